@@ -1,0 +1,3 @@
+from rankproof.cli import main
+
+main(prog_name="rankproof")

@@ -1,0 +1,1 @@
+"""From records to tables and a verdict; comparison; other tools' logs."""

@@ -1,0 +1,152 @@
+"""A results folder's tables and manifest, in memory and on disk."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+import pandas as pd
+
+from rankproof import __version__
+from rankproof.analysis import tables
+from rankproof.analysis.tables import TEXT, make_table
+from rankproof.model.errors import UsageError
+from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
+
+
+class Host(TypedDict):
+    cpu: str
+    cores: int
+    memory_bytes: int
+    kernel: str
+    devices: list[str]
+
+
+class Library(TypedDict):
+    """What the ranks of a backend really loaded."""
+
+    backend: str
+    mpi: str
+    library: str
+    path: str
+    device: str
+    embedded: bool  # it is the MPICH that came with rankproof, not the site's
+
+
+class LaunchNote(TypedDict):
+    folder: str
+    suite: str
+    backend: str
+    ranks: int
+    hosts: list[str]
+    binding: list[str]  # each rank's cores
+    finished: str  # ISO 8601; empty if it did not finish
+
+
+class Difference(TypedDict):
+    item: str
+    old: str
+    new: str
+
+
+class Baseline(TypedDict):
+    folder: str
+    created: str
+    differences: list[Difference]
+
+
+class Manifest(TypedDict):
+    format_version: int
+    rankproof: str
+    source: str  # run or import
+    created: str  # ISO 8601
+    config: dict[str, Any]  # resolved; its `strict` and `allow_unchecked` decide the verdict
+    seed: int | None
+    versions: dict[str, str]
+    libraries: list[Library]
+    hosts: dict[str, Host]
+    environment: dict[str, str]  # only variables on the allow-list
+    not_found: list[str]  # hardware that `soc: auto` looked for
+    launches: list[LaunchNote]
+    errors: list[str]  # what stopped the pipeline itself, such as a compiler's message
+    baseline: NotRequired[Baseline]
+
+
+_TABLES = {
+    "cases": tables.CASES,
+    "ranks": tables.RANKS,
+    "samples": tables.SAMPLES,
+    "training": tables.TRAINING,
+    "curves": tables.CURVES,
+    "comparison": tables.COMPARISON,
+}
+
+# A spreadsheet runs a cell that starts so. A leading quote stops that, and is itself quoted so as to be undone.
+_FORMULA = re.compile(r"^(?=\s*[=+\-@]|['\t\r])(?!-\d+(?:\.\d+)?(?:e[+-]?\d+)?$)")
+
+
+@dataclass
+class Results:
+    manifest: Manifest
+    cases: pd.DataFrame = field(default_factory=partial(make_table, tables.CASES))
+    ranks: pd.DataFrame = field(default_factory=partial(make_table, tables.RANKS))
+    samples: pd.DataFrame = field(default_factory=partial(make_table, tables.SAMPLES))
+    training: pd.DataFrame = field(default_factory=partial(make_table, tables.TRAINING))
+    curves: pd.DataFrame = field(default_factory=partial(make_table, tables.CURVES))
+    comparison: pd.DataFrame = field(default_factory=partial(make_table, tables.COMPARISON))
+
+
+def new_manifest(source: str, created: str, config: dict[str, Any]) -> Manifest:
+    return Manifest(
+        format_version=FORMAT_VERSION,
+        rankproof=__version__,
+        source=source,
+        created=created,
+        config=config,
+        seed=config.get("seed"),
+        versions={},
+        libraries=[],
+        hosts={},
+        environment={},
+        not_found=[],
+        launches=[],
+        errors=[],
+    )
+
+
+def write_results(results: Results, folder: Path) -> None:
+    """The manifest goes last: a folder that has one has whole tables."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "manifest.json").unlink(missing_ok=True)
+    for name, columns in _TABLES.items():
+        table = _rewrite_text(getattr(results, name), columns, _FORMULA, "'")
+        table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\r\n")
+    write_text(folder / "manifest.json", json.dumps(results.manifest, indent=2))
+
+
+def read_results(folder: Path) -> Results:
+    manifest: Any = read_versioned(folder / "manifest.json")
+    return Results(manifest, **{name: _read_table(folder / f"{name}.csv", _TABLES[name]) for name in _TABLES})
+
+
+def _read_table(path: Path, columns: dict[str, str]) -> pd.DataFrame:
+    types: Any = columns
+    blanks = {name: [""] for name, kind in columns.items() if kind != TEXT}
+    try:
+        table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blanks, float_precision="round_trip")
+    except (OSError, ValueError, TypeError) as error:
+        raise UsageError(f"{path} cannot be read: {error}") from error
+    if "status" in columns and "status" not in table:
+        raise UsageError(f"{path} has no status column; was it saved again by a spreadsheet?")
+    return _rewrite_text(make_table(columns, table), columns, re.compile("^'"), "")
+
+
+def _rewrite_text(table: pd.DataFrame, columns: dict[str, str], pattern: re.Pattern[str], text: str) -> pd.DataFrame:
+    """Substitute in text cells, looking at each distinct value once."""
+    changed = {}
+    for name in (name for name, kind in columns.items() if kind == TEXT):
+        if new := {value: pattern.sub(text, value, 1) for value in table[name].unique() if pattern.match(value)}:
+            changed[name] = table[name].map(new).fillna(table[name])
+    return table.assign(**changed)

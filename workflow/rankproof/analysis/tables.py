@@ -1,0 +1,155 @@
+"""The columns of every table in a results folder. Empty text is "", and an unknown number is NA."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from rankproof.model.case import Case
+
+TEXT, WHOLE, REAL, FLAG = "str", "Int64", "float64", "bool"
+
+# A row per planned case; (suite, case_id) is the key.
+CASES = {
+    "case_id": TEXT,
+    "suite": TEXT,
+    "backend": TEXT,
+    "algorithm": TEXT,
+    "collective": TEXT,
+    "dtype": TEXT,
+    "op": TEXT,
+    "ranks": WHOLE,
+    "bytes": WHOLE,
+    "status": TEXT,
+    "reason": TEXT,
+    "wrong": WHOLE,  # elements, over all ranks, in each one's first bad iteration
+    "time_us": REAL,  # only where the case passed or is unchecked, and is not simulated
+    "algbw_gb_s": REAL,
+    "busbw_gb_s": REAL,
+    "soc": TEXT,
+    "simulated": FLAG,
+    "oversubscribed": FLAG,
+    "injected": TEXT,  # the planted fault
+    "root": WHOLE,
+    "in_place": FLAG,
+    "group": TEXT,  # world ranks, apart by spaces
+    "offset": WHOLE,
+    "strided": FLAG,
+    "shares": TEXT,
+    "buffers": TEXT,
+    "data": TEXT,
+    "pairing": WHOLE,
+    "nodes": WHOLE,
+    "mpi": TEXT,
+    "environment": TEXT,
+    "timer": TEXT,  # native, python (the time includes a Python call) or tool (an imported time)
+    "emulated": TEXT,  # what rankproof did in the library's stead
+    "repeats": WHOLE,
+    "iterations": WHOLE,  # checked ones, over all repeats
+    "failure_rate": REAL,
+    "worst_error": REAL,  # where the check allows rounding
+    "cause": TEXT,  # a few words shared by failures of one kind, such as "stale data"
+    "blamed_ranks": TEXT,  # apart by spaces
+    "log": TEXT,  # relative to the results folder
+    "rerun": TEXT,  # a shell command
+}
+
+_MEMORY_PHASES = ("startup", "communicator", "allocation", "first_call", "growth")
+
+# A row per case and rank; where repeats differ, the worst.
+RANKS = {
+    "case_id": TEXT,
+    "rank": WHOLE,
+    "host": TEXT,
+    "status": TEXT,
+    "wrong": WHOLE,
+    "first_bad_index": WHOLE,
+    "time_us": REAL,  # this rank's median
+    "suite": TEXT,
+    "min_us": REAL,
+    "p99_us": REAL,
+    "max_us": REAL,
+    "late_us": REAL,  # the median, over iterations, of how long after the first rank this one arrived
+    "peer": WHOLE,  # the world rank that send_recv receives from
+    "expected": TEXT,
+    "actual": TEXT,
+    "shard": WHOLE,  # the world rank whose shard holds the first bad element
+    "looks_like": TEXT,
+    "reason": TEXT,
+    "detail": TEXT,  # the Python stack of a hang, or the end of a crashed rank's log
+    "payload_bytes": WHOLE,
+    # Memory in use after start-up; then what each later phase added. Growth is over the checked iterations.
+    **{f"{place}_{phase}_bytes": WHOLE for place in ("host", "device") for phase in _MEMORY_PHASES},
+}
+
+# A row per timed launch of a case: what noise is estimated from.
+SAMPLES = {"case_id": TEXT, "suite": TEXT, "repeat": WHOLE, "time_us": REAL}
+
+# A row per training run.
+TRAINING = {
+    "name": TEXT,
+    "backend": TEXT,
+    "ranks": WHOLE,
+    "status": TEXT,
+    "epochs_run": WHOLE,
+    "mrr": REAL,
+    "hits@10": REAL,
+    "triples_per_s": REAL,
+    "run_id": TEXT,  # stable across releases
+    "reason": TEXT,
+    "trial": TEXT,  # a sweep's settings, such as "lr=0.01 opt_method=adam"
+    "trial_rank": WHOLE,  # 1 for the best trial of a sweep
+    "mpi": TEXT,
+    "environment": TEXT,
+    "nodes": WHOLE,
+    "scaling_efficiency": REAL,  # against the one-rank run
+    "communication_share": REAL,
+    "oversubscribed": FLAG,
+    "injected": TEXT,
+    "log": TEXT,
+}
+
+# A point of a training curve: `metric` is "loss" or a validation metric.
+CURVES = {"run_id": TEXT, "epoch": WHOLE, "metric": TEXT, "value": REAL}
+
+# A row per case of either side of a comparison.
+COMPARISON = {
+    **{name: CASES[name] for name in ("case_id", "suite", "backend", "algorithm", "collective", "dtype", "op")},
+    "ranks": WHOLE,
+    "bytes": WHOLE,
+    # IMPROVED, SAME, REGRESSED, INCONCLUSIVE, NEW_FAILURE, MISSING, STILL_FAILING, FIXED, ADDED or UNTIMED
+    "outcome": TEXT,
+    "reason": TEXT,
+    "old_status": TEXT,
+    "new_status": TEXT,
+    "old_time_us": REAL,
+    "new_time_us": REAL,
+    "change": REAL,  # of the time: 0.2 is 20% slower
+    "change_low": REAL,
+    "change_high": REAL,
+}
+
+_EMPTY = {TEXT: "", FLAG: False}
+
+
+def make_table(columns: Mapping[str, str], rows: Iterable[Mapping[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame:
+    """A table with exactly these columns and types; what a row lacks is empty."""
+    given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
+    table = given.reindex(columns=list(columns))
+    for name, kind in columns.items():
+        column = table[name]
+        if kind in _EMPTY and column.hasnans:
+            column = column.astype(object).where(column.notna(), _EMPTY[kind])
+        table[name] = column.astype(kind)  # type: ignore[call-overload]
+    return table
+
+
+def case_row(case: Case) -> dict[str, Any]:
+    """A case's axes as the cells of cases.csv."""
+    shares = case.shares if isinstance(case.shares, str) else " ".join(map(str, case.shares))
+    return vars(case) | {
+        "case_id": case.case_id,
+        "bytes": case.bytes,
+        "group": " ".join(map(str, case.group)),
+        "shares": shares,
+    }

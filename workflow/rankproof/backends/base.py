@@ -1,0 +1,180 @@
+"""What the worker asks of a library under test."""
+
+import ctypes
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rankproof.model.backends import BackendSpec
+from rankproof.model.case import Case
+from rankproof.model.layout import Layout
+from rankproof.native.checker import Checker
+
+ALIGNMENT = 256
+
+
+class World(ABC):
+    """The ranks of a launch, and a side channel between them. No verdict travels over it."""
+
+    rank: int
+    size: int
+
+    @abstractmethod
+    def exchange(self, value: Any) -> list[Any]:
+        """Every rank's value, in rank order."""
+
+    @abstractmethod
+    def subgroup(self, members: Sequence[int]) -> "World | None":
+        """All ranks call this; those outside the group get None."""
+
+    def describe(self) -> dict[str, str]:
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Leave in good order."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a rank knows when it opens a backend."""
+
+    spec: BackendSpec
+    world: World
+    library: Path | None  # the built kernel library, if the backend has one
+    local_rank: int
+    threads: int  # cores this rank may use; 0 when ranks outnumber cores
+    timeout_s: float
+
+
+class Memory:
+    """One rank's room for a case. The library is given `address`; the checker works at `view`.
+
+    The two are the same for host memory. Otherwise the view is a host mirror, which `publish` and `retrieve` keep
+    in step, or device memory with a `checker` that runs there.
+    """
+
+    checker: Checker | None = None
+
+    def __init__(self, address: int, size_bytes: int, owner: object = None) -> None:
+        self.address = self.view = address
+        self.size_bytes = size_bytes
+        self._owner = owner
+
+    def read(self, offset: int, length: int) -> bytes:
+        return ctypes.string_at(self.view + offset, length)
+
+    def write(self, offset: int, data: bytes) -> None:
+        ctypes.memmove(self.view + offset, data, len(data))
+
+    def publish(self) -> None:
+        """Hand the view's contents to the library."""
+
+    def retrieve(self) -> None:
+        """Bring what the library left back to the view."""
+
+    def stray_elements(self) -> int:
+        """Elements changed in the gaps of a strided buffer."""
+        return 0
+
+    def release(self) -> None:
+        """All ranks of the group call this."""
+        self._owner = None
+
+
+def host_memory(size_bytes: int) -> Memory:
+    array = np.zeros(size_bytes + ALIGNMENT, np.uint8)
+    return Memory(array.ctypes.data + -array.ctypes.data % ALIGNMENT, size_bytes, array)
+
+
+def host_array(address: int, size_bytes: int) -> np.ndarray:
+    """The bytes at an address, without a copy."""
+    return np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(address), np.uint8)
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A case on one rank, placed in memory. Offsets are in bytes."""
+
+    case: Case
+    layout: Layout
+    memory: Memory
+    send_offset: int
+    recv_offset: int
+
+
+class Operation:
+    """A collective bound to its buffers. `run` returns when the result is there."""
+
+    timer = "python"
+
+    def __init__(
+        self,
+        run: Callable[[], object],
+        barrier: Callable[[], object],
+        *,
+        emulated: str = "",
+        input_undefined: bool = False,
+    ) -> None:
+        self.run = run
+        self.barrier = barrier
+        self.emulated = emulated  # what we do for the library, since it lacks the feature
+        self.input_undefined = input_undefined  # the library is allowed to overwrite this rank's input
+
+    def run_timed(self) -> tuple[float, float]:
+        """Microseconds spent in a barrier, then in the collective."""
+        arrived = time.perf_counter_ns()
+        self.barrier()
+        started = time.perf_counter_ns()
+        self.run()
+        return (started - arrived) / 1e3, (time.perf_counter_ns() - started) / 1e3
+
+
+class Communicator(ABC):
+    """The library's own handle on the world, or on a subgroup."""
+
+    @abstractmethod
+    def allocate(self, case: Case, size_bytes: int) -> Memory:
+        """All ranks of the group ask for the same size."""
+
+    @abstractmethod
+    def bind(self, binding: Binding) -> Operation: ...
+
+    def describe(self) -> dict[str, str]:
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Release the library's resources."""
+
+
+class Backend(ABC):
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:
+        """All ranks call this; those outside the group have no `group` and get None."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, str]:
+        """The `library` that this rank really loaded, its `path`, and anything else worth recording."""
+
+    def unsupported(self, case: Case) -> str | None:
+        """Why the library cannot run the case; the same on every rank."""
+        return None
+
+    def device_memory(self) -> tuple[int, int] | None:
+        """Bytes used and free, if the buffers are on a device."""
+        return None
+
+    def host_copies(self, case: Case) -> float:
+        """Host memory that a case takes, as a multiple of its buffers: mirrors and the library's scratch too."""
+        return 1.0
+
+    def is_timeout(self, error: Exception) -> bool:
+        """Whether the error is the library's own timeout."""
+        return isinstance(error, TimeoutError)

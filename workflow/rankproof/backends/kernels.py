@@ -1,0 +1,121 @@
+"""Our own kernels, through the C interface."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from rankproof.backends.base import Backend, Binding, Communicator, Context, Memory, Operation, World, host_memory
+from rankproof.model.case import Case
+from rankproof.native import abi
+from rankproof.native.kernels import KernelComm, KernelLibrary, make_call
+
+
+class RegisteredMemory(Memory):
+    """Memory from rp_alloc."""
+
+    def __init__(self, comm: KernelComm, size_bytes: int) -> None:
+        super().__init__(comm.allocate(size_bytes), size_bytes)
+        self.comm = comm
+
+    def release(self) -> None:
+        self.comm.free(self.address)
+        super().release()
+
+
+class MirroredMemory(RegisteredMemory):
+    """Device memory, checked through a copy on the host."""
+
+    def __init__(self, comm: KernelComm, size_bytes: int) -> None:
+        super().__init__(comm, size_bytes)
+        self._owner = mirror = host_memory(size_bytes)
+        self.view = mirror.address
+
+    def publish(self) -> None:
+        self.comm.copy_in(self.address, self.view, self.size_bytes)
+
+    def retrieve(self) -> None:
+        self.comm.copy_out(self.view, self.address, self.size_bytes)
+
+
+class KernelOperation(Operation):
+    timer = "native"
+
+    def __init__(self, comm: KernelComm, call: abi.Call, group: World) -> None:
+        super().__init__(partial(comm.run, call), partial(group.exchange, None))
+        self._comm, self._call = comm, call
+
+    def run_timed(self) -> tuple[float, float]:
+        return self._comm.run_timed(self._call)
+
+
+class KernelCommunicator(Communicator):
+    def __init__(self, backend: "KernelBackend", group: World) -> None:
+        self._backend, self._group = backend, group
+        context = backend.context
+        self.comm = KernelComm(
+            backend.library,
+            group.rank,
+            group.size,
+            group.exchange,
+            timeout_s=context.timeout_s,
+            local_rank=context.local_rank,
+            threads=context.threads,
+        )
+
+    def allocate(self, case: Case, size_bytes: int) -> Memory:
+        return self._backend.allocate(self.comm, case, size_bytes)
+
+    def bind(self, binding: Binding) -> Operation:
+        case, layout, address = binding.case, binding.layout, binding.memory.address
+        call = make_call(
+            case.collective,
+            address + binding.send_offset,
+            address + binding.recv_offset,
+            0 if case.shares else layout.count,
+            dtype=case.dtype,
+            op=case.op,
+            algorithm=case.algorithm,
+            root=case.root,
+            registered=case.buffers == "registered",
+            in_place=case.in_place,
+            send_counts=layout.send_counts,
+            recv_counts=layout.recv_counts,
+            send_to=layout.send_to,
+            recv_from=layout.recv_from,
+        )
+        return KernelOperation(self.comm, call, self._group)
+
+    def describe(self) -> dict[str, str]:
+        return {"device": self.comm.describe()}
+
+    def close(self) -> None:
+        self.comm.close()
+
+
+class KernelBackend(Backend):
+    """Any library behind the C interface. Its memory is taken to be a device's."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        assert context.library
+        self.library = KernelLibrary(context.library)
+
+    def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:
+        return KernelCommunicator(self, group) if group else None
+
+    def allocate(self, comm: KernelComm, case: Case, size_bytes: int) -> Memory:
+        return MirroredMemory(comm, size_bytes)
+
+    def describe(self) -> dict[str, str]:
+        return {"library": f"rankproof {self.context.spec.library} kernels", "path": str(self.library.path)}
+
+    def device_memory(self) -> tuple[int, int] | None:
+        used, free = self.library.device_memory(self.context.local_rank)
+        return (used, free) if used or free else None
+
+    def host_copies(self, case: Case) -> float:
+        return 2.0 if self.context.spec.simulated else 1.0
+
+
+class HostBackend(KernelBackend):
+    def allocate(self, comm: KernelComm, case: Case, size_bytes: int) -> Memory:
+        return RegisteredMemory(comm, size_bytes) if case.buffers == "registered" else host_memory(size_bytes)

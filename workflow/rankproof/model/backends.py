@@ -1,0 +1,97 @@
+"""The backends: what the planner must know of each, without importing any."""
+
+from dataclasses import dataclass, field
+
+from rankproof.model.collectives import COLLECTIVES
+
+MAX_RANKS = 1024
+
+_ONE_SIDED = ("put", "get", "ring")
+_DEVICE_COLLECTIVES = ("all_gather", "all_reduce", "reduce_scatter")
+_UNEVEN_METHODS = {
+    "all_gather_v": ("per_rank", "padded", "all_to_all"),
+    "reduce_scatter_v": ("per_rank", "padded", "all_to_all"),
+}
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    name: str
+    adapter: str  # module:class, under rankproof.backends
+    world: str  # how ranks start and find each other: "mpi", "torch" or "threads"
+    family: str = "host"  # of the SoCs it runs on, or simulates
+    library: str | None = None  # our kernel library that it loads
+    packages: tuple[str, ...] = ()  # Python distributions under test
+    collectives: tuple[str, ...] = tuple(COLLECTIVES)
+    algorithms: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by collective, besides "auto"
+    buffers: tuple[str, ...] = ("ordinary",)  # the first is the default
+    max_ranks: int = MAX_RANKS
+    single_node: bool = False
+    simulated: bool = False
+
+
+def _kernels(name: str, family: str, collectives: tuple[str, ...], adapter: str, simulated: bool) -> BackendSpec:
+    return BackendSpec(
+        name,
+        adapter,
+        "mpi",
+        family,
+        library=name,
+        collectives=collectives,
+        algorithms={"all_gather": _ONE_SIDED},
+        buffers=("registered",),
+        max_ranks=48 if family == "ascend" else 64,
+        single_node=True,
+        simulated=simulated,
+    )
+
+
+def _torch(name: str, family: str, *packages: str) -> BackendSpec:
+    return BackendSpec(
+        name, "torch:TorchBackend", "torch", family, packages=("torch", *packages), algorithms=_UNEVEN_METHODS
+    )
+
+
+BACKENDS = {
+    spec.name: spec
+    for spec in (
+        BackendSpec(
+            "host",
+            "kernels:HostBackend",
+            "mpi",
+            library="host",
+            algorithms={"all_gather": _ONE_SIDED, "all_reduce": ("one_shot", "two_shot")},
+            buffers=("registered", "ordinary"),
+            max_ranks=64,
+            single_node=True,
+        ),
+        BackendSpec("mpi", "mpi:MpiBackend", "mpi", packages=("mpi4py",)),
+        _torch("gloo", "host"),
+        BackendSpec(
+            "rankproof",
+            "torch:TorchBackend",
+            "torch",
+            library="host",
+            packages=("torch",),
+            algorithms=_UNEVEN_METHODS,
+            max_ranks=64,
+            single_node=True,
+        ),
+        _kernels("cuda", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=False),
+        _kernels("cuda-sim", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=True),
+        _torch("nccl", "cuda"),
+        BackendSpec(
+            "nccl-local",
+            "cuda:CudaBackend",
+            "threads",
+            "cuda",
+            library="nccl-local",
+            buffers=("registered",),
+            max_ranks=64,
+            single_node=True,
+        ),
+        _kernels("ascend", "ascend", ("all_gather",), "kernels:KernelBackend", simulated=False),
+        _kernels("ascend-sim", "ascend", ("all_gather",), "kernels:KernelBackend", simulated=True),
+        _torch("hccl", "ascend", "torch-npu"),
+    )
+}

@@ -1,0 +1,64 @@
+"""A case: one point on every axis."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+from rankproof.model.dtypes import ITEMSIZE
+from rankproof.model.hashing import hash_value
+
+
+@dataclass(frozen=True)
+class Case:
+    """A default here is part of every case id, so it can never change."""
+
+    backend: str
+    collective: str
+    ranks: int
+    count: int  # elements of the whole array
+    dtype: str = "float32"
+    op: str = ""  # empty unless the collective reduces
+    algorithm: str = "auto"
+    soc: str = "host"
+    root: int = 0  # a rank of the group
+    in_place: bool = False
+    group: tuple[int, ...] = ()  # ascending world ranks of a subgroup; empty for the world
+    offset: int = 0  # elements by which the buffers are off alignment
+    strided: bool = False
+    shares: str | tuple[int, ...] = ""  # how a _v collective splits the array: a pattern, or counts
+    buffers: str = "ordinary"  # or "registered": memory that our kernels allocated, which peers can reach
+    data: str = "exact"
+    pairing: int | None = None  # the round of a pairwise send_recv; None for a ring
+    nodes: int = 1
+    mpi: str = ""  # a named MPI installation; empty for the embedded one
+    environment: str = ""  # a named set of environment variables
+
+    @cached_property
+    def case_id(self) -> str:
+        return hash_value(self.axes())
+
+    @property
+    def members(self) -> tuple[int, ...]:
+        return self.group or tuple(range(self.ranks))
+
+    @property
+    def group_size(self) -> int:
+        return len(self.group) or self.ranks
+
+    @property
+    def bytes(self) -> int:
+        return self.count * ITEMSIZE[self.dtype]
+
+    def axes(self) -> dict[str, Any]:
+        """The axes that are not at their default, so that a new axis changes no existing id."""
+        return {name: value for name, default in _DEFAULTS if (value := getattr(self, name)) != default}
+
+    @classmethod
+    def from_axes(cls, axes: dict[str, Any]) -> Self:
+        restored: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in axes.items()
+        }
+        return cls(**restored)
+
+
+_DEFAULTS = [(field.name, field.default) for field in fields(Case)]

@@ -1,0 +1,1 @@
+"""ctypes bindings of the kernel libraries and the checker."""

@@ -1,0 +1,74 @@
+"""The structures and codes of kernels/include/rankproof."""
+
+from ctypes import CFUNCTYPE, POINTER, Structure, c_double, c_int32, c_uint64, c_void_p
+
+from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.dtypes import DTYPES, OPS
+
+ABI_VERSION = 1
+
+COLLECTIVE_CODES = {name: code for code, name in enumerate(COLLECTIVES)}
+ALGORITHM_CODES = {name: code for code, name in enumerate(("auto", "put", "get", "ring", "one_shot", "two_shot"))}
+DTYPE_CODES = {name: code for code, name in enumerate(DTYPES)}
+OP_CODES = {name: code for code, name in enumerate(("", *OPS), start=-1)}
+REGISTERED, IN_PLACE = 1, 2
+TO_LIBRARY, FROM_LIBRARY = 0, 1
+
+AllGatherCallback = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_uint64)
+BarrierCallback = CFUNCTYPE(c_int32, c_void_p)
+
+
+class Bootstrap(Structure):
+    _fields_ = (
+        ("rank", c_int32),
+        ("size", c_int32),
+        ("context", c_void_p),
+        ("all_gather", AllGatherCallback),
+        ("barrier", BarrierCallback),
+    )
+
+
+class Options(Structure):
+    _fields_ = (("timeout_s", c_double), ("local_rank", c_int32), ("threads", c_int32), ("staging_bytes", c_uint64))
+
+
+class Call(Structure):
+    _fields_ = (
+        ("collective", c_int32),
+        ("algorithm", c_int32),
+        ("dtype", c_int32),
+        ("op", c_int32),
+        ("root", c_int32),
+        ("flags", c_int32),
+        ("send_to", c_int32),
+        ("recv_from", c_int32),
+        ("send", c_void_p),
+        ("recv", c_void_p),
+        ("count", c_uint64),
+        ("send_counts", POINTER(c_uint64)),
+        ("recv_counts", POINTER(c_uint64)),
+    )
+
+
+class Timing(Structure):
+    _fields_ = (("wait_us", c_double), ("run_us", c_double))
+
+
+class Data(Structure):
+    _fields_ = (
+        ("seed", c_uint64),
+        ("iteration", c_uint64),
+        ("kind", c_int32),
+        ("dtype", c_int32),
+        ("op", c_int32),
+        ("ranks", c_int32),
+        ("threads", c_int32),
+    )
+
+
+class Span(Structure):
+    _fields_ = (("source", c_int32), ("first", c_uint64), ("count", c_uint64))
+
+
+class Verdict(Structure):
+    _fields_ = (("wrong", c_uint64), ("first_bad", c_uint64), ("digest", c_uint64), ("worst_error", c_double))

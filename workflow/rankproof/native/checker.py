@@ -1,0 +1,50 @@
+"""The checker: fills inputs, poisons outputs and verifies them, by address."""
+
+import ctypes
+from ctypes import POINTER, c_uint64, c_void_p
+from pathlib import Path
+
+from rankproof.model.dtypes import DATA_KINDS
+from rankproof.native import abi
+from rankproof.native.kernels import KernelError
+
+
+def make_data(
+    dtype: str, op: str, ranks: int, *, kind: str = "exact", seed: int = 0, iteration: int = 0, threads: int = 1
+) -> abi.Data:
+    return abi.Data(seed, iteration, DATA_KINDS.index(kind), abi.DTYPE_CODES[dtype], abi.OP_CODES[op], ranks, threads)
+
+
+class Checker:
+    """The `check` library, or a device library that exports the same fill and verify functions."""
+
+    def __init__(self, path: Path) -> None:
+        self._c = ctypes.CDLL(str(path))
+        if (version := self._c.rp_check_abi_version()) != abi.ABI_VERSION:
+            raise KernelError(f"{path} has interface version {version}, not {abi.ABI_VERSION}")
+        arguments: list[type] = [POINTER(abi.Data), POINTER(abi.Span), c_void_p]
+        self._c.rp_check_fill.argtypes = self._c.rp_check_poison.argtypes = arguments
+        self._c.rp_check_verify.argtypes = [*arguments, POINTER(abi.Verdict)]
+
+    def fill(self, data: abi.Data, span: abi.Span, address: int) -> None:
+        _check(self._c.rp_check_fill(data, span, address))
+
+    def poison(self, data: abi.Data, span: abi.Span, address: int) -> None:
+        _check(self._c.rp_check_poison(data, span, address))
+
+    def verify(self, data: abi.Data, span: abi.Span, address: int) -> abi.Verdict:
+        verdict = abi.Verdict()
+        _check(self._c.rp_check_verify(data, span, address, verdict))
+        return verdict
+
+    def iterations_to_cover(self, data: abi.Data, count: int) -> int:
+        self._c.rp_check_iterations_to_cover.restype = c_uint64
+        return int(self._c.rp_check_iterations_to_cover(ctypes.byref(data), c_uint64(count)))
+
+    def sees_dropped_rank(self, data: abi.Data) -> bool:
+        return bool(self._c.rp_check_sees_dropped_rank(ctypes.byref(data)))
+
+
+def _check(status: int) -> None:
+    if status:
+        raise KernelError(f"the checker failed with status {status}")

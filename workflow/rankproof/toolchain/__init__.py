@@ -1,0 +1,1 @@
+"""SoCs, their compilers and devices, and building a kernel library for one."""
