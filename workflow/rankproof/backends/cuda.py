@@ -1,0 +1,40 @@
+"""The CUDA kernels, their simulation and NCCL's C API: libraries that fill and check on the device."""
+
+import ctypes
+
+from rankproof.backends.base import Context, Memory
+from rankproof.backends.kernels import KernelBackend, MirroredMemory, RegisteredMemory
+from rankproof.model.case import Case
+from rankproof.native.checker import Checker
+from rankproof.native.kernels import KernelComm
+
+
+class DeviceMemory(RegisteredMemory):
+    """Device memory with no mirror: only the verdict, and the few bytes that explain it, cross to the host."""
+
+    def __init__(self, comm: KernelComm, size_bytes: int, checker: Checker) -> None:
+        super().__init__(comm, size_bytes)
+        self.checker = checker
+
+    def read(self, offset: int, length: int) -> bytes:
+        buffer = ctypes.create_string_buffer(length)
+        self.comm.copy_out(ctypes.addressof(buffer), self.address + offset, length)
+        return buffer.raw
+
+    def write(self, offset: int, data: bytes) -> None:
+        buffer = ctypes.create_string_buffer(data, len(data))
+        self.comm.copy_in(self.address + offset, ctypes.addressof(buffer), len(data))
+
+
+class CudaBackend(KernelBackend):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._checker = Checker(self.library.path)
+
+    def allocate(self, comm: KernelComm, case: Case, size_bytes: int) -> Memory:
+        if case.data == "exact":
+            return DeviceMemory(comm, size_bytes, self._checker)
+        return MirroredMemory(comm, size_bytes)
+
+    def host_copies(self, case: Case) -> float:
+        return float(self.context.spec.simulated + (case.data != "exact"))

@@ -1,0 +1,213 @@
+"""NVIDIA GPUs: finding them, nvcc and NCCL."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from rankproof.model.errors import MissingToolError
+from rankproof.toolchain.family import Family, Finding
+from rankproof.toolchain.host import require_compiler
+
+_SOCS = tuple(f"sm_{number}" for number in (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121))
+_PRODUCTS = {"t4": 75, "a100": 80, "l4": 89, "l40s": 89, "h100": 90, "h200": 90, "b200": 100, "b300": 103}
+_OLDEST_TOOLKIT = 12
+_TOOL_TIMEOUT_S = 30
+
+_GET_NVCC = f"install the CUDA toolkit, {_OLDEST_TOOLKIT}.0 or later, and put nvcc on PATH or set CUDA_HOME"
+_GET_NCCL = "run `pip install nvidia-nccl-cu13` (cu12 for CUDA 12), or set NCCL_HOME to a folder with include/ and lib/"
+_GET_TORCH = "torch has no CUDA support here; install a CUDA build of it, as pytorch.org describes"
+
+
+class Gpu(NamedTuple):
+    soc: str
+    name: str
+    uuid: str
+    driver: str
+
+
+class Nvcc(NamedTuple):
+    path: str
+    version: str
+
+
+class Nccl(NamedTuple):
+    header: Path
+    library: Path
+    version: str
+
+
+def _output(*command: str) -> str:
+    try:
+        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_TOOL_TIMEOUT_S)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise MissingToolError(f"{command[0]} did not run: {error}") from None
+    if done.returncode:
+        raise MissingToolError(f"{command[0]} failed: {' '.join((done.stdout + done.stderr).split())}")
+    return done.stdout
+
+
+def find_gpus() -> list[Gpu]:
+    """The GPUs that a rank would see. Like the other finders, it raises MissingToolError rather than find nothing."""
+    if not shutil.which("nvidia-smi"):
+        raise MissingToolError("no NVIDIA GPU was found: nvidia-smi is not on PATH; use a machine with NVIDIA's driver")
+    listing = _output("nvidia-smi", "--query-gpu=compute_cap,name,uuid,driver_version", "--format=csv,noheader")
+    rows = re.findall(r"^(\d+)\.(\d), (.+), (\S+), (\S+)$", listing, re.MULTILINE)
+    gpus = [Gpu(f"sm_{major}{minor}", *rest) for major, minor, *rest in rows]
+    if not gpus:
+        raise MissingToolError(f"no NVIDIA GPU was found: nvidia-smi printed {listing.strip()!r}")
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is not None and not (gpus := _visible(gpus, chosen)):
+        raise MissingToolError(f"CUDA_VISIBLE_DEVICES={chosen!r} hides every GPU; unset it")
+    return gpus
+
+
+def _visible(gpus: list[Gpu], chosen: str) -> list[Gpu]:
+    """nvidia-smi ignores CUDA_VISIBLE_DEVICES. CUDA reads it up to the first entry that names no device."""
+    visible: list[Gpu] = []
+    for entry in map(str.strip, chosen.split(",")):
+        if entry.startswith("MIG-"):  # A process sees one instance at most.
+            return visible or gpus[:1]
+        named = [
+            gpu
+            for index, gpu in enumerate(gpus)
+            if entry == str(index) or (entry.startswith("GPU-") and gpu.uuid.startswith(entry))
+        ]
+        if len(named) != 1 or named[0] in visible:
+            break
+        visible += named
+    return visible
+
+
+def find_nvcc() -> Nvcc:
+    if home := os.environ.get("CUDA_HOME"):
+        path = shutil.which(Path(home, "bin", "nvcc").absolute())
+    else:
+        path = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    if not path:
+        raise MissingToolError(f"nvcc was not found{f' in CUDA_HOME={home}' if home else ''}; {_GET_NVCC}")
+    version = re.search(r"\bV((\d+)\.[\d.]+)", _output(str(path), "--version"))
+    if not version or int(version[2]) < _OLDEST_TOOLKIT:
+        raise MissingToolError(f"{path} is version {version[1] if version else 'unknown'}; {_GET_NVCC}")
+    return Nvcc(str(path), version[1])
+
+
+def find_nccl() -> Nccl:
+    """In NCCL_HOME if that is set; otherwise in the wheel, then the system."""
+    home = os.environ.get("NCCL_HOME")
+    wheels = [Path(folder, "nvidia", "nccl") for folder in sys.path]
+    for root in [Path(home)] if home else [*wheels, Path("/usr/local"), Path("/usr")]:
+        header = root / "include" / "nccl.h"
+        libraries = sorted([*root.glob("lib*/libnccl.so.2"), *root.glob("lib/*-linux-gnu/libnccl.so.2")])
+        if header.is_file() and libraries:
+            numbers = re.findall(r"#define NCCL_(?:MAJOR|MINOR|PATCH) (\d+)", header.read_text(errors="replace"))
+            return Nccl(header.absolute(), libraries[0].absolute(), ".".join(numbers))
+    raise MissingToolError(f"NCCL was not found{f' in NCCL_HOME={home}' if home else ''}; {_GET_NCCL}")
+
+
+def _require_gpus(backend: str, soc: str, local_ranks: int) -> None:
+    gpus = find_gpus()
+    if other := next((gpu for gpu in gpus[:local_ranks] if gpu.soc != soc), None):
+        raise MissingToolError(
+            f"the {other.name} here is {other.soc}; set `soc: {other.soc}`, or choose GPUs with CUDA_VISIBLE_DEVICES"
+        )
+    if backend != "cuda" and local_ranks > len(gpus):
+        raise MissingToolError(
+            f"NCCL needs a GPU for each of {local_ranks} ranks, and this machine has {len(gpus)}; "
+            "use fewer ranks, or the cuda backend, whose ranks can share a GPU"
+        )
+
+
+def _require_nvcc(soc: str) -> None:
+    nvcc = find_nvcc()
+    if soc not in (targets := _output(nvcc.path, "--list-gpu-code").split()):
+        raise MissingToolError(f"nvcc {nvcc.version} builds only {', '.join(targets)}; install a toolkit for {soc}")
+
+
+def _require_cuda_torch() -> None:
+    torch = find_spec("torch")
+    if not (torch and torch.origin and (Path(torch.origin).parent / "lib" / "libtorch_cuda.so").exists()):
+        raise MissingToolError(_GET_TORCH)
+
+
+class CudaFamily(Family):
+    name = "cuda"
+    default_soc = "sm_90"
+    known_socs = ", ".join(_SOCS)
+    libraries: ClassVar = dict.fromkeys(("cuda", "cuda-sim", "nccl-local"), ("cuda", "common", "check"))
+
+    def canonical(self, soc: str) -> str | None:
+        spelling = soc.lower()
+        if spelling in _PRODUCTS:
+            return f"sm_{_PRODUCTS[spelling]}"
+        number = re.fullmatch(r"sm[_-]?(\d+)[af]?", spelling)
+        return name if number and (name := f"sm_{number[1]}") in _SOCS else None
+
+    def devices(self) -> list[str]:
+        try:
+            return [gpu.soc for gpu in find_gpus() if gpu.soc in _SOCS]
+        except MissingToolError:
+            return []
+
+    def require(self, backend: str, soc: str, local_ranks: int) -> None:
+        if backend != "nccl":
+            require_compiler()
+        if backend == "cuda-sim":
+            return
+        needs: list[Callable[[], object]] = [lambda: _require_gpus(backend, soc, local_ranks)]
+        needs.append(_require_cuda_torch if backend == "nccl" else lambda: _require_nvcc(soc))
+        if backend == "nccl-local":
+            needs.append(find_nccl)
+        missing = [found.detail for need in needs if not (found := _finding("", need)).found]
+        if missing:
+            raise MissingToolError(
+                f"{backend} cannot run for {soc} here:\n"
+                + "".join(f"  - {reason}\n" for reason in missing)
+                + f"To simulate the CUDA kernels on the CPU, use the cuda-sim backend or "
+                f"`rankproof demo --soc {soc} --simulate`."
+            )
+
+    def cmake_arguments(self, library: str, soc: str) -> list[str]:
+        if library == "cuda-sim":
+            return []
+        arguments = [f"-DCMAKE_CUDA_COMPILER={find_nvcc().path}", f"-DCMAKE_CUDA_ARCHITECTURES={soc[3:]}-real"]
+        if library == "nccl-local":
+            nccl = find_nccl()
+            arguments += [f"-DNCCL_INCLUDE_DIR={nccl.header.parent}", f"-DNCCL_LIBRARY={nccl.library}"]
+        return arguments
+
+    def versions(self, backend: str) -> dict[str, str]:
+        finders: dict[str, Callable[[], str]] = {}
+        if backend != "cuda-sim":
+            finders["nvidia driver"] = lambda: find_gpus()[0].driver
+        if backend in ("cuda", "nccl-local"):
+            finders["nvcc"] = lambda: find_nvcc().version
+        if backend == "nccl-local":
+            finders["nccl"] = lambda: find_nccl().version
+        return {found.subject: found.detail for item in finders.items() if (found := _finding(*item)).found}
+
+    def findings(self) -> list[Finding]:
+        return [
+            _finding("NVIDIA GPUs", _describe_gpus),
+            _finding("nvcc", lambda: "{0.version} at {0.path}".format(find_nvcc())),
+            _finding("NCCL", lambda: "{0.version} at {0.library}".format(find_nccl())),
+        ]
+
+
+def _describe_gpus() -> str:
+    gpus = find_gpus()
+    kinds = Counter(f"{gpu.name} ({gpu.soc}{'' if gpu.soc in _SOCS else ', not supported'})" for gpu in gpus)
+    return ", ".join([*(f"{count} x {kind}" for kind, count in kinds.items()), f"driver {gpus[0].driver}"])
+
+
+def _finding(subject: str, find: Callable[[], object]) -> Finding:
+    try:
+        return Finding(subject, True, str(find()))
+    except MissingToolError as error:
+        return Finding(subject, False, str(error))
