@@ -1,0 +1,73 @@
+"""The words for a case's axes, for sets of ranks and for counts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+
+class _Axis(NamedTuple):
+    pattern: str
+    usual: tuple[object, ...] = ()  # values that go without saying
+    off: str = ""  # the words for False or ""
+
+
+AXES = {
+    "op": _Axis("{}"),
+    "algorithm": _Axis("algorithm {}", ("auto",)),
+    "dtype": _Axis("{}"),
+    "ranks": _Axis("{} ranks"),
+    "soc": _Axis("on {}", ("host",)),
+    "mpi": _Axis("MPI {}", off="embedded MPICH"),
+    "environment": _Axis("environment {}", off="no environment set"),
+    "buffers": _Axis("{} buffers"),
+    "nodes": _Axis("{} nodes", (1,)),
+    "root": _Axis("root {}", (0,)),
+    "in_place": _Axis("in place", off="out of place"),
+    "group": _Axis("subgroup {}", off="no subgroup"),
+    "offset": _Axis("offset {}", (0,)),
+    "strided": _Axis("strided", off="contiguous"),
+    "shares": _Axis("shares {}"),
+    "data": _Axis("{} data", ("exact",)),
+    "pairing": _Axis("pairwise round {}"),
+}
+
+
+def axis_phrase(axis: str, values: Sequence[Any]) -> str:
+    """Such as "2 and 4 ranks", or "out of place"."""
+    given = [str(value) for value in values if not _is_blank(value)]
+    if axis in ("ranks", "nodes") and given == ["1"]:
+        return f"1 {axis.removesuffix('s')}"
+    phrases = [AXES[axis].pattern.format(listing(given))] if given else []
+    if len(given) < len(values) and AXES[axis].off:
+        phrases.append(AXES[axis].off)
+    return " or ".join(phrases)
+
+
+def describe_axes(row: Mapping[str, Any]) -> str:
+    """Those of a row's axes that do not go without saying."""
+    told = (axis for axis in AXES if not _is_blank(row.get(axis)) and row[axis] not in AXES[axis].usual)
+    return ", ".join(axis_phrase(axis, [row[axis]]) for axis in told)
+
+
+def listing(names: Sequence[str], limit: int = 4) -> str:
+    if len(names) > limit:
+        names = [*names[: limit - 1], f"{len(names) - limit + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def rank_phrase(ranks: Iterable[int]) -> str:
+    """Such as "rank 3", or "ranks 0-5 and 9"."""
+    ordered = sorted(ranks)
+    spans = []
+    for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
+        run = [str(rank) for _, rank in pairs]
+        spans += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
+    return f"rank{'s' * (len(ordered) > 1)} {listing(spans)}" if ordered else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or value is False or value == ""

@@ -1,0 +1,26 @@
+"""From tables to what people and CI servers read."""
+
+from pathlib import Path
+
+from rankproof.analysis.results import Results
+from rankproof.analysis.verdict import Verdict
+from rankproof.model.folder import write_text
+from rankproof.report.findings import gather_findings
+from rankproof.report.junit import junit_xml
+from rankproof.report.page import report_html
+from rankproof.report.summaries import summary_json, summary_markdown
+
+__all__ = ["write_reports"]
+
+
+def write_reports(results: Results, folder: Path) -> Verdict:
+    """Write report.html, summary.md, junit.xml and summary.json: a folder that has the last has them all."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("summary.json", "junit.xml", "summary.md", "report.html"):
+        (folder / name).unlink(missing_ok=True)
+    findings = gather_findings(results)
+    write_text(folder / "report.html", report_html(results, findings, folder))
+    write_text(folder / "summary.md", summary_markdown(results, findings))
+    write_text(folder / "junit.xml", junit_xml(results, findings.verdict))
+    write_text(folder / "summary.json", summary_json(results, findings))
+    return findings.verdict

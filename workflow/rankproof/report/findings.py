@@ -1,0 +1,61 @@
+"""What every kind of report opens with: the verdict, what failed, and what the verdict does not cover."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from rankproof.analysis.failures import FailureGroup, group_changes, group_failures
+from rankproof.analysis.phrases import counted, listing
+from rankproof.analysis.results import Results
+from rankproof.analysis.verdict import Verdict, decide
+from rankproof.model.status import Status
+from rankproof.report.text import percent
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdict: Verdict
+    groups: list[FailureGroup]
+    suspects: list[str]  # slow ranks and links
+    caveats: list[str]
+
+
+def gather_findings(results: Results) -> Findings:
+    verdict = decide(results)
+    changes = [_with_cause(group, results.comparison) for group in group_changes(results, failing_outcomes(results))]
+    return Findings(verdict, group_failures(results) + changes, [], _caveats(results, verdict))
+
+
+def failing_outcomes(results: Results) -> list[str]:
+    """Outcomes that fail the run though no case failed: a new failure is already told as a failure."""
+    return ["REGRESSED", "MISSING", *["INCONCLUSIVE"] * bool(results.manifest["config"].get("strict"))]
+
+
+def _with_cause(group: FailureGroup, comparison: pd.DataFrame) -> FailureGroup:
+    changes = comparison["change"].iloc[group.rows].dropna()
+    if group.kind != "REGRESSED" or changes.empty:
+        return replace(group, cause=comparison["reason"].iloc[group.rows[0]])
+    span = " to ".join(dict.fromkeys([percent(changes.min()), percent(changes.max())]))
+    return replace(group, cause=f"{span} slower than the baseline")
+
+
+def _caveats(results: Results, verdict: Verdict) -> list[str]:
+    cases, manifest = results.cases, results.manifest
+    embedded = sorted({library["backend"] for library in manifest["libraries"] if library["embedded"]})
+    oversubscribed = int((cases["oversubscribed"] & cases["time_us"].notna()).sum())
+    oversubscribed += int(results.training["oversubscribed"].sum())
+    counts = [
+        (verdict.injected, "Faults were planted in {} to try the pipeline itself; this is not a release run."),
+        (verdict.simulated, "{} ran in simulation on the CPU: that checks the logic, not the hardware or its speed."),
+        (verdict.counts[Status.UNCHECKED], "{} came from a tool that did not check the data."),
+        (oversubscribed, "{} had more ranks than cores: checked in full, but left out of speed claims."),
+        (verdict.outcomes.get("INCONCLUSIVE", 0), "{} could not be judged against the baseline."),
+    ]
+    caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
+    if embedded:
+        caveats.append(
+            f"The MPI under {listing(embedded)} is the embedded MPICH that came with rankproof, not this site's MPI."
+        )
+    if manifest["not_found"]:
+        caveats.append(f"Not found, so not tested: {'; '.join(manifest['not_found'])}")
+    return caveats

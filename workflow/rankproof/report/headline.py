@@ -1,0 +1,34 @@
+"""The speed claims: the best figures of each backend, from times that can be trusted."""
+
+import pandas as pd
+
+from rankproof.analysis.phrases import AXES, describe_axes
+from rankproof.analysis.rows import Row, label_rows, records
+from rankproof.model.status import Status
+from rankproof.report.labels import SERIES_AXES, series_label
+
+# The axes that make another chart, not another line in the same one.
+VIEW_AXES = tuple(axis for axis in AXES if axis not in SERIES_AXES)
+
+
+def timed_cases(cases: pd.DataFrame) -> pd.DataFrame:
+    """The cases whose time may be shown, each with its `series`."""
+    timed = cases[cases["status"].isin([Status.PASS, Status.UNCHECKED]) & ~cases["simulated"] & (cases["time_us"] > 0)]
+    return timed.assign(series=label_rows(timed, SERIES_AXES, series_label))
+
+
+def best_figures(timed: pd.DataFrame) -> list[Row]:
+    """For each collective and series, at its most ranks: the case of peak bus bandwidth, and the `quickest`."""
+    fair = timed[~timed["oversubscribed"] & (timed["injected"] == "") & (timed["busbw_gb_s"] > 0)]
+    keys = ["collective", "series"]
+    fair = fair[
+        fair["ranks"].fillna(0) == fair["ranks"].fillna(0).groupby([fair[key] for key in keys]).transform("max")
+    ]
+    groups = fair.groupby(keys, sort=False)
+    peaks, quickest = fair.loc[groups["busbw_gb_s"].idxmax()], fair.loc[groups["time_us"].idxmin()]
+    order = {name: place for place, name in enumerate(fair["collective"].unique())}
+    rows = [
+        peak | {"quickest": quick, "setting": describe_axes({axis: peak[axis] for axis in VIEW_AXES})}
+        for peak, quick in zip(records(peaks), records(quickest), strict=True)
+    ]
+    return sorted(rows, key=lambda row: (order[row["collective"]], -row["busbw_gb_s"]))

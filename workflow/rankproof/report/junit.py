@@ -1,0 +1,96 @@
+"""junit.xml: a test for each case and training run. It holds a failure exactly when the verdict is FAIL."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from rankproof.analysis.phrases import axis_phrase
+from rankproof.analysis.results import Results
+from rankproof.analysis.rows import Row, records
+from rankproof.analysis.verdict import Verdict
+from rankproof.model.status import Status
+from rankproof.report.findings import failing_outcomes
+from rankproof.report.labels import case_labels, training_label
+from rankproof.report.text import clip, one_line, printable
+
+_TAGS: dict[str, str | None] = {
+    Status.PASS: None,
+    Status.SKIP: "skipped",
+    Status.UNCHECKED: "skipped",
+    Status.CRASH: "error",
+    Status.HANG: "error",
+    Status.NOT_RUN: "error",
+}
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+class _Test(NamedTuple):
+    suite: str
+    subject: str
+    name: str
+    status: str
+    message: str
+    body: str = ""
+
+    @property
+    def tag(self) -> str | None:
+        return _TAGS.get(self.status, "failure")
+
+
+def junit_xml(results: Results, verdict: Verdict) -> str:
+    tests = [*_cases(results), *_training(results), *_changes(results)]
+    if results.manifest["errors"] or not (verdict.passed or any(test.tag in ("failure", "error") for test in tests)):
+        details = "\n\n".join(results.manifest["errors"])
+        tests.append(_Test("rankproof", "run", "verdict", Status.FAIL, "; ".join(verdict.reasons), details))
+    suites = defaultdict(list)
+    for test in tests:
+        suites[one_line(test.suite)].append(test)
+    root = ElementTree.Element("testsuites", _totals(tests), name="rankproof")
+    for name, members in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", _totals(members), name=name)
+        for test in members:
+            names = {"classname": one_line(f"{name}.{test.subject}"), "name": one_line(test.name)}
+            element = ElementTree.SubElement(suite, "testcase", names)
+            if test.tag:
+                message = one_line(f"{test.status}: {test.message}" if test.message else test.status)
+                outcome = ElementTree.SubElement(element, test.tag, type=str(test.status), message=message)
+                outcome.text = printable(clip(test.body, 4000))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _totals(tests: list[_Test]) -> dict[str, str]:
+    tags = Counter(test.tag for test in tests)
+    return {"tests": str(len(tests))} | {name: str(tags[tag]) for name, tag in _COUNTS.items()}
+
+
+def _cases(results: Results) -> Iterator[_Test]:
+    columns = ["case_id", "suite", "backend", "status", "reason", "simulated", "emulated", "injected", "log", "rerun"]
+    for case in records(results.cases[columns].assign(label=case_labels(results.cases))):
+        name = f"{case['label']}{_marks(case)} [{case['case_id']}]"
+        yield _Test(case["suite"], case["backend"], name, case["status"], case["reason"], _where_to_look(case))
+
+
+def _training(results: Results) -> Iterator[_Test]:
+    for run in records(results.training):
+        name = f"{training_label(run)}, {axis_phrase('ranks', [run['ranks']])} [{run['run_id']}]"
+        yield _Test("training", run["name"], name, run["status"], run["reason"], _where_to_look(run))
+
+
+def _changes(results: Results) -> Iterator[_Test]:
+    changes = results.comparison[results.comparison["outcome"].isin(failing_outcomes(results))]
+    for row in records(changes.assign(label=case_labels(changes))):
+        name = f"{row['label']} [{row['case_id']}]"
+        yield _Test("baseline", f"{row['suite']}.{row['backend']}", name, row["outcome"], row["reason"])
+
+
+def _marks(case: Row) -> str:
+    marks = [mark for mark in ("simulated", "emulated") if case[mark]]
+    return "".join(f", {mark}" for mark in marks + [f"planted {case['injected']}"] * bool(case["injected"]))
+
+
+def _where_to_look(row: Row) -> str:
+    if _TAGS.get(row["status"], "failure") in (None, "skipped"):
+        return ""
+    return "\n".join([row["reason"], *(f"{key}: {row[key]}" for key in ("log", "rerun") if row.get(key))])

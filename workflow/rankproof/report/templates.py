@@ -1,0 +1,50 @@
+"""The Jinja templates under reports/. Whatever a template prints is escaped for its kind of file."""
+
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from rankproof.analysis.phrases import counted
+from rankproof.model.paths import TEMPLATES
+from rankproof.model.units import format_size
+from rankproof.report import text
+from rankproof.report.labels import SYMBOLS
+
+_LONGEST_TEXT = 8000
+
+
+def render(name: str, **context: Any) -> str:
+    is_page = name.endswith(".html.j2")
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=is_page,
+        finalize=_page_text if is_page else _markdown_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals["symbols"] = SYMBOLS
+    environment.filters |= {
+        "counted": counted,
+        "duration": text.duration,
+        "figure": text.figure,
+        "moment": text.moment,
+        "one_line": text.one_line,
+        "percent": text.percent,
+        "size": lambda size: "" if size is None else format_size(size),
+        "thousands": "{:,}".format,
+        "block": lambda content: Markup(text.markdown_block(text.clip(content, 2000))),
+    }
+    return environment.get_template(name).render(context)
+
+
+def _page_text(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return text.printable(text.clip(value, _LONGEST_TEXT))
+    return "" if value is None else value
+
+
+def _markdown_text(value: object) -> object:
+    return value if isinstance(value, Markup) else text.markdown_text("" if value is None else value)
