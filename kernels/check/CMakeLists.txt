@@ -1,0 +1,2 @@
+add_library(rankproof_check SHARED check.cpp exact.cpp random.cpp)
+target_link_libraries(rankproof_check PRIVATE Threads::Threads)

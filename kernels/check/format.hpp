@@ -1,0 +1,148 @@
+// The dtypes as bit patterns, and the hashes that all data comes from. Compiles for a CUDA device too.
+#ifndef RANKPROOF_CHECK_FORMAT_HPP
+#define RANKPROOF_CHECK_FORMAT_HPP
+
+#include <string.h>
+
+#include "rankproof/check.h"
+
+#ifdef __CUDACC__
+#define RP_PORTABLE __host__ __device__ __forceinline__
+#else
+#define RP_PORTABLE inline __attribute__((always_inline))
+#endif
+
+namespace rankproof::check {
+
+struct Format {
+  uint32_t width;   // bits of an element
+  uint32_t digits;  // every magnitude below 2^digits is exact
+  uint32_t bias;    // of the exponent; 0 for integers
+  bool is_signed;
+
+  RP_PORTABLE bool is_float() const { return bias != 0; }
+};
+
+RP_PORTABLE Format format_of(int32_t dtype) {
+  switch (dtype) {
+    case RP_INT8: return {8, 7, 0, true};
+    case RP_UINT8: return {8, 8, 0, false};
+    case RP_INT32: return {32, 31, 0, true};
+    case RP_INT64: return {64, 63, 0, true};
+    case RP_FLOAT16: return {16, 11, 15, true};
+    case RP_BFLOAT16: return {16, 8, 127, true};
+    case RP_FLOAT32: return {32, 24, 127, true};
+    default: return {64, 53, 1023, true};
+  }
+}
+
+template <class To, class From>
+RP_PORTABLE To same_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+RP_PORTABLE uint64_t low_bits(uint32_t count) { return count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0}; }
+
+RP_PORTABLE uint32_t floor_log2(uint64_t number) {
+  uint32_t log = 0;
+  while (number >>= 1) ++log;
+  return log;
+}
+
+constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio
+
+// Both are bijections. The constants are those of SplitMix64 and of MurmurHash3's finaliser.
+RP_PORTABLE uint64_t scramble(uint64_t x) {
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
+RP_PORTABLE uint32_t scramble(uint32_t x) {
+  x = (x ^ x >> 16) * 0x85ebca6b;
+  x = (x ^ x >> 13) * 0xc2b2ae35;
+  return x ^ x >> 16;
+}
+
+RP_PORTABLE uint64_t subkey(uint64_t key, uint64_t number) { return scramble(key + (number + 1) * kGolden); }
+
+// What a storage type computes in: 32-bit lanes wherever they suffice, since vector units multiply those fastest.
+template <class Storage, bool Float>
+struct Element {
+  using Bits = Storage;
+  using Word = decltype(Storage{} + 0u);
+  static constexpr bool is_float = Float;
+  static constexpr uint32_t word_width = 8 * sizeof(Word);
+};
+
+template <class Visitor>
+RP_PORTABLE auto with_element(const Format& format, const Visitor& visit) {
+  if (format.width == 8) return visit(Element<uint8_t, false>{});
+  if (format.width == 16) return visit(Element<uint16_t, true>{});
+  if (format.width == 32) {
+    return format.is_float() ? visit(Element<uint32_t, true>{}) : visit(Element<uint32_t, false>{});
+  }
+  return format.is_float() ? visit(Element<uint64_t, true>{}) : visit(Element<uint64_t, false>{});
+}
+
+// The bits of (-1)^negative * magnitude * 2^exponent, which the format must hold exactly. Zero is always +0.
+template <class E, class Word = typename E::Word>
+RP_PORTABLE Word encode(const Format& format, Word negative, Word magnitude, Word exponent) {
+  if constexpr (!E::is_float) {
+    return (magnitude ^ (0 - negative)) + negative;
+  } else {
+    Word bits;
+    if constexpr (sizeof(Word) == 8) {
+      bits = same_bits<Word>(double(int64_t(magnitude))) + (exponent << 52);
+    } else {
+      bits = same_bits<Word>(float(int32_t(magnitude))) >> (24 - format.digits);
+      bits += (exponent + format.bias - 127) << (format.digits - 1);
+    }
+    return (bits | negative << (8 * sizeof(typename E::Bits) - 1)) & (0 - Word(magnitude != 0));
+  }
+}
+
+// The bits of the value at `place` in ascending order, of 2^place_bits. Floats are +-`smallest` and its successors.
+template <class E, class Word = typename E::Word>
+RP_PORTABLE Word nth_value(const Format& format, Word place, uint32_t place_bits, Word smallest) {
+  const Word half = Word{1} << (place_bits - 1);
+  if constexpr (!E::is_float) {
+    return place ^ (format.is_signed ? half : 0);
+  } else {
+    const Word negative = place < half;
+    return (((place ^ (0 - negative)) & (half - 1)) + smallest) | negative << (8 * sizeof(typename E::Bits) - 1);
+  }
+}
+
+template <class Bits>
+RP_PORTABLE double to_double(const Format& format, Bits bits) {
+  if constexpr (sizeof(Bits) == 8) {
+    return same_bits<double>(bits);
+  } else if constexpr (sizeof(Bits) == 4) {
+    return same_bits<float>(bits);
+  } else {
+    const uint32_t magnitude = bits & 0x7fffu, special = magnitude >> (format.digits - 1) == 2 * format.bias + 1;
+    const uint32_t shifted = uint32_t(bits >> 15) << 31 | magnitude << (24 - format.digits) | special * 0x7f800000u;
+    return same_bits<float>(shifted) * same_bits<float>((254 - format.bias) << 23);
+  }
+}
+
+// Rounds to nearest, ties to even. The value must be in the format's normal range.
+template <class Bits>
+RP_PORTABLE Bits from_double(const Format& format, double value) {
+  if constexpr (sizeof(Bits) == 8) {
+    return same_bits<Bits>(value);
+  } else if constexpr (sizeof(Bits) == 4) {
+    return same_bits<Bits>(float(value));
+  } else {
+    const uint64_t bits = same_bits<uint64_t>(value), dropped = 53 - format.digits;
+    const uint64_t magnitude = (bits & low_bits(63)) - (uint64_t{1023 - format.bias} << 52);
+    return Bits(bits >> 63 << 15 | (magnitude + low_bits(dropped - 1) + (magnitude >> dropped & 1)) >> dropped);
+  }
+}
+
+}  // namespace rankproof::check
+#endif
