@@ -15,7 +15,11 @@ class Fault:
     rank: int
     peer: int | None = None  # for a delay on one link only
     delay_ms: float = 2.0
-    min_bytes: int = 0  # smaller cases are left alone
+    min_bytes: int = 0  # cases of other sizes are left alone
+    max_bytes: int | None = None
+
+    def applies_to(self, size_bytes: int) -> bool:
+        return self.min_bytes <= size_bytes and (self.max_bytes is None or size_bytes <= self.max_bytes)
 
 
 @dataclass(frozen=True)

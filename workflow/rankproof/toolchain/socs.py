@@ -4,12 +4,7 @@ from rankproof.model.errors import UsageError
 from rankproof.toolchain.family import Family
 from rankproof.toolchain.host import HostFamily
 
-FAMILIES: dict[str, Family] = {
-    family.name: family
-    for family in (
-        HostFamily(),
-    )
-}
+FAMILIES: dict[str, Family] = {family.name: family for family in (HostFamily(),)}
 
 
 def resolve(soc: str) -> tuple[Family, str]:

@@ -1,0 +1,64 @@
+"""What this process may use of its machine, a container's limits included."""
+
+import os
+from pathlib import Path
+
+_UNLIMITED = 2**62
+
+
+def kilobyte_fields(path: str) -> dict[str, int]:
+    """The `Name: 123 kB` lines of a file under /proc, in bytes."""
+    rows = (line.split() for line in Path(path).read_text().splitlines() if line.endswith(" kB"))
+    return {row[0].rstrip(":"): int(row[1]) * 1024 for row in rows}
+
+
+def _control_groups(controller: str) -> list[Path]:
+    """The folders of this process's cgroup and its ancestors, in version 2 or version 1."""
+    folders = []
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            folders += [Path("/sys/fs/cgroup", controllers, part) for part in (group, *group.parents)]
+    return folders
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    words = [word for name in names if (folder / name).exists() for word in (folder / name).read_text().split()]
+    return [int(word) if word.isdecimal() else _UNLIMITED for word in words]
+
+
+def cpu_quota() -> int:
+    """Whole cores' worth of time that the cgroup allows."""
+    limits = (_numbers(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us") for folder in _control_groups("cpu"))
+    return min((max(1, limit[0] // limit[1]) for limit in limits if len(limit) == 2), default=_UNLIMITED)
+
+
+def usable_cores() -> int:
+    return min(len(os.sched_getaffinity(0)), cpu_quota())
+
+
+def available_memory() -> int:
+    available = kilobyte_fields("/proc/meminfo")["MemAvailable"]
+    for folder in _control_groups("memory"):
+        limit = _numbers(folder, "memory.max", "memory.limit_in_bytes")
+        if limit and limit[0] < _UNLIMITED:
+            usage = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            # The page cache is given back on demand, so it does not count.
+            held = sum(int(usage.get(name, 0)) for name in ("anon", "shmem", "total_rss"))
+            available = min(available, limit[0] - held)
+    return available
+
+
+def file_signature(path: str | Path) -> str:
+    """Changes when the file is replaced, without reading a library of hundreds of megabytes."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return "missing"
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def mapped_libraries() -> list[str]:
+    rows = (line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text(errors="replace").splitlines())
+    return sorted({row[5] for row in rows if len(row) == 6 and ".so" in row[5] and row[5].startswith("/")})

@@ -1,0 +1,63 @@
+"""The files of a launch's folder. docs/formats.md describes each event."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+Record = dict[str, Any]
+
+LAUNCH_FILE = "launch.json"
+DONE_FILE = "done"  # the launch needs no more attempts
+LOADED_FILE = "loaded.json"  # the shared libraries that rank 0 had mapped
+
+# In the folder of one attempt, that is, one start of the ranks:
+BEGIN_FILE = "begin.json"
+END_FILE = "end.json"
+HALT_FILE = "halt"  # once it is not empty, every rank says where it is and stops
+LAUNCHER_LOG = "launcher.log"
+
+
+def attempt_folder(launch_folder: Path, number: int) -> Path:
+    return launch_folder / f"attempt-{number}"
+
+
+def attempt_folders(launch_folder: Path) -> list[Path]:
+    count = len(list(launch_folder.glob(f"attempt-*/{BEGIN_FILE}")))
+    return [attempt_folder(launch_folder, number) for number in range(1, count + 1)]
+
+
+def records_file(attempt: Path, rank: int) -> Path:
+    return attempt / f"rank-{rank}.jsonl"
+
+
+def log_file(attempt: Path, rank: int) -> Path:
+    return attempt / f"rank-{rank}.log"
+
+
+def log_tail(path: Path, size_bytes: int = 4000) -> str:
+    """The end of a log of any size; empty if there is none."""
+    if not path.exists():
+        return ""
+    with path.open("rb") as log:
+        log.seek(max(0, path.stat().st_size - size_bytes))
+        return log.read(size_bytes).decode(errors="replace").strip()
+
+
+def request_halt(attempt: Path) -> None:
+    (attempt / HALT_FILE).write_text("halt\n")
+
+
+class Recorder:
+    """Appends a rank's events, each in one write, so that a killed rank loses at most its last line."""
+
+    def __init__(self, attempt: Path, rank: int) -> None:
+        self._file = os.open(records_file(attempt, rank), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+
+    def write(self, event: str, **fields: Any) -> None:
+        os.write(self._file, json.dumps({"event": event, "at": round(time.time(), 4), **fields}).encode() + b"\n")
+
+    def flush(self) -> None:
+        """On a network file system, other nodes see nothing until this."""
+        os.fsync(self._file)

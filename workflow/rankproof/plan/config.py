@@ -1,0 +1,84 @@
+"""The whole config file."""
+
+from collections import Counter
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Section, Size, UserPath, unknown
+from rankproof.plan.job import BackendName, Job
+from rankproof.plan.suite import CollectiveName, Suite
+
+EMBEDDED = "embedded"
+
+Variables = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")], str]
+Positive = Annotated[float, Field(gt=0)]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
+MayBeEmpty = BeforeValidator(lambda value: value or {})
+
+
+class MpiInstallation(Section):
+    launcher: str = ""
+    library: str = ""
+    setup: Lines = []
+    env: Variables = {}
+
+
+class Floor(Section):
+    """The least speed that the cases it names may have."""
+
+    collectives: Listed[CollectiveName] | None = None
+    backends: Listed[BackendName] | None = None
+    ranks: Numbers[RankCount] | None = None
+    min_size: Size = 0
+    max_size: Size | None = None
+    busbw_gb_s: Positive | None = None
+    time_us: Positive | None = None
+
+    @model_validator(mode="after")
+    def _has_limit(self) -> Self:
+        if self.busbw_gb_s is None and self.time_us is None:
+            raise ValueError("a floor needs busbw_gb_s (the least) or time_us (the most)")
+        return self
+
+
+class Config(Section):
+    soc: Listed[str] = ["auto"]
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    strict: bool = False
+    allow_unchecked: bool = False
+    baseline: UserPath | None = None
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    allow_other_hardware: bool = False
+    floors: Annotated[list[Floor], OneOrMore] = []
+    setup: Lines = []
+    mpi: dict[Name, Annotated[MpiInstallation, MayBeEmpty]] = {}
+    environments: dict[Name, Annotated[Variables, MayBeEmpty]] = {}
+    suites: Annotated[list[Suite], OneOrMore] = []
+    training: Annotated[list[Job], OneOrMore] = []
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [*self.suites, *self.training]
+
+    def resolved(self) -> dict[str, Any]:
+        """Every setting spelled out, in a form that loads again as the same config."""
+        return self.model_dump(mode="json", exclude_none=True, exclude_defaults=False)
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for kind, jobs in (("suite", self.suites), ("training", self.training)):
+            for number, job in enumerate(jobs, 1):
+                job.name = job.name or f"{kind}-{number}"
+            for name, uses in Counter(job.name for job in jobs).items():
+                if uses > 1:
+                    raise ValueError(f"the {kind} name {name!r} is used {uses} times; give each its own")
+        for job in self.jobs:
+            for what, asked, named in (
+                ("MPI installation", job.mpi, [EMBEDDED, *self.mpi]),
+                ("environment", job.environments, list(self.environments)),
+            ):
+                for name in asked or ():
+                    if name not in named:
+                        raise unknown(f"{what} in {job.name}:", name, named)
+        return self

@@ -1,0 +1,100 @@
+"""What suites and training runs have in common: backends, rank counts and where they run."""
+
+import math
+import re
+import shlex
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.faults import CASE_FAULTS, TRAINING_FAULTS
+from rankproof.model.launch import Fault
+from rankproof.plan.fields import Listed, Name, Numbers, Rank, RankCount, Seconds, Section, Size, choice, unknown
+
+LAUNCHERS = ("auto", "mpiexec", "srun", "torchrun")
+
+BackendName = Annotated[str, choice("backend", BACKENDS)]
+
+
+def _minutes(value: object) -> object:
+    """Slurm's spellings of a time limit, and `90m` or `2h`."""
+    text = str(value).strip().lower()
+    if match := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text):
+        days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
+        return (days * 24 + hours) * 60 + minutes + math.ceil(seconds / 60)
+    if match := re.fullmatch(r"(\d+)\s*(m|min|h|d|)", text):
+        return int(match[1]) * {"h": 60, "d": 1440}.get(match[2], 1)
+    raise ValueError(f"{value!r} is not a time limit; write minutes, 90m, 2h or HH:MM:SS")
+
+
+def split_command(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _launcher(value: Any) -> Any:
+    words = split_command(value)
+    if not isinstance(words, list) or any("{ranks}" in str(word) for word in words):
+        return words
+    if len(words) == 1 and str(words[0]).lower() in LAUNCHERS:
+        return str(words[0]).lower()
+    raise unknown("launcher", value, [*LAUNCHERS, "or a command that holds {ranks}"])
+
+
+class Inject(Section):
+    fault: Annotated[str, choice("fault", CASE_FAULTS | TRAINING_FAULTS)]
+    rank: Rank = 0
+    peer: Rank | None = None
+    delay_ms: Annotated[float, Field(gt=0, le=60_000)] = 2.0
+    min_size: Size = 0
+    max_size: Size | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, given: Any) -> Any:
+        return {"fault": given} if isinstance(given, str) else given
+
+    def planted(self) -> Fault:
+        return Fault(self.fault, self.rank, self.peer, self.delay_ms, self.min_size, self.max_size)
+
+
+class Job(Section):
+    faults: ClassVar[dict[str, str]] = TRAINING_FAULTS
+
+    name: Name = ""
+    backends: Listed[BackendName] = ["gloo"]
+    ranks: Numbers[RankCount] = [2]
+    timeout: Annotated[Seconds, Field(gt=0)] = 60.0
+    inject: Inject | None = None
+    nodes: Numbers[RankCount] = [1]
+    ranks_per_node: Numbers[RankCount] | None = None
+    gpus: Annotated[int, Field(ge=0, le=64)] | None = None
+    partition: str = ""
+    account: str = ""
+    time: Annotated[int, BeforeValidator(_minutes), Field(ge=1)] | None = None
+    launcher: Annotated[str | list[str], BeforeValidator(_launcher)] = "auto"
+    mpi: Listed[str] | None = None
+    environments: Listed[str] | None = None
+
+    def shapes(self) -> list[tuple[int, int]]:
+        """Each (ranks, nodes) to run on."""
+        if self.ranks_per_node:
+            return [(nodes * local, nodes) for nodes in self.nodes for local in self.ranks_per_node]
+        return [(ranks, nodes) for nodes in self.nodes for ranks in self.ranks]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.ranks_per_node:
+            counts = sorted({ranks for ranks, _ in self.shapes()})
+            if "ranks" in self.model_fields_set and sorted(self.ranks) != counts:
+                raise ValueError(f"ranks is {self.ranks}, but nodes times ranks_per_node is {counts}; leave one out")
+            self.ranks = counts
+        for ranks, nodes in self.shapes():
+            if ranks % nodes:
+                raise ValueError(f"{ranks} ranks do not spread evenly over {nodes} nodes; try ranks_per_node")
+        if self.inject:
+            if self.inject.fault not in self.faults:
+                raise unknown("fault", self.inject.fault, self.faults)
+            if (highest := max(self.inject.rank, self.inject.peer or 0)) >= max(self.ranks):
+                raise ValueError(f"inject names rank {highest}, but the ranks are 0 to {max(self.ranks) - 1}")
+        return self

@@ -1,0 +1,86 @@
+"""From a config to its launches."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice, product
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import UsageError
+from rankproof.model.launch import Effort, Launch, Placement, Stack
+from rankproof.model.plan import Plan, Skipped
+from rankproof.plan.cases import cases_of, unused_settings, why_skipped
+from rankproof.plan.config import EMBEDDED, Config, MpiInstallation
+from rankproof.plan.job import Job
+from rankproof.plan.suite import Suite
+
+MAX_CASES = 100_000
+MAX_LAUNCHES = 5_000
+
+
+def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
+    """`socs` gives the SoCs that each backend is to run on."""
+    plan = Plan(config.resolved(), [], [])
+    room = MAX_CASES
+    for suite in config.suites:
+        room -= _add_suite(plan, suite, list(_launches(config, suite, socs)), room)
+    _check_launch_count(len(plan.launches))
+    return plan
+
+
+def _check_launch_count(count: int) -> None:
+    if count > MAX_LAUNCHES:
+        raise UsageError(f"the config asks for more than the limit of {MAX_LAUNCHES:,} launches; split it")
+
+
+def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> int:
+    effort = Effort(suite.timeout, suite.iterations, suite.soak, suite.timing, suite.memory_budget, suite.restarts)
+    planned, runnable = [], []
+    for launch in launches:
+        if suite.command:
+            runnable.append(replace(launch, effort=effort, command=tuple(suite.command)))
+            continue
+        cases = list(dict.fromkeys(islice(cases_of(suite, launch), room - len(planned) + 1)))
+        planned += cases
+        if len(planned) > room:
+            raise UsageError(f"suite {suite.name} takes the run past the limit of {MAX_CASES:,} cases; split it")
+        reasons = {case: why_skipped(case) for case in cases}
+        plan.skipped += [Skipped(suite.name, case, reason) for case, reason in reasons.items() if reason]
+        if kept := tuple(case for case, reason in reasons.items() if not reason):
+            runnable.append(replace(launch, effort=effort, cases=kept))
+    if not suite.command and (unused := list(unused_settings(suite, planned))):
+        raise UsageError(f"suite {suite.name}: " + "; ".join(unused))
+    _check_launch_count(len(runnable) * suite.repeats)
+    plan.launches += [replace(launch, repeat=repeat) for repeat in range(suite.repeats) for launch in runnable]
+    return len(planned)
+
+
+def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterator[Launch]:
+    """A launch with no work yet, for each backend, SoC, software stack and rank count."""
+    count = 0
+    for backend in job.backends:
+        spec = BACKENDS[backend]
+        # Our kernels use MPI only to start, so which MPI is no axis of theirs.
+        under_mpi = backend == "mpi" or (isinstance(job, Suite) and job.command)
+        installations = (job.mpi or list(config.mpi) or [EMBEDDED]) if under_mpi else [EMBEDDED]
+        environments = job.environments or list(config.environments) or [""]
+        for soc, mpi, environment, (ranks, nodes) in product(socs[backend], installations, environments, job.shapes()):
+            _check_launch_count(count := count + 1)
+            site = config.mpi.get(mpi, MpiInstallation())
+            variables = site.env | config.environments.get(environment, {})
+            on_gpus = spec.family == "cuda" and not spec.simulated
+            gpus = job.gpus if job.gpus is not None else ranks // nodes * on_gpus
+            launcher = job.launcher if isinstance(job.launcher, str) else tuple(job.launcher)
+            strikes = job.inject and max(job.inject.rank, job.inject.peer or 0) < ranks
+            yield Launch(
+                job.name,
+                backend,
+                ranks,
+                soc,
+                seed=config.seed,
+                mpi="" if mpi == EMBEDDED else mpi,
+                environment=environment,
+                effort=Effort(job.timeout),
+                placement=Placement(nodes, gpus, job.partition, job.account, job.time, launcher),
+                stack=Stack(site.launcher, site.library, (*config.setup, *site.setup), variables),
+                inject=job.inject.planted() if job.inject and strikes else None,
+            )

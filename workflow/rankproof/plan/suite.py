@@ -1,0 +1,128 @@
+"""A suite: the axes whose product is its cases."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.dtypes import DATA_KINDS, DTYPE_ALIASES, DTYPES, OPS
+from rankproof.model.faults import CASE_FAULTS
+from rankproof.model.shares import PATTERNS
+from rankproof.plan.fields import Listed, Numbers, Rank, Seconds, Section, Size, as_list, choice, chooser
+from rankproof.plan.job import BackendName, Job, split_command
+
+ALGORITHMS = dict.fromkeys(
+    ["auto", *(name for spec in BACKENDS.values() for names in spec.algorithms.values() for name in names)]
+)
+_MAX_STEPS = 1000
+
+CollectiveName = Annotated[str, choice("collective", COLLECTIVES, {"bcast": "broadcast"})]
+DTypeName = Annotated[str, choice("dtype", DTYPES, DTYPE_ALIASES | {f"torch.{name}": name for name in DTYPES})]
+OpName = Annotated[str, choice("op", OPS, {"product": "prod", "mean": "avg", "average": "avg"})]
+
+
+class SizeRange(Section):
+    min: Annotated[Size, Field(ge=1)] = 8
+    max: Size
+    factor: Annotated[float, Field(gt=1)] = 2
+
+    def steps(self) -> list[int]:
+        if self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        steps, size = [], float(self.min)
+        while size <= self.max:
+            steps.append(int(size))
+            size *= self.factor
+            if len(steps) > _MAX_STEPS:
+                raise ValueError(f"the range has more than {_MAX_STEPS} steps; raise factor")
+        return steps
+
+
+def _expand_ranges(value: Any) -> Any:
+    try:
+        parts = [
+            SizeRange.model_validate(part).steps() if isinstance(part, dict) else [part] for part in as_list(value)
+        ]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])) from None
+    return [size for part in parts for size in part]
+
+
+def _all_or(names: Any) -> BeforeValidator:
+    return BeforeValidator(lambda value: list(names) if as_list(value) == ["all"] else value)
+
+
+def _one_or_many(value: Any) -> Any:
+    """`[0, 2]` is one entry, where `[[0, 2], [1, 3]]` is two."""
+    items = as_list(value)
+    return [items] if items and all(str(item).isdecimal() for item in items) else items
+
+
+def _share(value: Any) -> Any:
+    if not isinstance(value, list):
+        return chooser("pattern", PATTERNS, {"one_heavy": "heavy", "empty": "some_empty"})(value)
+    if not value or not all(str(count).isdecimal() for count in value):
+        raise ValueError(f"{value} is not a list of element counts, one a rank, such as [0, 5, 0, 3]")
+    return value
+
+
+def _group(value: Any) -> Any:
+    return [] if value in ("world", "all") else value
+
+
+def _ascending(members: list[int]) -> list[int]:
+    if len(set(members)) < len(members):
+        raise ValueError(f"the group {members} names a rank twice")
+    return sorted(members)
+
+
+Sizes = Annotated[Listed[Size], BeforeValidator(_expand_ranges)]
+Share = Annotated[str | list[int], BeforeValidator(_share)]
+Group = Annotated[list[Rank], BeforeValidator(_group), AfterValidator(_ascending)]
+
+
+class Suite(Job):
+    faults: ClassVar = CASE_FAULTS
+
+    backends: Listed[BackendName] = ["host", "mpi", "gloo"]
+    collectives: Annotated[Listed[CollectiveName], _all_or(COLLECTIVES)] = ["all_gather", "all_reduce"]
+    algorithms: Annotated[Listed[Annotated[str, choice("algorithm", ALGORITHMS)]], _all_or(ALGORITHMS)] = ["auto"]
+    sizes: Sizes | None = None
+    counts: Sizes | None = None
+    dtypes: Annotated[Listed[DTypeName], _all_or(DTYPES)] = ["float32"]
+    ops: Annotated[Listed[OpName], _all_or(OPS)] = ["sum"]
+    roots: Numbers[Annotated[int, Field(ge=-1024, lt=1024)]] = [0]
+    in_place: Listed[bool] = [False]
+    groups: Annotated[Listed[Group], BeforeValidator(_one_or_many)] = [[]]
+    offsets: Numbers[Annotated[int, Field(ge=0, le=4096)]] = [0]
+    strided: Listed[bool] = [False]
+    shares: Annotated[Listed[Share], BeforeValidator(_one_or_many)] = ["ramp"]
+    buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
+    data: Listed[Annotated[str, choice("kind of data", DATA_KINDS)]] = ["exact"]
+    pairwise: bool = False
+    command: Annotated[list[str], BeforeValidator(split_command), Field(min_length=1)] | None = None
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    iterations: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    soak: Seconds = 0.0
+    timing: Seconds = 0.05
+    memory_budget: Size | None = None
+    restarts: Annotated[int, Field(ge=0, le=100)] = 3
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        given = self.model_fields_set
+        if self.sizes and self.counts:
+            raise ValueError("give sizes (bytes of the whole array) or counts (elements a rank), not both")
+        if not self.counts:
+            self.sizes = self.sizes or [1024, 1024**2]
+        if self.pairwise:
+            if "collectives" in given and self.collectives != ["send_recv"]:
+                raise ValueError("a pairwise suite runs send_recv alone; leave collectives out")
+            self.collectives = ["send_recv"]
+        if self.command and "backends" not in given:
+            self.backends = ["mpi"]
+        if self.command and (len(self.backends) > 1 or self.inject):
+            raise ValueError("a suite with a command takes one backend, which labels its rows, and no inject")
+        return self

@@ -1,0 +1,1 @@
+"""What runs in a rank: fill, run, check, time and record."""

@@ -1,0 +1,40 @@
+"""What a launcher starts: `python -m rankproof.worker ATTEMPT_FOLDER`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.launch import Launch
+from rankproof.model.records import BEGIN_FILE, LAUNCH_FILE
+from rankproof.worker.keeper import keep
+from rankproof.worker.progress import Progress
+
+# The innermost launcher first: srun's variables are also set around an mpiexec or a torchrun.
+_MPI_RANK = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID")
+
+
+def _rank_from_launcher(world: str) -> int:
+    """Known before the library starts, so that a rank that hangs or dies in starting it has a name."""
+    names = ("RANK", *_MPI_RANK) if world == "torch" else _MPI_RANK
+    return next((int(os.environ[name]) for name in names if name in os.environ), 0)
+
+
+def main(attempt: Path) -> int:
+    launch = Launch.from_json(json.loads((attempt.parent / LAUNCH_FILE).read_bytes()))
+    begin = json.loads((attempt / BEGIN_FILE).read_bytes())
+    world = BACKENDS[launch.backend].world
+    ranks = range(begin["processes"]) if world == "threads" else [_rank_from_launcher(world)]
+    progress = {rank: Progress() for rank in ranks}
+
+    def work() -> None:
+        from rankproof.worker.rank import run_ranks  # after the fork, so that the keeper stays small
+
+        run_ranks(launch, attempt, begin["first_task"], progress)
+
+    return keep(attempt, progress, work)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

@@ -1,0 +1,48 @@
+"""A rank's place on its node: its cores, its neighbours and the libraries it has mapped."""
+
+import os
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rankproof.backends.base import World
+from rankproof.model.machine import cpu_quota, file_signature, mapped_libraries
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    local_rank: int
+    cores: list[int]  # that this rank is bound to
+    threads: int  # 0 when ranks outnumber cores
+
+
+def settle(world: World, whole_process: bool) -> Node:
+    """Bind this rank to its share of the node's cores, unless the launcher has bound it or they are too few."""
+    name, cores = socket.gethostname(), sorted(os.sched_getaffinity(0))
+    masks = {rank: mask for rank, (host, mask) in enumerate(world.exchange((name, cores))) if host == name}
+    local_rank = list(masks).index(world.rank)
+    share = min(len(set().union(*masks.values())), cpu_quota()) // len(masks)
+    if share and all(mask == cores for mask in masks.values()):
+        cores = _by_physical_core(cores)[local_rank * len(cores) // len(masks) :][: len(cores) // len(masks)]
+        for thread in [int(task.name) for task in Path("/proc/self/task").iterdir()] if whole_process else [0]:
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread, cores)
+    return Node(name, local_rank, sorted(cores), min(share, len(cores)))
+
+
+def _by_physical_core(cpus: list[int]) -> list[int]:
+    """Hardware threads of one core side by side, so that two ranks do not share a core while others idle."""
+
+    def place(cpu: int) -> tuple[int, ...]:
+        topology = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology")
+        files = [topology / "physical_package_id", topology / "core_id"]
+        return (*(int(file.read_text()) for file in files if file.exists()), cpu)
+
+    return sorted(cpus, key=place)
+
+
+def loaded_libraries() -> dict[str, str]:
+    """Our own builds are left out: the launch's name covers them, and their cache may be cleared."""
+    return {path: file_signature(path) for path in mapped_libraries() if "librankproof_" not in path}

@@ -1,0 +1,117 @@
+"""A rank's life: join the world, check that it is the one asked for, and go through the tasks."""
+
+import importlib
+import json
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from rankproof.backends.base import Backend, Context, World
+from rankproof.backends.threads import ThreadWorld
+from rankproof.model.backends import BACKENDS
+from rankproof.model.folder import write_text
+from rankproof.model.launch import Launch
+from rankproof.model.records import LOADED_FILE, Record, Recorder, request_halt
+from rankproof.worker.keeper import leave
+from rankproof.worker.node import loaded_libraries, settle
+from rankproof.worker.progress import Progress
+from rankproof.worker.session import Session
+from rankproof.worker.watched import WatchedWorld
+
+# The supervisor explains a hang better than a library's own timeout does, so it gets there first.
+_LIBRARY_GRACE_S = 5.0
+_HALT_WAIT_S = 10.0
+
+
+def run_ranks(launch: Launch, attempt: Path, first_task: int, ranks: dict[int, Progress]) -> None:
+    if BACKENDS[launch.backend].world != "threads":
+        [(rank, progress)] = ranks.items()
+        Rank(launch, attempt, rank, progress).run(partial(_join_world, launch, rank), first_task)
+        return
+    threads = [
+        threading.Thread(
+            target=Rank(launch, attempt, world.rank, ranks[world.rank]).run,
+            args=(lambda world=world: world, first_task),
+        )
+        for world in ThreadWorld.create(len(ranks))
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def _join_world(launch: Launch, rank: int) -> World:
+    if BACKENDS[launch.backend].world == "mpi":
+        from rankproof.backends.mpi_world import MpiWorld
+
+        return MpiWorld()
+    from rankproof.backends.torch_world import TorchWorld
+
+    local_rank = rank % (launch.ranks // launch.placement.nodes)
+    return TorchWorld(launch.backend, local_rank, launch.effort.timeout_s + _LIBRARY_GRACE_S)
+
+
+class Rank:
+    def __init__(self, launch: Launch, attempt: Path, rank: int, progress: Progress) -> None:
+        self._launch, self._attempt, self._rank, self._progress = launch, attempt, rank, progress
+        self._recorder = Recorder(attempt, rank)
+        self._backend: Backend | None = None
+
+    def run(self, join: Callable[[], World], first_task: int) -> None:
+        try:
+            self._progress.waiting("start-up")
+            world = join()
+            self._recorder.write("world", rank=world.rank, size=world.size)
+            if (world.rank, world.size) == (self._rank, self._launch.ranks):
+                self._work(WatchedWorld(world, self._progress), first_task)
+            self._progress.waiting("shut-down")
+            world.close()
+            self._recorder.write("finish")
+        except Exception as error:
+            self._give_up(error)
+
+    def _work(self, world: World, first_task: int) -> None:
+        launch, spec = self._launch, BACKENDS[self._launch.backend]
+        node = settle(world, whole_process=spec.world != "threads")
+        library = Path(launch.libraries[spec.library]) if spec.library else None
+        timeout_s = launch.effort.timeout_s + _LIBRARY_GRACE_S
+        context = Context(spec, world, library, node.local_rank, node.threads, timeout_s)
+        module, _, adapter = spec.adapter.partition(":")
+        self._backend = backend = getattr(importlib.import_module(f"rankproof.backends.{module}"), adapter)(context)
+        ready = partial(self._recorder.write, "ready", cores=node.cores, oversubscribed=not node.threads)
+        if launch.training is not None:
+            from rankproof.worker.training import train
+
+            ready(**backend.describe())
+            self._do("training", world, partial(train, launch, context, self._progress, self._attempt.parent))
+        else:
+            session = Session(launch, backend, node, self._progress)
+            ready(**session.describe())
+            for case in launch.cases[first_task:]:
+                self._do(case.case_id, world, partial(session.run, case))
+            world.exchange(None)
+            session.close()
+        if world.rank == 0:
+            loaded = {"host": socket.gethostname(), "files": loaded_libraries()}
+            write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded))
+
+    def _do(self, task: str, world: World, work: Callable[[], Record]) -> None:
+        # No rank enters a task before all have left the last, so a hang or a crash belongs to exactly one.
+        world.exchange(None)
+        self._progress.begin_task()
+        self._recorder.write("enter", task=task)
+        self._recorder.write("leave", task=task, **work())
+
+    def _give_up(self, error: Exception) -> None:
+        traceback.print_exc()
+        timed_out = isinstance(error, TimeoutError) or bool(self._backend and self._backend.is_timeout(error))
+        self._recorder.write("error", message=f"{type(error).__name__}: {error}"[:2000], timeout=timed_out)
+        if timed_out:
+            request_halt(self._attempt)
+            time.sleep(_HALT_WAIT_S)
+        leave(1)

@@ -1,0 +1,41 @@
+"""Wrappers that mark a rank's progress around every call that waits for other ranks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rankproof.backends.base import Operation, World
+from rankproof.worker.progress import Progress
+
+
+class WatchedWorld(World):
+    def __init__(self, world: World, progress: Progress) -> None:
+        self.rank, self.size = world.rank, world.size
+        self._world, self._progress = world, progress
+
+    def exchange(self, value: Any) -> list[Any]:
+        self._progress.waiting("a meeting of the ranks")
+        values = self._world.exchange(value)
+        self._progress.working("bookkeeping")
+        return values
+
+    def subgroup(self, members: Sequence[int]) -> World | None:
+        self._progress.waiting("making a subgroup")
+        group = self._world.subgroup(members)
+        return group and WatchedWorld(group, self._progress)
+
+
+class WatchedOperation(Operation):
+    def __init__(self, operation: Operation, name: str, progress: Progress) -> None:
+        super().__init__(self._run, operation.barrier)
+        self._operation, self._name, self._progress = operation, name, progress
+
+    def _run(self) -> None:
+        self._progress.waiting(self._name)
+        self._operation.run()
+        self._progress.working("checking")
+
+    def run_timed(self) -> tuple[float, float]:
+        self._progress.waiting(self._name)
+        times = self._operation.run_timed()
+        self._progress.working("timing")
+        return times
