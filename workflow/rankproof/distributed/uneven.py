@@ -15,9 +15,9 @@ from torch import Tensor
 from rankproof.distributed import gather_methods, reduce_methods
 from rankproof.distributed.flat import as_bytes, flat_input, flat_output, write_back
 from rankproof.distributed.gather_methods import Group
+from rankproof.distributed.options import BACKEND_NAME
 from rankproof.distributed.work import Transfer, in_background
 
-BACKEND_NAME = "rankproof"
 _MAX_DIMENSIONS = 64
 
 

@@ -25,13 +25,36 @@ class Transfer(NamedTuple):
         self.finish()
 
 
-class HostWork(dist.Work):
-    """Done when `outcome` is, which another thread sees to."""
+class TensorWork(dist.Work):
+    """Work on some tensors. Unless a subclass says otherwise, it is done already."""
 
     def __init__(self, tensors: list[Tensor]) -> None:
         super().__init__()
-        self.outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
         self._tensors = tensors
+
+    def wait(self, timeout: timedelta = NO_TIMEOUT) -> bool:
+        return True
+
+    def is_completed(self) -> bool:
+        return True
+
+    def result(self) -> list[Tensor]:
+        return self._tensors
+
+    def get_future(self) -> torch.futures.Future:
+        self.wait()
+        devices = {tensor.device for tensor in self._tensors if not tensor.is_cpu}
+        future: torch.futures.Future = torch.futures.Future(devices=list(devices))
+        future.set_result(self._tensors)
+        return future
+
+
+class HostWork(TensorWork):
+    """Done when `outcome` is, which another thread sees to."""
+
+    def __init__(self, tensors: list[Tensor]) -> None:
+        super().__init__(tensors)
+        self.outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
 
     def settle(self, action: Callable[[], object]) -> None:
         try:
@@ -50,9 +73,6 @@ class HostWork(dist.Work):
     def is_completed(self) -> bool:
         return self.outcome.done()
 
-    def result(self) -> list[Tensor]:
-        return self._tensors
-
     def get_future(self) -> torch.futures.Future:
         future: torch.futures.Future = torch.futures.Future()
 
@@ -66,12 +86,12 @@ class HostWork(dist.Work):
         return future
 
 
-class DeviceWork(dist.Work):
+class DeviceWork(TensorWork):
     """Waiting only orders streams, so the local step joins the stream of whoever waits first."""
 
     def __init__(self, transfer: Transfer, tensors: list[Tensor]) -> None:
-        super().__init__()
-        self._transfer, self._tensors = transfer, tensors
+        super().__init__(tensors)
+        self._transfer = transfer
 
     def wait(self, timeout: timedelta = NO_TIMEOUT) -> bool:
         for work in self._transfer.works:
@@ -82,15 +102,6 @@ class DeviceWork(dist.Work):
 
     def is_completed(self) -> bool:
         return all(work.is_completed() for work in self._transfer.works) and self.wait()
-
-    def result(self) -> list[Tensor]:
-        return self._tensors
-
-    def get_future(self) -> torch.futures.Future:
-        self.wait()
-        future: torch.futures.Future = torch.futures.Future(devices=[self._tensors[0].device])
-        future.set_result(self._tensors)
-        return future
 
 
 def in_background(transfer: Transfer, tensors: list[Tensor]) -> dist.Work:

@@ -1,0 +1,141 @@
+"""Each collective as a call of torch.distributed, on tensors made beforehand."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from rankproof.backends.base import Binding
+from rankproof.backends.torch_memory import TensorMemory
+from rankproof.distributed import all_gather, reduce_scatter
+
+_OPS: dict[str, Any] = {
+    "sum": dist.ReduceOp.SUM,
+    "prod": dist.ReduceOp.PRODUCT,
+    "min": dist.ReduceOp.MIN,
+    "max": dist.ReduceOp.MAX,
+    "avg": dist.ReduceOp.AVG,
+}
+# torch 2.13 renamed these two, and warns about the old names.
+_ALL_GATHER = getattr(dist, "all_gather_single", dist.all_gather_into_tensor)
+_REDUCE_SCATTER = getattr(dist, "reduce_scatter_single", dist.reduce_scatter_tensor)
+
+
+class Call(NamedTuple):
+    run: Callable[[], object]
+    emulated: str = ""
+    input_undefined: bool = False
+
+
+class Calls:
+    """A method for each collective, under its name. Strided tensors go to torch as they are."""
+
+    def __init__(self, binding: Binding, group: dist.ProcessGroup) -> None:
+        assert isinstance(binding.memory, TensorMemory)
+        self._case, self._layout, self._group = binding.case, binding.layout, group
+        self._send = binding.memory.tensor(binding.send_offset, binding.layout.send_count)
+        self._recv = binding.memory.tensor(binding.recv_offset, binding.layout.recv_count)
+        self._op = _OPS.get(binding.case.op)
+        self._is_root = group.rank() == binding.case.root
+
+    def all_gather(self) -> Call:
+        return Call(partial(_ALL_GATHER, self._recv, self._send, self._group))
+
+    def all_gather_v(self) -> Call:
+        return self._uneven(all_gather, self._recv_shards(), self._send)
+
+    def all_reduce(self) -> Call:
+        return self._on_output(partial(dist.all_reduce, self._recv, self._op, self._group), has_input=True)
+
+    def reduce_scatter(self) -> Call:
+        return Call(partial(_REDUCE_SCATTER, self._recv, self._send, self._op, self._group))
+
+    def reduce_scatter_v(self) -> Call:
+        return self._uneven(reduce_scatter, self._recv, self._send_shards(), self._op)
+
+    def broadcast(self) -> Call:
+        run = partial(dist.broadcast, self._recv, group=self._group, group_src=self._case.root)
+        return self._on_output(run, has_input=self._is_root)
+
+    def reduce(self) -> Call:
+        tensor = self._recv if self._is_root else self._send
+        run = partial(dist.reduce, tensor, op=self._op, group=self._group, group_dst=self._case.root)
+        holds_partial_sums = self._case.backend == "gloo" and not self._is_root
+        return self._on_output(run, has_input=self._is_root)._replace(input_undefined=holds_partial_sums)
+
+    def gather(self) -> Call:
+        shards = self._recv_shards() if self._is_root else None
+        return Call(partial(dist.gather, self._send, shards, group=self._group, group_dst=self._case.root))
+
+    def scatter(self) -> Call:
+        shards = self._send_shards() if self._is_root else None
+        return Call(partial(dist.scatter, self._recv, shards, group=self._group, group_src=self._case.root))
+
+    def all_to_all(self) -> Call:
+        return self._apart(lambda send: partial(dist.all_to_all_single, self._recv, send, group=self._group))
+
+    def all_to_all_v(self) -> Call:
+        counts = list(self._layout.recv_counts), list(self._layout.send_counts)
+        return self._apart(lambda send: partial(dist.all_to_all_single, self._recv, send, *counts, self._group))
+
+    def send_recv(self) -> Call:
+        if self._layout.send_to == self._group.rank() and self._case.backend in ("gloo", "hccl"):
+            return Call(partial(self._recv.copy_, self._send), "a rank paired with itself makes a local copy")
+        return self._apart(self._swap)
+
+    def barrier(self) -> Call:
+        return Call(barrier_of(self._group, self._recv.device))
+
+    def _send_shards(self) -> list[Tensor]:
+        return list(self._send.split_with_sizes(self._layout.send_counts))
+
+    def _recv_shards(self) -> list[Tensor]:
+        return list(self._recv.split_with_sizes(self._layout.recv_counts))
+
+    def _uneven(self, function: Callable[..., object], *arguments: object) -> Call:
+        algorithm = self._case.algorithm
+        is_native = self._case.backend == "rankproof" and algorithm == "auto"
+        run = partial(function, *arguments, self._group, algorithm=algorithm)
+        return Call(run, "" if is_native else "built from other calls by rankproof.distributed")
+
+    def _swap(self, send: Tensor) -> Callable[[], None]:
+        operations = [
+            dist.P2POp(dist.irecv, self._recv, group=self._group, group_peer=self._layout.recv_from),
+            dist.P2POp(dist.isend, send, group=self._group, group_peer=self._layout.send_to),
+        ]
+
+        def run() -> None:
+            for work in dist.batch_isend_irecv(operations):
+                work.wait()
+
+        return run
+
+    def _on_output(self, run: Callable[[], object], has_input: bool) -> Call:
+        """For what torch has only in place."""
+        if self._case.in_place:
+            return Call(run)
+        emulated = "the input is copied to the output first, as torch has only the in-place form"
+        return Call(_after_copy(self._recv, self._send, run) if has_input else run, emulated)
+
+    def _apart(self, bind: Callable[[Tensor], Callable[[], object]]) -> Call:
+        """For what torch has only out of place."""
+        if not self._case.in_place:
+            return Call(bind(self._send))
+        aside = self._send.new_empty(self._send.shape)
+        emulated = "the input is copied aside first, as torch has no in-place form"
+        return Call(_after_copy(aside, self._send, bind(aside)), emulated)
+
+
+def barrier_of(group: dist.ProcessGroup, device: torch.device) -> Callable[[], object]:
+    return partial(dist.barrier, group, device_ids=None if device.type == "cpu" else [device.index])
+
+
+def _after_copy(target: Tensor, source: Tensor, run: Callable[[], object]) -> Callable[[], None]:
+    def copy_and_run() -> None:
+        target.copy_(source)
+        run()
+
+    return copy_and_run

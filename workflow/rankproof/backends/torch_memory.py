@@ -1,0 +1,59 @@
+"""A case's memory as a tensor: on the host or a device, dense or strided."""
+
+import torch
+from torch import Tensor
+
+from rankproof.backends.base import ALIGNMENT, Memory
+
+# Copies and comparisons go through integers, so that every bit pattern survives.
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def _aligned(size_bytes: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    room = torch.zeros(size_bytes + ALIGNMENT, dtype=torch.uint8, device=device)
+    start = -room.data_ptr() % ALIGNMENT
+    return room[start : start + size_bytes].view(dtype)
+
+
+class TensorMemory(Memory):
+    def __init__(self, size_bytes: int, dtype: torch.dtype) -> None:
+        self._elements = _aligned(size_bytes, torch.device("cpu"), dtype)
+        super().__init__(self._elements.data_ptr(), size_bytes)
+
+    def tensor(self, offset_bytes: int, count: int) -> Tensor:
+        """What the library is handed."""
+        return self._elements.narrow(0, offset_bytes // self._elements.itemsize, count)
+
+    def release(self) -> None:
+        del self._elements
+
+
+class MirroredTensorMemory(TensorMemory):
+    """On a device, or with a gap after each element, and so checked through a dense copy on the host."""
+
+    def __init__(self, size_bytes: int, dtype: torch.dtype, device: torch.device, strided: bool, rank: int) -> None:
+        super().__init__(size_bytes, _INTEGERS[dtype.itemsize])
+        stride = 2 if strided else 1
+        self._mirror = self._elements
+        self._rows = _aligned(stride * size_bytes, device, self._mirror.dtype).view(-1, stride)
+        self._elements = self._rows.view(dtype)[:, 0]
+        self.address = self._rows.data_ptr()
+        # It differs by rank, or a gap that was copied from a peer's gap would look untouched.
+        self._gap = int.from_bytes(bytes([0x41 + rank % 0x3E]) * dtype.itemsize)
+
+    def publish(self) -> None:
+        self._rows[:, 0].copy_(self._mirror)
+        self._rows[:, 1:].fill_(self._gap)
+
+    def retrieve(self) -> None:
+        self._mirror.copy_(self._rows[:, 0])
+
+    def stray_elements(self) -> int:
+        return int(torch.count_nonzero(self._rows[:, 1:] != self._gap))
+
+    def release(self) -> None:
+        device = self._rows.device
+        del self._elements, self._mirror, self._rows
+        if device.type != "cpu":
+            # Or torch's cache would count as the library's overhead in the next case.
+            torch.get_device_module(device).empty_cache()
