@@ -1,0 +1,39 @@
+"""What the benchmarks share: Markdown tables, a word on each target, the hardware line and the output folder."""
+
+import os
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import psutil
+
+OUT = Path(__file__).resolve().parent / "out"
+
+
+def out_folder(name: str) -> Path:
+    """`benchmarks/out/NAME`, which git ignores."""
+    folder = OUT / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a titled Markdown table. Callers format their own numbers."""
+    print(f"\n### {title}\n")
+    for cells in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def target(text: str, met: bool) -> str:
+    """The cell beside a figure, such as `target("at most 64 MiB", added <= 64)`."""
+    return f"{text}: {'met' if met else '**missed**'}"
+
+
+def hardware() -> str:
+    """One line that says where the figures were taken."""
+    named = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    processor = named[1] if named else platform.machine()
+    cores = len(os.sched_getaffinity(0))
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{processor}, {cores} cores, {memory:.0f} GiB, Linux, Python {platform.python_version()}"
