@@ -1,0 +1,194 @@
+#include "algorithms.hpp"
+
+namespace rankproof::staged {
+namespace {
+
+// The piece of each shard that one step carries, when a slot holds one for each peer.
+uint64_t lane_bytes(const Communicator& comm, uint64_t largest) {
+  const uint64_t capacity = comm.steps.capacity();
+  return largest * (comm.size - 1) <= capacity ? largest : capacity / (comm.size - 1) / kLine * kLine;
+}
+
+// Posts a piece of each peer's shard, in that peer's lane of our slot.
+void post_lanes(Communicator& comm, const std::byte* send, const Shards& shards, uint64_t at, uint64_t lane) {
+  std::byte* slot = comm.steps.claim();
+  for (int turn = 1; turn < comm.size; ++turn) {
+    const int peer = comm.after(turn);
+    if (const uint64_t bytes = part(shards.size(peer), at, lane)) {
+      comm.copy(slot + (turn - 1) * lane, send + shards.start(peer) + at, bytes);
+    }
+  }
+  comm.steps.post();
+}
+
+const std::byte* await_lane(Communicator& comm, int peer, uint64_t lane) {
+  return comm.steps.await(peer) + lane_of(peer, comm.rank, comm.size) * lane;
+}
+
+// Every rank's input to a reduction, in rank order. With a lane of 0, peers posted one piece for all to read.
+struct Inputs {
+  Inputs(Communicator& comm, const std::byte* own, uint64_t lane) {
+    for (int peer = 0; peer < comm.size; ++peer) from[peer] = peer == comm.rank ? own : await_lane(comm, peer, lane);
+  }
+  const std::byte* from[kMaxRanks];
+};
+
+// Copies a piece of what this rank sends to itself.
+void keep_own(Communicator& comm, const Task& task, uint64_t send_start, uint64_t at, uint64_t piece, bool stream) {
+  const uint64_t bytes = part(task.recv_shards.size(comm.rank), at, piece);
+  if (bytes && task.recv_bytes && !task.in_place) {
+    comm.copy(task.recv + task.recv_shards.start(comm.rank) + at, task.send + send_start + at, bytes, stream);
+  }
+}
+
+// Copies out the piece that each peer has for us; `source` waits for it and says where it is.
+template <class Source>
+void collect(Communicator& comm, std::byte* recv, const Shards& shards, uint64_t at, uint64_t piece, bool stream,
+             Source source) {
+  for (int turn = 1; turn < comm.size; ++turn) {
+    const int peer = comm.before(turn);
+    if (const uint64_t bytes = part(shards.size(peer), at, piece)) {
+      comm.copy(recv + shards.start(peer) + at, source(peer), bytes, stream);
+    }
+  }
+}
+
+}  // namespace
+
+void get(Communicator& comm, const Task& task) {
+  Steps& steps = comm.steps;
+  const bool one_way = task.call.collective == RP_BROADCAST || task.call.collective == RP_GATHER;
+  const uint64_t piece =
+      one_way ? comm.pipeline_piece(task.largest, steps.capacity()) : std::min(task.largest, steps.capacity());
+  const bool stream = comm.streams(task);
+  for (uint64_t at = 0; at < task.largest; at += piece) {
+    steps.begin(piece);
+    const uint64_t bytes = part(task.send_bytes, at, piece);
+    if (bytes && !(task.call.collective == RP_GATHER && comm.rank == task.call.root)) {
+      comm.copy(steps.claim(), task.send + at, bytes);
+      steps.post();
+    }
+    keep_own(comm, task, 0, at, piece, stream);
+    if (task.recv_bytes) {
+      collect(comm, task.recv, task.recv_shards, at, piece, stream, [&](int peer) { return steps.await(peer); });
+    }
+    steps.release();
+  }
+}
+
+void put(Communicator& comm, const Task& task) {
+  Steps& steps = comm.steps;
+  const uint64_t lane = lane_bytes(comm, task.largest);
+  const bool stream = comm.streams(task);
+  for (uint64_t at = 0; at < task.largest; at += lane) {
+    steps.begin(lane * (comm.size - 1));
+    const std::byte* inbox = steps.claim();
+    const uint64_t bytes = part(task.send_bytes, at, lane);
+    for (int turn = 1; bytes && turn < comm.size; ++turn) {
+      const int peer = comm.after(turn);
+      comm.copy(steps.payload(peer) + lane_of(peer, comm.rank, comm.size) * lane, task.send + at, bytes);
+    }
+    steps.post();
+    keep_own(comm, task, 0, at, lane, stream);
+    collect(comm, task.recv, task.recv_shards, at, lane, stream, [&](int peer) {
+      steps.await(peer);
+      return inbox + lane_of(comm.rank, peer, comm.size) * lane;
+    });
+    steps.release();
+  }
+}
+
+void ring(Communicator& comm, const Task& task) {
+  Steps& steps = comm.steps;
+  const Shards& shards = task.recv_shards;
+  const uint64_t piece = std::min(task.largest, steps.capacity());
+  for (uint64_t at = 0; at < task.largest; at += piece) {
+    keep_own(comm, task, 0, at, piece, false);
+    for (int turn = 0; turn < comm.size - 1; ++turn) {
+      const int leaving = comm.before(turn), arriving = comm.before(turn + 1);
+      steps.begin(piece);
+      if (const uint64_t bytes = part(shards.size(leaving), at, piece)) {
+        comm.copy(steps.claim(), task.recv + shards.start(leaving) + at, bytes);
+        steps.post();
+      }
+      if (const uint64_t bytes = part(shards.size(arriving), at, piece)) {
+        comm.copy(task.recv + shards.start(arriving) + at, steps.await(comm.before(1)), bytes);
+      }
+      steps.release();
+    }
+  }
+}
+
+void deal(Communicator& comm, const Task& task) {
+  const uint64_t lane = lane_bytes(comm, task.largest);
+  const bool stream = comm.streams(task);
+  for (uint64_t at = 0; at < task.largest; at += lane) {
+    comm.steps.begin(lane * (comm.size - 1));
+    if (task.send_bytes) post_lanes(comm, task.send, task.send_shards, at, lane);
+    keep_own(comm, task, task.send_shards.start(comm.rank), at, lane, stream);
+    collect(comm, task.recv, task.recv_shards, at, lane, stream, [&](int peer) { return await_lane(comm, peer, lane); });
+    comm.steps.release();
+  }
+}
+
+void reduce_scatter(Communicator& comm, const Task& task) {
+  const uint64_t lane = lane_bytes(comm, task.largest);
+  const bool stream = comm.streams(task);
+  for (uint64_t at = 0; at < task.largest; at += lane) {
+    comm.steps.begin(lane * (comm.size - 1));
+    post_lanes(comm, task.send, task.send_shards, at, lane);
+    if (const uint64_t bytes = part(task.recv_bytes, at, lane)) {
+      const Inputs inputs(comm, task.send + task.send_shards.start(comm.rank) + at, lane);
+      std::byte* to = task.recv + at;
+      task.reduce(inputs.from, comm.size, {&to, 1, stream}, bytes);
+    }
+    comm.steps.release();
+  }
+}
+
+void one_shot(Communicator& comm, const Task& task) {
+  Steps& steps = comm.steps;
+  const bool to_root = task.call.collective == RP_REDUCE, stream = comm.streams(task);
+  const uint64_t piece =
+      to_root ? comm.pipeline_piece(task.largest, steps.capacity()) : std::min(task.largest, steps.capacity());
+  for (uint64_t at = 0; at < task.largest; at += piece) {
+    const uint64_t bytes = part(task.largest, at, piece);
+    steps.begin(piece);
+    if (!to_root || comm.rank != task.call.root) {
+      comm.copy(steps.claim(), task.send + at, bytes);
+      steps.post();
+    }
+    if (task.recv_bytes) {
+      const Inputs inputs(comm, task.send + at, 0);
+      std::byte* to = task.recv + at;
+      task.reduce(inputs.from, comm.size, {&to, 1, stream}, bytes);
+    }
+    steps.release();
+  }
+}
+
+void two_shot(Communicator& comm, const Task& task) {
+  Steps& steps = comm.steps;
+  const uint64_t piece = steps.capacity() / (comm.size - 1) / kLine * kLine * comm.size;
+  const bool stream = comm.streams(task);
+  for (uint64_t at = 0; at < task.largest; at += piece) {
+    Shards slices;
+    slices.split(comm.size, part(task.largest, at, piece));
+    const uint64_t lane = slices.size(0), own = at + slices.start(comm.rank);
+    steps.begin(lane * (comm.size - 1));
+    post_lanes(comm, task.send + at, slices, 0, lane);
+    const Inputs inputs(comm, task.send + own, lane);
+
+    // The first step is still unreleased, so its messages can be reduced straight into the second's.
+    steps.begin(lane);
+    std::byte* to[] = {steps.claim(), task.recv_bytes ? task.recv + own : nullptr};
+    task.reduce(inputs.from, comm.size, {to, task.recv_bytes ? 2 : 1, false}, slices.size(comm.rank));
+    steps.post();
+    if (task.recv_bytes) {
+      collect(comm, task.recv + at, slices, 0, lane, stream, [&](int peer) { return steps.await(peer); });
+    }
+    steps.release();
+  }
+}
+
+}  // namespace rankproof::staged

@@ -1,0 +1,89 @@
+// A collective is a sequence of steps, numbered alike on all ranks. In a step a rank may post one message, then read
+// those of its peers, then release them.
+#pragma once
+
+#include <algorithm>
+
+#include "shared_memory.hpp"
+#include "slots.hpp"
+
+namespace rankproof {
+
+class Steps {
+ public:
+  static uint64_t footprint(uint64_t capacity) { return 2 * kLine + Slots::footprint(capacity); }
+
+  // Uses footprint(capacity) bytes from `offset` in each rank's part of the memory.
+  Steps(const SharedMemory& memory, uint64_t offset, uint64_t capacity, int rank, int size, Waiter& waiter)
+      : rank_(rank), size_(size), capacity_(capacity), waiter_(waiter) {
+    for (int peer = 0; peer < size; ++peer) {
+      std::byte* start = memory.of(peer) + offset;
+      peers_[peer] = {Slots(start + 2 * kLine, capacity), reinterpret_cast<Flag*>(start), 0};
+    }
+  }
+
+  uint64_t capacity() const { return capacity_; }
+  void sign(Signature signature) { signature_ = signature; }
+
+  // Starts the next step. All ranks give the same bound on its messages' length.
+  void begin(uint64_t bytes) {
+    ++step_;
+    payload_offset_ = Slots::payload_offset(bytes);
+  }
+
+  // Waits until nobody reads what this step's slots last held, and returns our payload.
+  std::byte* claim() {
+    for (int peer = 0; peer < size_; ++peer) {
+      Peer& other = peers_[peer];
+      if (peer == rank_ || other.known_released + Slots::kCount >= step_) continue;
+      waiter_.until({peer, Event::kReleased}, [&] {
+        other.known_released = other.released->load(std::memory_order_acquire);
+        return other.known_released + Slots::kCount >= step_;
+      });
+    }
+    return payload(rank_);
+  }
+
+  std::byte* payload(int rank) const { return peers_[rank].slots.slot(step_) + payload_offset_; }
+
+  // Also tells peers that we have finished reading all earlier steps.
+  void post() { waiter_.publish(peers_[rank_].slots.flag(step_), Slots::stamp(step_, signature_), Event::kPosted); }
+
+  // Waits for the peer's message and returns its payload.
+  const std::byte* await(int peer) {
+    Peer& other = peers_[peer];
+    waiter_.until({peer, Event::kPosted}, [&] { return other.slots.holds(step_, signature_, peer); });
+    other.known_released = std::max(other.known_released, step_ - 1);
+    return payload(peer);
+  }
+
+  void release() { waiter_.publish(*peers_[rank_].released, step_, Event::kReleased); }
+
+  // A step with no payload.
+  void barrier() {
+    begin(0);
+    claim();
+    post();
+    for (int peer = 0; peer < size_; ++peer) {
+      if (peer != rank_) await(peer);
+    }
+    release();
+  }
+
+ private:
+  struct Peer {
+    Slots slots;
+    Flag* released;           // the last step that it has finished reading
+    uint64_t known_released;  // a lower bound on that, which spares us its cache line
+  };
+
+  int rank_, size_;
+  uint64_t capacity_;
+  Waiter& waiter_;
+  uint64_t step_ = 0;
+  uint64_t payload_offset_ = 0;
+  Signature signature_ = 0;
+  Peer peers_[kMaxRanks];
+};
+
+}  // namespace rankproof

@@ -1,0 +1,76 @@
+// Telling a peer that something is ready, and waiting to be told. docs/host-kernels.md argues the memory order.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+#include "vector_unit.hpp"
+
+namespace rankproof {
+
+using Flag = std::atomic<uint64_t>;
+using Clock = std::chrono::steady_clock;
+
+// What a rank may be waited for: that it has written data, or that it has finished reading some.
+struct Event {
+  enum Kind { kPosted, kReleased };
+  int rank;
+  Kind kind;
+  int index() const { return 2 * rank + kind; }
+};
+
+// One for a communicator, in shared memory. Nobody writes to it until a rank goes to sleep.
+struct Bell {
+  alignas(kLine) std::atomic<uint32_t> rings;
+  alignas(kLine) std::atomic<uint32_t> sleepers[2 * kMaxRanks];
+};
+
+class Waiter {
+ public:
+  Waiter(Bell* bell, int rank, double timeout_s, bool has_core)
+      : bell_(bell), rank_(rank), timeout_s_(timeout_s), has_core_(has_core) {}
+
+  void publish(Flag& flag, uint64_t value, Event::Kind kind) {
+    flag.store(value, std::memory_order_release);
+    const Event event{rank_, kind};
+    if (bell_->sleepers[event.index()].load(std::memory_order_relaxed)) wake(event);
+  }
+
+  // Returns once ready() holds, which one of the two events brings about. Throws RP_TIMEOUT.
+  template <class Ready>
+  void until(Event event, Event other, const Ready& ready) {
+    for (int spins = has_core_ ? kSpinsPerClockRead : 1; spins > 0; --spins) {
+      if (ready()) return;
+      relax();
+    }
+    wait_long(event, other, &ready, [](const void* test) { return (*static_cast<const Ready*>(test))(); });
+  }
+
+  template <class Ready>
+  void until(Event event, const Ready& ready) {
+    until(event, event, ready);
+  }
+
+ private:
+  static constexpr int kSpinsPerClockRead = 64;
+
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+
+  void wake(Event event);
+  void wait_long(Event event, Event other, const void* test, bool (*ready)(const void*));
+
+  Bell* bell_;
+  int rank_;
+  double timeout_s_;
+  bool has_core_;
+  Clock::time_point no_yield_until_{};
+};
+
+}  // namespace rankproof
