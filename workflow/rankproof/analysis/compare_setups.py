@@ -1,0 +1,74 @@
+"""What differs between two manifests, and whether their hardware can be compared."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from rankproof.analysis.results import Difference, Host, Manifest
+from rankproof.model.errors import UsageError
+from rankproof.model.units import format_size
+
+_UNKNOWN = "unknown"
+
+
+def require_same_hardware(old_hosts: Mapping[str, Host], new_hosts: Mapping[str, Host]) -> None:
+    """Hosts may have other names, but not another kind of CPU or device. What a side does not record is let pass."""
+    old, new = _hardware(old_hosts), _hardware(new_hosts)
+    if unlike := [item for item in old if old[item] != new[item] and _UNKNOWN not in (old[item], new[item])]:
+        told = "; ".join(f"{item}: {old[item]} in the baseline, {new[item]} now" for item in unlike)
+        raise UsageError(
+            f"the baseline ran on other hardware ({told}). To compare all the same, pass --allow-other-hardware, "
+            "or set `allow_other_hardware: true` in the config"
+        )
+
+
+def differences(old: Manifest, new: Manifest) -> list[Difference]:
+    """Unknown hardware is listed even if it is unknown on both sides: it may differ."""
+    before, now = _describe(old), _describe(new)
+    listed = (Difference(item=item, old=before.get(item, ""), new=now.get(item, "")) for item in before | now)
+    return [entry for entry in listed if entry["old"] != entry["new"] or entry["old"] == _UNKNOWN]
+
+
+def _hardware(hosts: Mapping[str, Host]) -> dict[str, str]:
+    processors = {host["cpu"] for host in hosts.values()} - {""}
+    # Drivers differ on whether a GPU's name starts with its maker's.
+    devices = {device.removeprefix("NVIDIA ") for host in hosts.values() for device in host["devices"]}
+    return {
+        "CPU": _joined(processors) or _UNKNOWN,
+        "devices": _joined(devices) or ("none" if processors else _UNKNOWN),
+    }
+
+
+def _describe(manifest: Manifest) -> dict[str, str]:
+    hosts = manifest["hosts"].values()
+    libraries: dict[str, set[str]] = {}
+    for library in manifest["libraries"]:
+        item = f"library of {library['backend']} {library['mpi']}".strip()
+        libraries.setdefault(item, set()).add(f"{library['library']} {library['path']}".strip())
+    return {
+        **_hardware(manifest["hosts"]),
+        "hosts": _joined(set(manifest["hosts"])),
+        "cores a host": _joined({str(host["cores"]) for host in hosts if host["cores"]}),
+        "memory a host": _joined({format_size(host["memory_bytes"]) for host in hosts if host["memory_bytes"]}),
+        "kernel": _joined({host["kernel"] for host in hosts}),
+        "rankproof": manifest["rankproof"],
+        "source": manifest["source"],
+        **{f"version of {name}": version for name, version in manifest["versions"].items()},
+        **{item: _joined(loaded) for item, loaded in libraries.items()},
+        **{f"variable {name}": value for name, value in manifest["environment"].items()},
+        **dict(_settings("config", {key: value for key, value in manifest["config"].items() if key != "baseline"})),
+    }
+
+
+def _settings(path: str, value: object) -> Iterator[tuple[str, str]]:
+    """Lists of named entries, such as suites, go by name, so that a new one shifts no other."""
+    if isinstance(value, list) and value and all(isinstance(entry, dict) and "name" in entry for entry in value):
+        value = {entry["name"]: {key: entry[key] for key in entry if key != "name"} for entry in value}
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _settings(f"{path}.{key}", inner)
+    elif value is not None and value != []:
+        yield path, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _joined(values: set[str]) -> str:
+    return ", ".join(sorted(values - {""}))

@@ -1,0 +1,75 @@
+"""`rankproof compare`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from rankproof.analysis.compare import DEFAULT_THRESHOLD, compare
+from rankproof.analysis.results import Results, read_results
+from rankproof.cli.derived_folder import claim_folder, write_folder
+from rankproof.cli.summary import print_summary
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def _fraction(_context: click.Context, _option: click.Parameter, text: str) -> float:
+    percent = click.FLOAT(text.removesuffix("%"))
+    # Without its sign, 0.1 may well be meant as 10%.
+    if not (0 if text.endswith("%") else 0.999) < percent < 1000:
+        raise click.BadParameter(f"{text} is not a percentage above 0, such as 10% or 0.5%")
+    return float(percent) / 100
+
+
+@click.command()
+@click.argument("old", type=_FOLDER)
+@click.argument("new", type=_FOLDER)
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="comparison", show_default=True)
+@click.option(
+    "--threshold",
+    metavar="PERCENT",
+    default=f"{DEFAULT_THRESHOLD:.0%}",
+    show_default=True,
+    callback=_fraction,
+    help="The smallest change in time that matters.",
+)
+@click.option("--strict", is_flag=True, help="Fail on inconclusive and skipped cases too.")
+@click.option("--allow-other-hardware", is_flag=True, help="Compare though the CPUs or devices differ.")
+def command(old: Path, new: Path, out: Path, threshold: float, strict: bool, allow_other_hardware: bool) -> None:
+    """Compare two results folders, case by case.
+
+    Exits 1 if a case regressed, fails or is missing. OLD and NEW are only read.
+    """
+    claim_folder(out, "compare", [old, new])
+    results = compare(
+        read_results(old),
+        read_results(new),
+        old_folder=str(old),
+        allow_other_hardware=allow_other_hardware,
+        threshold=threshold,
+    )
+    if strict:
+        results.manifest["config"]["strict"] = True
+    write_folder(results, out, "compare", _logs(results, new.resolve()))
+    _print_outcomes(results)
+    sys.exit(print_summary(out))
+
+
+def _logs(results: Results, folder: Path) -> dict[str, tuple[Path, str]]:
+    files = {cell: (folder / cell).resolve() for cell in {*results.cases["log"], *results.training["log"]}}
+    return {
+        cell: (file, str(file.relative_to(folder)).removeprefix("runs/"))
+        for cell, file in files.items()
+        if file.is_relative_to(folder) and file.is_file()
+    }
+
+
+def _print_outcomes(results: Results) -> None:
+    table = results.comparison
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(table["outcome"]).most_common())
+    click.echo(f"Against the baseline: {counts}")
+    for reason, count in Counter(table["reason"][table["outcome"] == "INCONCLUSIVE"]).most_common(1):
+        click.echo(f"  {count} inconclusive: {reason}")
+    if any("unknown" in (entry["old"], entry["new"]) for entry in results.manifest["baseline"]["differences"]):
+        click.echo("  One side does not record all of its hardware, so that may differ.")

@@ -1,0 +1,45 @@
+"""The output of `compare` and `import`: a results folder made from files that must not be harmed."""
+
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from rankproof.analysis.results import Results, write_results
+from rankproof.model.errors import UsageError
+from rankproof.model.folder import SUMMARIES, withdraw_summaries
+from rankproof.report import write_reports
+
+
+def claim_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:
+    """Refuse a folder unless it holds no results, or only this command's; then withdraw its old verdict.
+
+    A command keeps its copies of logs in runs/<command>, which is how its folders are known.
+    """
+    place = out.resolve()
+    for given in inputs:
+        if place.is_relative_to(given.resolve()) or given.resolve().is_relative_to(place / "runs"):
+            raise UsageError(f"writing to {out} would change {given}; choose another folder with --out")
+    launches = [path.name for path in out.glob("runs/*")]
+    if launches != [command] and (launches or any((out / name).exists() for name in SUMMARIES)):
+        raise UsageError(f"{out} holds results that `rankproof {command}` did not write; choose another with --out")
+    withdraw_summaries(out)
+
+
+def write_folder(results: Results, out: Path, command: str, logs: Mapping[str, tuple[Path, str]]) -> None:
+    """`logs` gives, for a cell of the `log` column, the file and a name for its copy. The folder can then be moved."""
+    copies = Path("runs", command)
+    (out / copies).mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(out / copies)
+    (out / copies).mkdir()
+    for source, name in logs.values():
+        (out / copies / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, out / copies / name)
+    links = {cell: str(copies / name) for cell, (_, name) in logs.items()}
+    cases, training = (
+        table.assign(log=table["log"].map(lambda cell: links.get(cell, "")).astype(str))
+        for table in (results.cases, results.training)
+    )
+    results = replace(results, cases=cases, training=training)
+    write_results(results, out)
+    write_reports(results, out)
