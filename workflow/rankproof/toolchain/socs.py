@@ -1,10 +1,11 @@
 """The families of SoCs, and finding one by name."""
 
 from rankproof.model.errors import UsageError
+from rankproof.toolchain.cuda import CudaFamily
 from rankproof.toolchain.family import Family
 from rankproof.toolchain.host import HostFamily
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (HostFamily(),)}
+FAMILIES: dict[str, Family] = {family.name: family for family in (HostFamily(), CudaFamily())}
 
 
 def resolve(soc: str) -> tuple[Family, str]:
