@@ -53,7 +53,7 @@ def group_failures(results: Results) -> list[FailureGroup]:
 def group_changes(results: Results, outcomes: Iterable[str]) -> list[FailureGroup]:
     """The comparison's rows with these outcomes, in that order."""
     order = list(outcomes)
-    table = results.comparison.rename(columns={"outcome": "kind"}).assign(cause="", blame="", injected="")
+    table = results.comparison.rename(columns={"outcome": "kind"}).assign(cause="", blame="")
     chosen = table["kind"].isin(order).to_numpy()
     groups = _group(table, chosen, (table["kind"] != "ADDED").to_numpy(), "comparison")
     return sorted(groups, key=lambda group: order.index(group.kind))

@@ -127,6 +127,9 @@ COMPARISON = {
     "change": REAL,  # of the time: 0.2 is 20% slower
     "change_low": REAL,
     "change_high": REAL,
+    **{name: CASES[name] for name in ("soc", "simulated", "injected", "root", "in_place", "group", "offset")},
+    **{name: CASES[name] for name in ("strided", "shares", "buffers", "data", "pairing", "nodes")},
+    **{name: CASES[name] for name in ("mpi", "environment")},
 }
 
 _EMPTY = {TEXT: "", FLAG: False}
