@@ -1,0 +1,119 @@
+#include "nccl/clique.hpp"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+namespace rankproof::gpu {
+namespace {
+
+// Poll hard at first, since a sleep would make this rank late for the next call.
+constexpr auto kEagerPolling = std::chrono::milliseconds(2);
+constexpr auto kPollPause = std::chrono::microseconds(100);
+
+}  // namespace
+
+Clique::Clique(Devices devices, double timeout_s)
+    : devices_(std::move(devices)), timeout_(timeout_s), comms_(devices_.size()), seats_(devices_.size()) {
+  std::vector<int> ordinals;
+  for (const auto& device : devices_) {
+    if (std::count(ordinals.begin(), ordinals.end(), device->ordinal())) {
+      fail(RP_UNSUPPORTED, "NCCL needs a GPU for each of ", devices_.size(), " ranks, and two have GPU ",
+           device->ordinal());
+    }
+    ordinals.push_back(device->ordinal());
+  }
+  nccl_check(ncclCommInitAll(comms_.data(), int(comms_.size()), ordinals.data()), "create NCCL's communicators");
+}
+
+Clique::~Clique() {
+  if (!failure_) std::for_each(comms_.begin(), comms_.end(), ncclCommDestroy);
+}
+
+double Clique::submit(int rank, const rp_call& call, bool timed) {
+  const auto arrived = Clock::now();
+  std::unique_lock lock(mutex_);
+  require_alive();
+  seats_[rank] = {&call, timed};
+  const auto absent = [&] { return std::find_if(seats_.begin(), seats_.end(), [](Seat& seat) { return !seat.call; }); };
+  const uint64_t round = round_;
+  try {
+    if (absent() == seats_.end()) {
+      last_arrival_ = Clock::now();
+      launch_all();
+      devices_[rank]->use();
+      seats_.assign(seats_.size(), {});
+      ++round_;
+      released_.notify_all();
+    } else if (!released_.wait_for(lock, timeout_, [&] { return round_ != round || failure_; })) {
+      fail(RP_TIMEOUT, "rank ", rank, " waited ", timeout_.count(), " s for rank ", absent() - seats_.begin());
+    }
+  } catch (...) {
+    abort_and_rethrow();
+  }
+  require_alive();
+  return std::chrono::duration<double, std::micro>(last_arrival_ - arrived).count();
+}
+
+void Clique::launch_all() {
+  const int size = seats_.size();
+  const auto mark_all = [&](Mark mark) {
+    for (int rank = 0; rank < size; ++rank) {
+      if (!seats_[rank].timed) continue;
+      devices_[rank]->use();
+      devices_[rank]->mark(mark);
+    }
+  };
+  mark_all(kStarted);
+  nccl_check(ncclGroupStart(), "start a group of NCCL calls");
+  try {
+    for (int rank = 0; rank < size; ++rank) {
+      devices_[rank]->use();
+      enqueue(*seats_[rank].call, rank, size, comms_[rank], *devices_[rank]);
+    }
+  } catch (...) {
+    ncclGroupEnd();  // whatever this starts, the abort that follows ends
+    throw;
+  }
+  // Only now is the work in the streams.
+  nccl_check(ncclGroupEnd(), "launch a group of NCCL calls");
+  mark_all(kFinished);
+}
+
+void Clique::finish(int rank) {
+  const auto started = Clock::now();
+  while (true) {
+    const cudaError_t state = cudaStreamQuery(devices_[rank]->stream());
+    const auto waited = Clock::now() - started;
+    {
+      // An aborted kernel ends too, so an idle stream alone proves nothing.
+      const std::lock_guard lock(mutex_);
+      require_alive();
+      try {
+        ncclResult_t health = ncclSuccess;
+        nccl_check(ncclCommGetAsyncError(comms_[rank], &health), "ask NCCL for errors");
+        nccl_check(health, "finish a collective");
+        if (state != cudaErrorNotReady) return cuda_check(state, "finish a collective");
+        if (waited > timeout_) fail(RP_TIMEOUT, "rank ", rank, " waited ", timeout_.count(), " s for NCCL");
+      } catch (...) {
+        abort_and_rethrow();
+      }
+    }
+    waited < kEagerPolling ? std::this_thread::yield() : std::this_thread::sleep_for(kPollPause);
+  }
+}
+
+// All at once: aborting one communicator can wait for the kernels and threads of the others.
+void Clique::abort_and_rethrow() {
+  failure_ = std::current_exception();
+  released_.notify_all();
+  std::vector<std::future<ncclResult_t>> aborts;
+  for (const ncclComm_t comm : comms_) aborts.push_back(std::async(std::launch::async, ncclCommAbort, comm));
+  throw;
+}
+
+void Clique::require_alive() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+}  // namespace rankproof::gpu
