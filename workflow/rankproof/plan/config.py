@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Section, Size, UserPath, unknown
 from rankproof.plan.job import BackendName, Job
 from rankproof.plan.suite import CollectiveName, Suite
+from rankproof.plan.training import TrainingJob
 
 EMBEDDED = "embedded"
 
@@ -55,7 +56,7 @@ class Config(Section):
     mpi: dict[Name, Annotated[MpiInstallation, MayBeEmpty]] = {}
     environments: dict[Name, Annotated[Variables, MayBeEmpty]] = {}
     suites: Annotated[list[Suite], OneOrMore] = []
-    training: Annotated[list[Job], OneOrMore] = []
+    training: Annotated[list[TrainingJob], OneOrMore] = []
 
     @property
     def jobs(self) -> list[Job]:
