@@ -1,16 +1,17 @@
 """Two sets of results, case by case."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from rankproof.analysis import tables
+from rankproof.analysis.compare_pairs import pair_cases, subjects
 from rankproof.analysis.compare_setups import differences, require_same_hardware
 from rankproof.analysis.compare_speed import judge_speeds
 from rankproof.analysis.noise import Floats
 from rankproof.analysis.results import Baseline, Results
-from rankproof.model.case import Case
+from rankproof.analysis.rows import records
 from rankproof.model.status import FAILING, Status
 
 __all__ = ["DEFAULT_THRESHOLD", "compare", "require_same_hardware"]
@@ -18,7 +19,6 @@ __all__ = ["DEFAULT_THRESHOLD", "compare", "require_same_hardware"]
 DEFAULT_THRESHOLD = 0.05
 
 _KEY = ["suite", "case_id"]
-_AXES_BUT_SOC = ["bytes", *(field.name for field in fields(Case) if field.name not in ("count", "soc"))]
 _TIMED = "timed"  # stands for an outcome until the times are judged
 
 
@@ -33,9 +33,8 @@ def compare(
     """`new` with its comparison against `old`. `threshold` is the smallest change in time that matters."""
     if not allow_other_hardware:
         require_same_hardware(old.manifest["hosts"], new.manifest["hosts"])
-    # A case keeps its id when its suite is renamed, but not when it moves to another SoC.
-    matches = [_KEY, ["case_id"], *[_AXES_BUT_SOC] * allow_other_hardware]
-    before, now = _pair(_subjects(old), _subjects(new), matches)
+    old_side, new_side = subjects(old), subjects(new)
+    before, now = pair_cases(old_side, new_side, across_socs=allow_other_hardware)
     table = pd.concat([now[now["status"] != ""], before[now["status"] == ""]]).sort_index()
     table = table.assign(
         old_status=before["status"],
@@ -45,7 +44,7 @@ def compare(
         **_judge_statuses(before, now, bool(new.manifest["config"].get("allow_unchecked"))),
     )
     if (timed := table["outcome"] == _TIMED).any():
-        speeds = judge_speeds(now[timed], _times(before[timed], old), _times(now[timed], new), threshold)
+        speeds = judge_speeds(now[timed], _times(before[timed], old_side), _times(now[timed], new_side), threshold)
         other_timer = (before["timer"] != now["timer"])[timed]
         caveat = "timers differ: " + before["timer"] + " in the baseline, " + now["timer"] + " now"
         speeds["reason"] = speeds["reason"].mask(other_timer, (speeds["reason"] + "; " + caveat).str.lstrip("; "))
@@ -57,42 +56,11 @@ def compare(
     return replace(new, manifest=manifest, comparison=tables.make_table(tables.COMPARISON, table))
 
 
-def _subjects(results: Results) -> pd.DataFrame:
-    """Cases, then training runs in the shape of cases."""
-    runs = results.training.rename(columns={"run_id": "case_id", "name": "suite", "trial": "algorithm"})
-    runs = tables.make_table(tables.CASES, runs.assign(collective="training"))
-    return pd.concat([results.cases, runs], ignore_index=True)
-
-
-def _pair(old: pd.DataFrame, new: pd.DataFrame, matches: list[list[str]]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both sides, row against row, with an empty row where one lacks a case. Each match pairs what is still left."""
-    partners = np.full(len(new), -1)
-    for keys in matches:
-        left = _queue(old.drop(partners[partners >= 0]), keys)
-        pairs = _queue(new[partners < 0], keys).merge(left, on=[*keys, "turn"], suffixes=("_new", "_old"))
-        partners[pairs["row_new"]] = pairs["row_old"]
-    gone = np.setdiff1d(old.index, partners)
-    rows = np.r_[partners, gone], np.r_[new.index, np.full(len(gone), -1)]
-    before, now = (
-        tables.make_table(tables.CASES, side.reindex(chosen).reset_index(drop=True))
-        for side, chosen in zip((old, new), rows, strict=True)
-    )
-    return before, now
-
-
-def _queue(side: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Where several suites hold one case, those without a planted fault pair first."""
-    side = side.sort_values("injected", kind="stable")
-    return side[keys].assign(row=side.index, turn=side.groupby(keys, dropna=False).cumcount())
-
-
 def _judge_statuses(old: pd.DataFrame, new: pd.DataFrame, allow_unchecked: bool) -> dict[str, np.ndarray]:
     failed, fails = old["status"].isin(FAILING), new["status"].isin(FAILING)
     ran, runs = ~old["status"].isin(["", Status.SKIP]), ~new["status"].isin(["", Status.SKIP])
     absent = new["status"] == ""
-    # Another tool's run that broke off has a row without a size, and a whole run has no such row.
-    rerun = old["backend"].isin(new["backend"][runs]) & old["collective"].isin(["", *new["collective"][runs]])
-    made_whole = failed & absent & old["bytes"].isna() & rerun & (old["collective"] != "training")
+    made_whole = _made_whole(old[failed & absent], new[runs]).reindex(old.index, fill_value=False)
     check_lost = (old["status"] == Status.PASS) & (new["status"] == Status.UNCHECKED) & (not allow_unchecked)
     rules = [
         (fails & failed, "STILL_FAILING", new["reason"]),
@@ -116,6 +84,18 @@ def _judge_statuses(old: pd.DataFrame, new: pd.DataFrame, allow_unchecked: bool)
     }
 
 
+def _made_whole(failures: pd.DataFrame, ran: pd.DataFrame) -> pd.Series:
+    """An idle floor, or another tool's run that broke off, has a row without a size that a sound run does not have."""
+    axes = ["backend", "collective", "ranks"]
+    tried = records(ran[axes].drop_duplicates())
+    sizeless = failures[failures["bytes"].isna() & (failures["collective"] != "training")]
+    again = [
+        any(all(not failure[axis] or failure[axis] == case[axis] for axis in axes) for case in tried)
+        for failure in records(sizeless[axes])
+    ]
+    return pd.Series(again, index=sizeless.index, dtype=bool)
+
+
 def _is_timed(cases: pd.DataFrame) -> pd.Series:
     return (cases["time_us"] > 0) & ~cases["oversubscribed"] & ~cases["simulated"]
 
@@ -123,6 +103,8 @@ def _is_timed(cases: pd.DataFrame) -> pd.Series:
 def _times(cases: pd.DataFrame, results: Results) -> Floats:
     """A row a case and a column a launch. A case without samples has its own time as its one launch."""
     samples = results.samples[results.samples["time_us"] > 0]
-    launches = samples.groupby([*_KEY, "repeat"])["time_us"].median().unstack()
+    # Imported runs are numbered across all files, which would leave most cells empty.
+    samples = samples.assign(launch=samples.groupby(_KEY)["repeat"].rank(method="dense"))
+    launches = samples.groupby([*_KEY, "launch"])["time_us"].median().unstack()
     times = launches.reindex(pd.MultiIndex.from_frame(cases[_KEY])).to_numpy(float)
     return np.column_stack([times, np.where(np.isnan(times).all(axis=1), cases["time_us"], np.nan)])

@@ -8,7 +8,7 @@ import click
 
 from rankproof.analysis.compare import DEFAULT_THRESHOLD, compare
 from rankproof.analysis.results import Results, read_results
-from rankproof.cli.derived_folder import claim_folder, write_folder
+from rankproof.cli.derived_folder import check_folder, write_folder
 from rankproof.cli.summary import print_summary
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -41,7 +41,7 @@ def command(old: Path, new: Path, out: Path, threshold: float, strict: bool, all
 
     Exits 1 if a case regressed, fails or is missing. OLD and NEW are only read.
     """
-    claim_folder(out, "compare", [old, new])
+    check_folder(out, "compare", [old, new])
     results = compare(
         read_results(old),
         read_results(new),

@@ -11,8 +11,8 @@ from rankproof.model.folder import SUMMARIES, withdraw_summaries
 from rankproof.report import write_reports
 
 
-def claim_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:
-    """Refuse a folder unless it holds no results, or only this command's; then withdraw its old verdict.
+def check_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:
+    """Refuse a folder unless it holds no results, or only this command's.
 
     A command keeps its copies of logs in runs/<command>, which is how its folders are known.
     """
@@ -23,13 +23,13 @@ def claim_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:
     launches = [path.name for path in out.glob("runs/*")]
     if launches != [command] and (launches or any((out / name).exists() for name in SUMMARIES)):
         raise UsageError(f"{out} holds results that `rankproof {command}` did not write; choose another with --out")
-    withdraw_summaries(out)
 
 
 def write_folder(results: Results, out: Path, command: str, logs: Mapping[str, tuple[Path, str]]) -> None:
     """`logs` gives, for a cell of the `log` column, the file and a name for its copy. The folder can then be moved."""
     copies = Path("runs", command)
     (out / copies).mkdir(parents=True, exist_ok=True)
+    withdraw_summaries(out)
     shutil.rmtree(out / copies)
     (out / copies).mkdir()
     for source, name in logs.values():

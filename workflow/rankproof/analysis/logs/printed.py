@@ -1,0 +1,86 @@
+"""What a log says, in the same terms for every tool."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.dtypes import DTYPE_ALIASES
+from rankproof.model.status import Status
+
+NUMBER = r"\d{1,20}(?:\.\d+)?(?:e[+-]\d\d)?"
+COUNT = r"\d{1,15}"
+
+_COLLECTIVES = {name.replace("_", ""): name for name in COLLECTIVES} | {"bcast": "broadcast"}
+
+
+@dataclass
+class Row:
+    size: int | None  # as printed
+    time_us: float | None = None
+    status: Status = Status.UNCHECKED
+    reason: str = ""
+    wrong: int | None = None
+    blamed: tuple[int, ...] = ()
+    dtype: str = ""
+    op: str = ""
+    root: int | None = None
+    in_place: bool = False
+    bandwidths: tuple[float, float] | None = None  # algorithm and bus, where the tool defines them as we do
+
+
+@dataclass
+class Table:
+    """The rows of one collective on one number of ranks. What the log does not say is empty."""
+
+    backend: str
+    collective: str = ""
+    algorithm: str = "auto"
+    ranks: int | None = None
+    sizes_per_rank: bool = False
+    rows: list[Row] = field(default_factory=list)
+
+
+@dataclass
+class Run:
+    """One start of a tool."""
+
+    tool: str
+    tables: list[Table]  # at least one; a run that breaks off does so in the last
+    cut_short: str = ""  # how that shows
+    failure: str = ""  # the tool's own closing word, where it is bad
+    doubt: str = ""  # what the user should know, though it fails nothing
+    world: int | None = None
+    devices: dict[str, list[str]] = field(default_factory=dict)  # by host
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    openings: tuple[str, ...]  # patterns for lines that a run prints once, in this order; any of them may be absent
+    read: Callable[[list[str]], Run]  # from a run's lines, without their prefix
+    recurring: str = ""  # a pattern for a line that marks the format too, but comes many times in a run
+
+
+def collective_name(printed: str) -> str:
+    """Our name for it; an operation that we lack keeps the tool's."""
+    plain = re.sub(r"[^a-z0-9]", "", printed.lower())
+    return _COLLECTIVES.get(plain, plain)
+
+
+def dtype_name(printed: str) -> str:
+    name = printed.lower().removeprefix("mpi_")
+    return DTYPE_ALIASES.get(name, name)
+
+
+def first_match(pattern: str, lines: list[str]) -> re.Match[str] | None:
+    return next(filter(None, map(re.compile(pattern).search, lines)), None)
+
+
+def unreadable_row(size: int | None, line: str) -> Row:
+    return Row(size, status=Status.CRASH, reason=f"its row is cut short or garbled: {quote(line)}")
+
+
+def quote(line: str) -> str:
+    return " ".join(line[:300].split())

@@ -1,0 +1,48 @@
+"""`rankproof import`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from rankproof.analysis.logs import import_logs
+from rankproof.analysis.logs.printed import collective_name
+from rankproof.cli.derived_folder import check_folder, write_folder
+from rankproof.cli.summary import print_summary
+from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.status import Status
+
+
+def _collective(_context: click.Context, _option: click.Parameter, text: str | None) -> str:
+    if text is None:
+        return ""
+    if (name := collective_name(text.removesuffix("_perf").removesuffix("_test"))) not in COLLECTIVES:
+        raise click.BadParameter(f"{text!r} is not one of {', '.join(COLLECTIVES)}")
+    return name
+
+
+@click.command()
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="imported", show_default=True)
+@click.option("--collective", metavar="NAME", callback=_collective, help="For logs that do not name theirs.")
+@click.option("--ranks", metavar="N", type=click.IntRange(1, 1 << 20), help="For logs that do not give their count.")
+@click.option("--backend", metavar="NAME", default="", help="Label the rows so, to compare them with that backend.")
+@click.option("--allow-unchecked", is_flag=True, help="Pass though the tools checked no result.")
+def command(
+    logs: tuple[Path, ...], out: Path, collective: str, ranks: int | None, backend: str, allow_unchecked: bool
+) -> None:
+    """Read other tools' logs into a results folder.
+
+    Knows nccl-tests, rccl-tests, OSU, Intel MPI Benchmarks, hccl_test and the PTO all_gather demo.
+    """
+    check_folder(out, "import", logs)
+    results, files, notes = import_logs(
+        logs, collective=collective, ranks=ranks, backend=backend, allow_unchecked=allow_unchecked
+    )
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)
+    write_folder(results, out, "import", {name: (path, name) for name, path in files.items()})
+    status = print_summary(out)
+    if status and set(results.cases["status"]) == {Status.UNCHECKED}:
+        click.echo("The tools ran with checking off. To accept their times alone, pass --allow-unchecked.")
+    sys.exit(status)
