@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import psutil
-
 OUT = Path(__file__).resolve().parent / "out"
 
 
@@ -35,5 +33,5 @@ def hardware() -> str:
     named = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     processor = named[1] if named else platform.machine()
     cores = len(os.sched_getaffinity(0))
-    memory = psutil.virtual_memory().total / 2**30
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return f"{processor}, {cores} cores, {memory:.0f} GiB, Linux, Python {platform.python_version()}"

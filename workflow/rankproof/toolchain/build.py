@@ -1,5 +1,6 @@
 """Building a kernel library with CMake, into a cache folder named by all that it depends on."""
 
+import fcntl
 import os
 import platform
 import shutil
@@ -7,8 +8,6 @@ import subprocess
 import sysconfig
 from functools import cache
 from pathlib import Path
-
-from filelock import FileLock
 
 from rankproof.model.errors import BuildError, MissingToolError
 from rankproof.model.hashing import hash_sources, hash_value
@@ -57,7 +56,8 @@ def build(library: str, soc: str = "host", target: Path | None = None) -> Path:
     if not target.exists():
         require_compiler()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.parent / "lock"):
+        with (target.parent / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             if not target.exists():
                 _compile(library, soc, target)
     return target
