@@ -27,14 +27,14 @@ class Checker:
         self._c.rp_check_verify.argtypes = [*arguments, POINTER(abi.Verdict)]
 
     def fill(self, data: abi.Data, span: abi.Span, address: int) -> None:
-        _check(self._c.rp_check_fill(data, span, address))
+        self._check(self._c.rp_check_fill(data, span, address))
 
     def poison(self, data: abi.Data, span: abi.Span, address: int) -> None:
-        _check(self._c.rp_check_poison(data, span, address))
+        self._check(self._c.rp_check_poison(data, span, address))
 
     def verify(self, data: abi.Data, span: abi.Span, address: int) -> abi.Verdict:
         verdict = abi.Verdict()
-        _check(self._c.rp_check_verify(data, span, address, verdict))
+        self._check(self._c.rp_check_verify(data, span, address, verdict))
         return verdict
 
     def iterations_to_cover(self, data: abi.Data, count: int) -> int:
@@ -44,7 +44,10 @@ class Checker:
     def sees_dropped_rank(self, data: abi.Data) -> bool:
         return bool(self._c.rp_check_sees_dropped_rank(ctypes.byref(data)))
 
-
-def _check(status: int) -> None:
-    if status:
-        raise KernelError(f"the checker failed with status {status}")
+    def _check(self, status: int) -> None:
+        if status:
+            reason = ""
+            if last_error := getattr(self._c, "rp_last_error", None):  # only a device library has it
+                last_error.restype = ctypes.c_char_p
+                reason = f": {last_error().decode(errors='replace')}"
+            raise KernelError(f"the checker failed with status {status}{reason}")
