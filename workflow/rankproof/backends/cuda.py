@@ -5,6 +5,7 @@ import ctypes
 from rankproof.backends.base import Context, Memory
 from rankproof.backends.kernels import KernelBackend, MirroredMemory, RegisteredMemory
 from rankproof.model.case import Case
+from rankproof.model.machine import mapped_libraries
 from rankproof.native.checker import Checker
 from rankproof.native.kernels import KernelComm
 
@@ -38,3 +39,12 @@ class CudaBackend(KernelBackend):
 
     def host_copies(self, case: Case) -> float:
         return float(self.context.spec.simulated + (case.data != "exact"))
+
+
+class NcclLocalBackend(CudaBackend):
+    def describe(self) -> dict[str, str]:
+        """The NCCL that was loaded, which LD_LIBRARY_PATH can make another than the one built against."""
+        code = ctypes.c_int()
+        self.library.c.ncclGetVersion(ctypes.byref(code))
+        path = next((path for path in mapped_libraries() if "/libnccl.so" in path), str(self.library.path))
+        return {"library": f"NCCL {code.value // 10000}.{code.value // 100 % 100}.{code.value % 100}", "path": path}

@@ -82,7 +82,7 @@ BACKENDS = {
         _torch("nccl", "cuda"),
         BackendSpec(
             "nccl-local",
-            "cuda:CudaBackend",
+            "cuda:NcclLocalBackend",
             "threads",
             "cuda",
             library="nccl-local",
