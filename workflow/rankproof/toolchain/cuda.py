@@ -3,10 +3,8 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -14,11 +12,11 @@ from typing import ClassVar, NamedTuple
 from rankproof.model.errors import MissingToolError
 from rankproof.toolchain.family import Family, Finding
 from rankproof.toolchain.host import require_compiler
+from rankproof.toolchain.probing import Finder, finding, found_details, require_all, tool_output
 
 _SOCS = tuple(f"sm_{number}" for number in (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121))
 _PRODUCTS = {"t4": 75, "a100": 80, "l4": 89, "l40s": 89, "h100": 90, "h200": 90, "b200": 100, "b300": 103}
 _OLDEST_TOOLKIT = 12
-_TOOL_TIMEOUT_S = 30
 
 _GET_NVCC = f"install the CUDA toolkit, {_OLDEST_TOOLKIT}.0 or later, and put nvcc on PATH or set CUDA_HOME"
 _GET_NCCL = "run `pip install nvidia-nccl-cu13` (cu12 for CUDA 12), or set NCCL_HOME to a folder with include/ and lib/"
@@ -43,21 +41,11 @@ class Nccl(NamedTuple):
     version: str
 
 
-def _output(*command: str) -> str:
-    try:
-        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_TOOL_TIMEOUT_S)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise MissingToolError(f"{command[0]} did not run: {error}") from None
-    if done.returncode:
-        raise MissingToolError(f"{command[0]} failed: {' '.join((done.stdout + done.stderr).split())}")
-    return done.stdout
-
-
 def find_gpus() -> list[Gpu]:
     """The GPUs that a rank would see. Like the other finders, it raises MissingToolError rather than find nothing."""
     if not shutil.which("nvidia-smi"):
         raise MissingToolError("no NVIDIA GPU was found: nvidia-smi is not on PATH; use a machine with NVIDIA's driver")
-    listing = _output("nvidia-smi", "--query-gpu=compute_cap,name,uuid,driver_version", "--format=csv,noheader")
+    listing = tool_output("nvidia-smi", "--query-gpu=compute_cap,name,uuid,driver_version", "--format=csv,noheader")
     rows = re.findall(r"^(\d+)\.(\d), (.+), (\S+), (\S+)$", listing, re.MULTILINE)
     gpus = [Gpu(f"sm_{major}{minor}", *rest) for major, minor, *rest in rows]
     if not gpus:
@@ -92,7 +80,7 @@ def find_nvcc() -> Nvcc:
         path = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     if not path:
         raise MissingToolError(f"nvcc was not found{f' in CUDA_HOME={home}' if home else ''}; {_GET_NVCC}")
-    version = re.search(r"\bV((\d+)\.[\d.]+)", _output(str(path), "--version"))
+    version = re.search(r"\bV((\d+)\.[\d.]+)", tool_output(str(path), "--version"))
     if not version or int(version[2]) < _OLDEST_TOOLKIT:
         raise MissingToolError(f"{path} is version {version[1] if version else 'unknown'}; {_GET_NVCC}")
     return Nvcc(str(path), version[1])
@@ -126,7 +114,7 @@ def _require_gpus(backend: str, soc: str, local_ranks: int) -> None:
 
 def _require_nvcc(soc: str) -> None:
     nvcc = find_nvcc()
-    if soc not in (targets := _output(nvcc.path, "--list-gpu-code").split()):
+    if soc not in (targets := tool_output(nvcc.path, "--list-gpu-code").split()):
         raise MissingToolError(f"nvcc {nvcc.version} builds only {', '.join(targets)}; install a toolkit for {soc}")
 
 
@@ -160,18 +148,11 @@ class CudaFamily(Family):
             require_compiler()
         if backend == "cuda-sim":
             return
-        needs: list[Callable[[], object]] = [lambda: _require_gpus(backend, soc, local_ranks)]
+        needs: list[Finder] = [lambda: _require_gpus(backend, soc, local_ranks)]
         needs.append(_require_cuda_torch if backend == "nccl" else lambda: _require_nvcc(soc))
         if backend == "nccl-local":
             needs.append(find_nccl)
-        missing = [found.detail for need in needs if not (found := _finding("", need)).found]
-        if missing:
-            raise MissingToolError(
-                f"{backend} cannot run for {soc} here:\n"
-                + "".join(f"  - {reason}\n" for reason in missing)
-                + f"To simulate the CUDA kernels on the CPU, use the cuda-sim backend or "
-                f"`rankproof demo --soc {soc} --simulate`."
-            )
+        require_all(needs, backend, soc, "cuda-sim")
 
     def cmake_arguments(self, library: str, soc: str) -> list[str]:
         if library == "cuda-sim":
@@ -183,20 +164,20 @@ class CudaFamily(Family):
         return arguments
 
     def versions(self, backend: str) -> dict[str, str]:
-        finders: dict[str, Callable[[], str]] = {}
+        finders: dict[str, Finder] = {}
         if backend != "cuda-sim":
             finders["nvidia driver"] = lambda: find_gpus()[0].driver
         if backend in ("cuda", "nccl-local"):
             finders["nvcc"] = lambda: find_nvcc().version
         if backend == "nccl-local":
             finders["nccl"] = lambda: find_nccl().version
-        return {found.subject: found.detail for item in finders.items() if (found := _finding(*item)).found}
+        return found_details(finders)
 
     def findings(self) -> list[Finding]:
         return [
-            _finding("NVIDIA GPUs", _describe_gpus),
-            _finding("nvcc", lambda: "{0.version} at {0.path}".format(find_nvcc())),
-            _finding("NCCL", lambda: "{0.version} at {0.library}".format(find_nccl())),
+            finding("NVIDIA GPUs", _describe_gpus),
+            finding("nvcc", lambda: "{0.version} at {0.path}".format(find_nvcc())),
+            finding("NCCL", lambda: "{0.version} at {0.library}".format(find_nccl())),
         ]
 
 
@@ -204,10 +185,3 @@ def _describe_gpus() -> str:
     gpus = find_gpus()
     kinds = Counter(f"{gpu.name} ({gpu.soc}{'' if gpu.soc in _SOCS else ', not supported'})" for gpu in gpus)
     return ", ".join([*(f"{count} x {kind}" for kind, count in kinds.items()), f"driver {gpus[0].driver}"])
-
-
-def _finding(subject: str, find: Callable[[], object]) -> Finding:
-    try:
-        return Finding(subject, True, str(find()))
-    except MissingToolError as error:
-        return Finding(subject, False, str(error))
