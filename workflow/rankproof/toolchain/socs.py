@@ -1,11 +1,12 @@
 """The families of SoCs, and finding one by name."""
 
 from rankproof.model.errors import UsageError
+from rankproof.toolchain.ascend import AscendFamily
 from rankproof.toolchain.cuda import CudaFamily
 from rankproof.toolchain.family import Family
 from rankproof.toolchain.host import HostFamily
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (HostFamily(), CudaFamily())}
+FAMILIES: dict[str, Family] = {family.name: family for family in (HostFamily(), CudaFamily(), AscendFamily())}
 
 
 def resolve(soc: str) -> tuple[Family, str]:

@@ -1,0 +1,235 @@
+"""Ascend NPUs: finding them, and CANN."""
+
+import os
+import platform
+import re
+import shutil
+from collections import Counter
+from importlib import metadata
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from rankproof.model.errors import MissingToolError
+from rankproof.model.hashing import hash_sources
+from rankproof.toolchain.family import Family, Finding
+from rankproof.toolchain.host import require_compiler
+from rankproof.toolchain.probing import Finder, finding, found_details, require_all, tool_output
+
+# A generation's names, in lower case and after "ascend". 910_95xx is the older spelling of A5.
+_GENERATIONS = {"A2": r"910b(?:[1-4]|2c|4-1)", "A3": r"910_93\d\d|910c", "A5": r"(?:950pr|950dt|910)_95\d[0-9a-z]"}
+_OLDEST_CANN = {"sdma": (9, 0), "urma": (9, 1)}
+_DRIVER_INFO = Path("/usr/local/Ascend/driver/version.info")
+
+_GET_CANN = (
+    "install the CANN toolkit and ops packages from hiascend.com, then run `source /usr/local/Ascend/cann/set_env.sh`"
+)
+
+
+class Cann(NamedTuple):
+    home: Path
+    version: str
+
+
+def _canonical(soc: str) -> str | None:
+    name = re.fullmatch(rf"ascend ?({'|'.join(_GENERATIONS.values())})", soc.lower())
+    if not name:
+        return None
+    chip, underscore, number = name[1].partition("_")
+    return f"Ascend{chip.upper()}{underscore}{number}"
+
+
+def generation(soc: str) -> str:
+    """The generation of a SoC, named in its proper spelling: A2, A3 or A5."""
+    return next(name for name, pattern in _GENERATIONS.items() if re.fullmatch(f"ascend(?:{pattern})", soc.lower()))
+
+
+def engine(soc: str) -> str:
+    """The DMA engine that a SoC's kernels use: sdma or urma."""
+    return "urma" if generation(soc) == "A5" else "sdma"
+
+
+def _settings(text: str, separator: str) -> dict[str, str]:
+    pairs = (line.partition(separator) for line in text.splitlines())
+    return {key.strip().lower(): value.strip() for key, _, value in pairs}
+
+
+def _version_in(path: Path) -> str:
+    try:
+        return _settings(path.read_text(errors="replace"), "=")["version"]
+    except (OSError, KeyError):
+        raise MissingToolError(f"{path} gives no version") from None
+
+
+def _full_name(chip_name: str, npu: str, chip: str) -> str:
+    """From A3 on, the list of chips has only the first half of a SoC's name."""
+    if name := _canonical(chip_name):
+        return name
+    board = _settings(tool_output("npu-smi", "info", "-t", "board", "-i", npu, "-c", chip), ":")
+    stem = "Ascend" + board.get("chip name", "").removeprefix("Ascend").strip()
+    return _canonical(stem) or _canonical(f"{stem}_{board.get('npu name')}") or chip_name
+
+
+def find_npus() -> list[str]:
+    """The SoC of each NPU that a rank would see, supported or not."""
+    if not shutil.which("npu-smi"):
+        raise MissingToolError("no Ascend NPU was found: npu-smi is not on PATH; use a machine with Ascend's driver")
+    listing = tool_output("npu-smi", "info", "-m")
+    # NPU, chip, logical id, on some drivers a physical id, and name. A management chip has no logical id.
+    rows = re.findall(r"^\s*(\d+) +(\d+) +(\d+) +(?:\d+ +)?(\S.*?)\s*$", listing.expandtabs(), re.MULTILINE)
+    if not rows:
+        raise MissingToolError(f"no Ascend NPU was found: npu-smi printed {' '.join(listing.split())!r}")
+    places = {name: (npu, chip) for npu, chip, _, name in reversed(rows)}
+    socs = {name: _full_name(name, *place) for name, place in places.items()}
+    npus = [socs[name] for *_, name in rows]
+    chosen = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
+    if chosen and not (npus := _visible(npus, chosen)):
+        raise MissingToolError(f"ASCEND_RT_VISIBLE_DEVICES={chosen!r} hides every NPU; unset it")
+    return npus
+
+
+def _visible(npus: list[str], chosen: str) -> list[str]:
+    """npu-smi ignores ASCEND_RT_VISIBLE_DEVICES. The runtime reads it up to the first entry that names no device."""
+    unchosen = {str(index): soc for index, soc in enumerate(npus)}
+    visible = []
+    for entry in map(str.strip, chosen.split(",")):
+        if entry not in unchosen:
+            break
+        visible.append(unchosen.pop(entry))
+    return visible
+
+
+def find_cann() -> Cann:
+    home = os.environ.get("ASCEND_HOME_PATH")
+    if not home:
+        raise MissingToolError(f"CANN was not found: ASCEND_HOME_PATH is not set; {_GET_CANN}")
+    try:
+        version = _version_in(Path(home, f"{platform.machine()}-linux", "ascend_toolkit_install.info"))
+    except MissingToolError as error:
+        raise MissingToolError(f"CANN was not found in ASCEND_HOME_PATH: {error}; {_GET_CANN}") from None
+    return Cann(Path(home).absolute(), version)
+
+
+def find_bisheng() -> str:
+    home = find_cann().home
+    folders = [home / "bin", home / "tools/bisheng_compiler/bin", home / "compiler/ccec_compiler/bin"]
+    path = shutil.which("bisheng", path=os.pathsep.join(map(str, folders))) or shutil.which("bisheng")
+    if not path:
+        raise MissingToolError(f"the bisheng compiler is neither in {home} nor on PATH; {_GET_CANN}")
+    return path
+
+
+def find_pto() -> Path:
+    """The folder that holds pto/: a checkout's if PTO_ISA_ROOT is set, otherwise CANN's."""
+    root = os.environ.get("PTO_ISA_ROOT") or find_cann().home / f"{platform.machine()}-linux"
+    include = Path(root, "include").absolute()
+    if not (include / "pto/comm/async/sdma/sdma_workspace_manager.hpp").is_file():
+        raise MissingToolError(
+            f"PTO's headers for asynchronous transfers are not in {include}; "
+            "install CANN's pto-isa package, or set PTO_ISA_ROOT to a checkout of pto-isa 9.1"
+        )
+    return include
+
+
+def find_torch_npu() -> str:
+    try:
+        return metadata.version("torch-npu")
+    except metadata.PackageNotFoundError:
+        raise MissingToolError("torch_npu is not installed; run `pip install torch-npu`, at torch's version") from None
+
+
+def _require_npus(soc: str, local_ranks: int) -> None:
+    npus = find_npus()
+    for other in npus[:local_ranks]:
+        if not _canonical(other):
+            raise MissingToolError(f"the NPU here is {other}, which is not supported; use an A2, A3 or A5 machine")
+        if engine(other) != engine(soc):
+            raise MissingToolError(f"the NPU here is {other}; set `soc: {other}`")
+    if local_ranks > len(npus):
+        raise MissingToolError(
+            f"{local_ranks} ranks need an NPU each, and this machine has {len(npus)}; use fewer ranks"
+        )
+
+
+def _require_recent_cann(soc: str) -> None:
+    cann, oldest = find_cann(), _OLDEST_CANN[engine(soc)]
+    # Versions such as 8.3.RC1 and 9.0.0-beta.2 count as the release that they lead to.
+    numbers = re.match(r"(\d+)\.(\d+)", cann.version)
+    if not numbers or (int(numbers[1]), int(numbers[2])) < oldest:
+        raise MissingToolError(
+            f"{cann.home} holds CANN {cann.version}, and the {engine(soc).upper()} kernels need "
+            f"{'.'.join(map(str, oldest))} or later; {_GET_CANN}"
+        )
+
+
+def _require_ops_package() -> None:
+    """The SDMA workspace is filled by an operator, which PTO loads only at run time."""
+    library = find_cann().home / "lib64" / "libopapi.so"
+    if not library.exists():
+        raise MissingToolError(f"CANN's ops package is not installed: there is no {library}; {_GET_CANN}")
+
+
+def _describe_npus() -> str:
+    kinds = Counter(f"{soc} ({generation(soc) if _canonical(soc) else 'not supported'})" for soc in find_npus())
+    return ", ".join(f"{count} x {kind}" for kind, count in kinds.items())
+
+
+class AscendFamily(Family):
+    name = "ascend"
+    default_soc = "Ascend910B1"
+    known_socs = (
+        "Ascend910B1, B2, B2C, B3, B4, B4-1 (A2), Ascend910C, Ascend910_93xx (A3), "
+        "Ascend950PR_9599, Ascend950PR_95xx, Ascend950DT_95xx, Ascend910_95xx (A5)"
+    )
+    libraries: ClassVar = dict.fromkeys(("ascend", "ascend-sim"), ("ascend", "common"))
+
+    def canonical(self, soc: str) -> str | None:
+        return _canonical(soc)
+
+    def devices(self) -> list[str]:
+        try:
+            return [soc for soc in find_npus() if _canonical(soc)]
+        except MissingToolError:
+            return []
+
+    def require(self, backend: str, soc: str, local_ranks: int) -> None:
+        require_compiler()
+        if backend == "ascend-sim":
+            return
+        needs: list[Finder] = [lambda: _require_npus(soc, local_ranks)]
+        if backend == "hccl":
+            needs += [find_cann, find_torch_npu]
+        else:
+            needs += [lambda: _require_recent_cann(soc), find_bisheng, find_pto]
+            needs += [_require_ops_package] if engine(soc) == "sdma" else []
+        require_all(needs, backend, soc, "ascend-sim")
+
+    def cmake_arguments(self, library: str, soc: str) -> list[str]:
+        arguments = [f"-DASCEND_SOC={soc}", f"-DASCEND_GENERATION={generation(soc)}"]
+        if library == "ascend":
+            arguments += [
+                f"-DCMAKE_CXX_COMPILER={find_bisheng()}",
+                "-DCMAKE_LINK_DEPENDS_USE_LINKER=FALSE",
+                f"-DASCEND_HOME={find_cann().home}",
+                f"-DPTO_INCLUDE={find_pto()}",
+            ]
+        return arguments
+
+    def versions(self, backend: str) -> dict[str, str]:
+        if backend == "ascend-sim":
+            return {}
+        finders: dict[str, Finder] = {
+            "ascend driver": lambda: _version_in(_DRIVER_INFO),
+            "cann": lambda: find_cann().version,
+        }
+        if backend == "ascend":
+            finders["pto headers"] = lambda: hash_sources([find_pto() / "pto"])
+        return found_details(finders)
+
+    def findings(self) -> list[Finding]:
+        found = [
+            finding("Ascend NPUs", _describe_npus),
+            cann := finding("CANN", lambda: "{0.version} at {0.home}".format(find_cann())),
+        ]
+        if cann.found:
+            found += [finding("bisheng", find_bisheng), finding("PTO headers", find_pto)]
+        return [*found, finding("torch_npu", find_torch_npu)]
