@@ -1,0 +1,13 @@
+// What an rp_call means for one rank.
+#pragma once
+
+#include "device_comm.hpp"
+
+namespace rankproof {
+
+uint64_t element_bytes(int dtype);
+
+// Refuses a call that would reach outside the communicator's buffer, or whose codes mean nothing.
+void validate(const rp_comm& comm, const rp_call& call);
+
+}  // namespace rankproof
