@@ -32,6 +32,7 @@ from rankproof.toolchain.cuda import CudaFamily
 
 TIMED_SIZES = (2**10, 2**20, 2**28)  # the target holds at the last
 TARGET_SHARE = 0.8
+TIMING_S = 0.2  # a case
 CHECKED_COUNTS = (1, 100_003)  # a rank; odd, so that shards start off alignment
 SIMULATED_COUNTS = (1, 1_003)
 _COPIES = 20
@@ -190,7 +191,7 @@ def measure(simulate: bool, out: Path) -> int:
     results = {}
     for number, run in enumerate(runs):
         cases = tuple(timed_cases(run) if run.timed else checked_cases(run, counts))
-        effort = Effort(timing_s=0.2 * run.timed)
+        effort = Effort(timing_s=TIMING_S * run.timed)
         launch = Launch("gpu", run.backend, run.ranks, soc, cases=cases, effort=effort, libraries=libraries)
         results[run] = run_launch(launch, out / f"{number}-{run.backend}", as_processes=run.as_processes)
 

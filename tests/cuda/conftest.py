@@ -1,0 +1,46 @@
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rankproof.model.paths import KERNELS
+from rankproof.toolchain.build import build
+from rankproof.toolchain.cuda import CudaFamily
+from tests.cuda.machines import SOC, fake_gpus
+from tests.support import require
+
+
+@pytest.fixture(scope="session")
+def nccl_home():
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankproof-dev/nccl/nvidia/nccl")
+    require(home.is_dir(), "NCCL's wheel: run .ci/fetch-nccl")
+    return home
+
+
+@pytest.fixture(scope="session")
+def stand_in(nccl_home, tmp_path_factory):
+    """nccl-local on the model of CUDA, with nccl_stand_in.cpp behind NCCL's real header."""
+    folder = tmp_path_factory.mktemp("stand-in")
+    includes = [f"-I{KERNELS / 'cuda/sim/include'}", f"-isystem{nccl_home / 'include'}"]
+    source = Path(__file__).with_name("nccl_stand_in.cpp")
+    compiler = shlex.split(os.environ.get("CXX") or "c++")
+    flags = ["-std=c++17", "-fPIC", "-Wall", "-Wextra", "-Werror"]
+    subprocess.run([*compiler, *flags, *includes, "-c", source, "-o", folder / "nccl.o"], check=True)
+    settings = [
+        "-DRANKPROOF_CUDA_SIM=ON",
+        f"-DNCCL_INCLUDE_DIR={nccl_home / 'include'}",
+        f"-DNCCL_LIBRARY={folder / 'nccl.o'}",
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CudaFamily, "cmake_arguments", lambda *_: settings)
+        return build("nccl-local", SOC, folder / "librankproof_nccl_local.so")
+
+
+@pytest.fixture
+def gpus(tmp_path, monkeypatch):
+    """Call it with the lines that nvidia-smi is to print."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    return lambda *lines, **options: fake_gpus(tmp_path / "bin", lines, **options)

@@ -1,0 +1,99 @@
+"""Finding GPUs and toolkits, with stand-ins for nvidia-smi and nvcc."""
+
+import pytest
+
+from rankproof.model.errors import MissingToolError, UsageError
+from rankproof.toolchain.cuda import CudaFamily
+from rankproof.toolchain.socs import resolve
+from tests.cuda.machines import A100, H100, OTHER_H100, fake_tool
+
+FAMILY = CudaFamily()
+
+
+@pytest.fixture(autouse=True)
+def toolkit(tmp_path, monkeypatch):
+    def install(version):
+        fake_tool(tmp_path / "cuda/bin/nvcc", [f"Cuda compilation tools, V{version}", "sm_80", "sm_90"])
+
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path / "cuda"))
+    monkeypatch.setenv("NCCL_HOME", str(tmp_path / "nccl"))
+    install("12.4.131")
+    return install
+
+
+def refusal(backend, soc="sm_90", ranks=1):
+    with pytest.raises(MissingToolError) as error:
+        FAMILY.require(backend, soc, ranks)
+    assert "cuda-sim" in str(error.value)
+    return str(error.value)
+
+
+@pytest.mark.parametrize("spelling", ["sm_90", "SM90", "sm_90a", " sm-90 ", "H100"])
+def test_a_soc_as_people_spell_it(spelling):
+    assert resolve(spelling)[1] == "sm_90"
+
+
+def test_an_unknown_architecture_is_refused_with_the_known_ones():
+    with pytest.raises(UsageError, match="sm_80, sm_86"):
+        resolve("sm_35")
+
+
+@pytest.mark.parametrize(
+    ("chosen", "socs"),
+    [
+        (None, ["sm_90", "sm_80"]),
+        ("1,0", ["sm_80", "sm_90"]),
+        ("GPU-33", ["sm_80"]),
+        ("0,7,1", ["sm_90"]),
+        ("MIG-9f", ["sm_90"]),
+        ("", []),
+        ("-1", []),
+    ],
+)
+def test_devices_are_those_that_cuda_would_show(gpus, monkeypatch, chosen, socs):
+    gpus(H100, A100)
+    if chosen is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
+    assert FAMILY.devices() == socs
+
+
+def test_a_broken_driver_is_quoted(gpus):
+    gpus("Failed to initialize NVML: Driver/library version mismatch", status=18)
+    assert FAMILY.devices() == []
+    assert "Driver/library version mismatch" in refusal("cuda")
+    FAMILY.require("cuda-sim", "sm_90", 8)
+
+
+def test_another_gpu_than_the_one_named(gpus):
+    gpus(A100)
+    assert "set `soc: sm_80`" in refusal("cuda")
+
+
+def test_only_our_kernels_let_ranks_share_a_gpu(gpus):
+    gpus(H100, OTHER_H100)
+    FAMILY.require("cuda", "sm_90", 3)
+    for backend in ("nccl", "nccl-local"):
+        assert "a GPU for each of 3 ranks, and this machine has 2" in refusal(backend, ranks=3)
+
+
+def test_all_that_is_missing_is_said_at_once(gpus, toolkit):
+    gpus("No devices were found", status=6)
+    toolkit("11.8.89")
+    message = refusal("nccl-local")
+    for words in ("No devices were found", "version 11.8.89; install the CUDA toolkit", "pip install nvidia-nccl-cu13"):
+        assert words in message
+
+
+def test_a_toolkit_older_than_the_gpu(gpus):
+    gpus("10.0, NVIDIA B200, GPU-44dd, 580.65.06")
+    assert "nvcc 12.4.131 builds only" in refusal("cuda", "sm_100")
+
+
+def test_what_doctor_and_the_manifest_are_told(gpus):
+    gpus(H100, OTHER_H100, "7.0, Tesla V100, GPU-55ee, 580.65.06")
+    found = {finding.subject: finding for finding in FAMILY.findings()}
+    assert found["NVIDIA GPUs"].detail == (
+        "2 x NVIDIA H100 80GB HBM3 (sm_90), 1 x Tesla V100 (sm_70, not supported), driver 580.65.06"
+    )
+    assert not found["NCCL"].found
+    assert FAMILY.versions("cuda") == {"nvidia driver": "580.65.06", "nvcc": "12.4.131"}

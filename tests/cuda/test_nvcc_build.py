@@ -1,0 +1,50 @@
+"""The real compiler and the real NCCL: everything up to the first call that needs a driver."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from rankproof.model.paths import KERNELS
+from rankproof.native.kernels import KernelComm, KernelError, KernelLibrary
+from rankproof.toolchain.build import build
+from tests.support import require
+
+
+@pytest.fixture(autouse=True)
+def strict_nvcc(monkeypatch):
+    """ptxas warns of a register spill or any other use of local memory, so here those are errors."""
+    require(shutil.which("nvcc"), "nvcc")
+    monkeypatch.setenv("RANKPROOF_WERROR", "ON")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+def load_without_gpu(path):
+    library = KernelLibrary(path)
+    with pytest.raises(KernelError, match="cannot find a GPU"):
+        KernelComm(library, 0, 1, lambda mine: [mine], timeout_s=1)
+    return library
+
+
+@pytest.mark.parametrize("soc", ["sm_80", "sm_100"])
+def test_the_kernels_build_without_spills(soc):
+    path = build("cuda", soc)
+    assert set(re.findall(rb"-arch (sm_\d+)", path.read_bytes())) == {soc.encode()}
+    load_without_gpu(path)
+
+
+def test_nccl_local_links_the_real_library(nccl_home, monkeypatch):
+    monkeypatch.setenv("NCCL_HOME", str(nccl_home))
+    assert load_without_gpu(build("nccl-local", "sm_90")).c.ncclCommInitAll
+
+
+def test_payloads_move_in_16_byte_accesses_that_see_a_peers_writes():
+    includes = [f"-I{KERNELS / folder}" for folder in ("include", "common", "cuda")]
+    command = ["nvcc", "-std=c++17", "-arch=sm_90", "-ptx", *includes, KERNELS / "cuda/peer/kernels.cu", "-o", "-"]
+    ptx = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    movers = [kernel for kernel in ptx.split(".entry ")[1:] if "barrier" not in kernel.partition("(")[0]]
+    assert len(movers) == 3 + 8
+    for kernel, access in ((kernel, access) for kernel in movers for access in ("ld", "st")):
+        assert re.search(rf"\b{access}\.global\.(v4\.\w32|v2\.\w64)", kernel)
+    assert "ld.global.nc" not in ptx  # the read-only cache is not kept coherent
