@@ -26,9 +26,10 @@ def subjects(results: Results) -> Results:
         # Without a collective or a rank count, there is no telling that two files ran the same thing.
         apart = cases["suite"].where((cases["collective"] == "") | cases["ranks"].isna(), "")
         cases, samples = fold_runs(cases.assign(apart=apart), samples, [*PRINTED_AXES, "apart"])
-    runs = results.training.rename(columns={"run_id": "case_id", "name": "suite", "trial": "algorithm"})
-    parts = [tables.make_table(tables.CASES, part) for part in (cases, runs.assign(collective="training"))]
-    return replace(results, cases=pd.concat(parts, ignore_index=True), samples=samples)
+    if not results.training.empty:
+        runs = results.training.rename(columns={"run_id": "case_id", "name": "suite", "trial": "algorithm"})
+        cases = pd.concat([cases, tables.make_table(tables.CASES, runs.assign(collective="training"))])
+    return replace(results, cases=cases.reset_index(drop=True), samples=samples)
 
 
 def pair_cases(old: Results, new: Results, *, across_socs: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -37,6 +38,8 @@ def pair_cases(old: Results, new: Results, *, across_socs: bool) -> tuple[pd.Dat
     matches = [["suite", "case_id"], ["case_id"], *[[axis for axis in _AXES if axis != "soc"]] * across_socs]
     partners = np.full(len(new.cases), -1)
     for keys in matches:
+        if (partners >= 0).all():
+            break
         left = _queue(old.cases.drop(partners[partners >= 0]), keys)
         pairs = _queue(new.cases[partners < 0], keys).merge(left, on=[*keys, "turn"], suffixes=("_new", "_old"))
         partners[pairs["row_new"]] = pairs["row_old"]

@@ -1,0 +1,99 @@
+"""`rankproof import` and `rankproof compare`, as a user calls them."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from rankproof.analysis.logs.reader import MAX_LOG_BYTES
+from rankproof.analysis.results import read_results
+from rankproof.cli import main
+from tests.signoff.logs import nccl_log, nccl_row, osu_log
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "good.log").write_text(nccl_log(nccl_row()))
+    (tmp_path / "osu.log").write_text(osu_log("Allgather Latency", "# Size  Avg Latency(us)", "1048576 90.00"))
+    return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
+
+
+def test_flags_supply_only_what_a_log_lacks(call, tmp_path):
+    (tmp_path / "bare.log").write_text(nccl_log(nccl_row(), name=""))
+    said = call("import bare.log osu.log").output
+    assert "bare.log: the log does not name its collective" in said
+    assert "osu.log: the log does not give its rank count" in said
+    assert call("import bare.log osu.log --collective AllReduce --ranks 8").exit_code == 0
+    cases = read_results(tmp_path / "imported").cases.drop_duplicates("suite")
+    assert cases[["collective", "ranks", "bytes"]].to_numpy().tolist() == [
+        ["all_reduce", 2, 1024],
+        ["all_gather", 8, 8 << 20],
+    ]
+
+
+def test_unchecked_rows_pass_only_when_allowed(call):
+    refused = call("import osu.log")
+    assert (refused.exit_code, "--allow-unchecked" in refused.output) == (1, True)
+    assert call("import osu.log --allow-unchecked").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(b"hello\n", "is not a log"), (b"", "is empty"), (bytes(range(256)), "is not a log")]
+)
+def test_an_unknown_file_is_refused_by_name_and_nothing_is_lost(call, tmp_path, content, words):
+    call("import good.log")
+    (tmp_path / "notes.txt").write_bytes(content)
+    refused = call("import good.log notes.txt")
+    assert (refused.exit_code, f"notes.txt {words}" in refused.output) == (2, True)
+    assert len(read_results(tmp_path / "imported").cases) == 2
+
+
+def test_a_log_past_the_limit_is_refused(call, tmp_path):
+    with (tmp_path / "huge.log").open("wb") as log:
+        log.truncate(MAX_LOG_BYTES + 1)
+    assert "past the limit of 128 MiB" in call("import huge.log").output
+
+
+def test_logs_of_one_name_are_kept_apart_and_copied(call, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "out.log").write_text(nccl_log(nccl_row()) * 2 + folder)
+    call("import a/out.log b/out.log a/out.log")
+    cases = read_results(tmp_path / "imported").cases.drop_duplicates("suite")
+    assert cases["suite"].tolist() == ["a/out.log", "a/out.log (run 2)", "b/out.log", "b/out.log (run 2)"]
+    assert [(tmp_path / "imported" / log).read_text()[-1] for log in cases["log"]] == list("aabb")
+
+
+def test_compare_exits_1_on_a_regression(call, tmp_path):
+    for name, time in (("old", 100), ("new", 125)):
+        (tmp_path / f"{name}.log").write_text("".join(nccl_log(nccl_row(time=time + run)) for run in range(5)))
+        call(f"import {name}.log --out {name}")
+    assert call("compare old old").exit_code == 0
+    assert call("compare old new --threshold 40%").exit_code == 0
+    regressed = call("compare old new")
+    assert (regressed.exit_code, "2 REGRESSED" in regressed.output) == (1, True)
+    assert json.loads((tmp_path / "comparison/summary.json").read_text())["verdict"] == "FAIL"
+    assert (tmp_path / "comparison" / read_results(tmp_path / "comparison").cases["log"][0]).is_file()
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("compare old old --out old", "would change old"),
+        ("compare old old --out other", "did not write"),
+        ("compare old empty", "not a whole results folder"),
+        ("compare old old --threshold 0.1", "not a percentage"),
+        ("import old/runs/import/good.log --out old", "would change"),
+        ("import good.log --collective allgreet", "not one of"),
+        ("import empty", "empty is not a file"),
+    ],
+)
+def test_bad_usage_exits_2(call, tmp_path, line, words):
+    (tmp_path / "empty").mkdir()
+    call("import good.log --out old")
+    if "other" in line:
+        call("import good.log --out other")
+    refused = call(line)
+    assert (refused.exit_code, words in refused.output) == (2, True)
+    assert (tmp_path / "old/summary.json").exists()

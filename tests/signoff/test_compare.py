@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+
+from benchmarks.comparison import ALARMS, CASES, INDEPENDENT, NOISES, synthetic_run, trial
+from rankproof.analysis.compare import compare, require_same_hardware
+from rankproof.analysis.floors import apply_floors
+from rankproof.analysis.verdict import decide
+from rankproof.model.errors import UsageError
+from tests.signoff.logs import imported, nccl_log, nccl_row, osu_log
+from tests.support.reports import fail, results_of, sweep
+
+WOBBLE = [0.99, 1.0, 1.01, 1.005, 0.995]
+
+
+def repeated(rows, factor=1.0, wobble=WOBBLE, **others):
+    rows = [row | {"time_us": row["time_us"] and row["time_us"] * factor} for row in rows]
+    samples = [
+        row | {"repeat": repeat, "time_us": row["time_us"] * error}
+        for row in rows
+        for repeat, error in enumerate(wobble)
+        if row["time_us"]
+    ]
+    return results_of(rows, samples=samples, **others)
+
+
+def against(old, new, **options):
+    return compare(old, new, old_folder="old", **options)
+
+
+def one_case(**axes):
+    return sweep(["nccl"], ["all_reduce"], [2], [1024], **axes)
+
+
+def host(cpu="EPYC", devices=()):
+    return {"cpu": cpu, "cores": 8, "memory_bytes": 1 << 34, "kernel": "6.1", "devices": list(devices)}
+
+
+def test_a_slowdown_is_caught_and_identical_builds_raise_no_alarm():
+    for seed in range(10):
+        table, victim = trial(NOISES[INDEPENDENT], seed, slow=True)
+        assert table.index[table["outcome"].isin(ALARMS)].tolist() == [victim]
+        assert table["outcome"][victim] == "REGRESSED"
+        assert 0.93 < ((table["change_low"] < 0) & (table["change_high"] > 0)).mean() < 0.98
+
+
+def test_a_machine_that_flips_its_speed_between_launches_raises_no_alarm():
+    rng = np.random.default_rng(0)
+    flips = np.log([1, 3, 1, 1, 1]), np.log([3, 3, 1, 3, 3])
+    old, new = (synthetic_run(rng.normal(0, 0.03, (CASES, 5)) + flip) for flip in flips)
+    table = against(old, new).comparison
+    assert set(table["outcome"]) == {"INCONCLUSIVE"}
+    assert table["reason"].str.contains("too much to tell").all()
+
+
+@pytest.mark.parametrize(
+    ("factor", "threshold", "outcome"),
+    [(1.2, 0.05, "REGRESSED"), (0.8, 0.05, "IMPROVED"), (1.03, 0.05, "SAME"), (1.2, 0.3, "SAME")],
+)
+def test_outcomes(factor, threshold, outcome):
+    results = against(repeated(sweep()), repeated(sweep(), factor), threshold=threshold)
+    assert set(results.comparison["outcome"]) == {outcome}
+    case = results.comparison.iloc[0]
+    assert case["change_low"] < case["change"] == pytest.approx(factor - 1)
+    assert decide(results).passed == (outcome != "REGRESSED")
+
+
+@pytest.mark.parametrize("wobble", [[], [1.0], [1.0, 1.01]])
+@pytest.mark.parametrize("strict", [False, True])
+def test_too_few_repeats_are_inconclusive(wobble, strict):
+    results = against(repeated(sweep(), 1, wobble), repeated(sweep(), 1.5, wobble, config={"strict": strict}))
+    assert set(results.comparison["outcome"]) == {"INCONCLUSIVE"}
+    assert results.comparison["reason"].str.contains("`repeats: 5`").all()
+    assert decide(results).passed != strict
+
+
+PASSING, FAILING = one_case(), fail(one_case(), lambda row: True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        (PASSING, FAILING, "NEW_FAILURE"),
+        (FAILING, FAILING, "STILL_FAILING"),
+        (FAILING, PASSING, "FIXED"),
+        (PASSING, [], "MISSING"),
+        (FAILING, [], "MISSING"),
+        ([], PASSING, "ADDED"),
+        (PASSING, [PASSING[0] | {"status": "SKIP", "time_us": None}], "MISSING"),
+        (PASSING, [PASSING[0] | {"status": "UNCHECKED"}], "MISSING"),
+        (PASSING, [PASSING[0] | {"oversubscribed": True}], "INCONCLUSIVE"),
+        ([PASSING[0] | {"oversubscribed": True}], PASSING, "UNTIMED"),
+        (PASSING, [PASSING[0] | {"suite": "renamed"}], "SAME"),
+    ],
+)
+def test_changes_of_status(old, new, outcome):
+    assert against(repeated(old), repeated(new)).comparison["outcome"].tolist() == [outcome]
+
+
+def test_a_training_run_can_go_missing():
+    runs = [{"name": "umls", "run_id": name, "backend": name, "ranks": 2, "status": "PASS"} for name in ("gloo", "host")]
+    table = against(results_of(training=runs), results_of(training=runs[:1])).comparison
+    assert table[["backend", "outcome"]].to_numpy().tolist() == [["gloo", "UNTIMED"], ["host", "MISSING"]]
+
+
+def test_an_idle_floor_of_the_baseline_is_not_a_missing_case():
+    old = repeated(PASSING)
+    old.cases = apply_floors(old.cases, [{"ranks": [64], "time_us": 1}])
+    assert against(old, repeated(PASSING)).comparison["outcome"].tolist() == ["SAME", "FIXED"]
+
+
+def test_other_hardware_is_refused_unless_asked_for():
+    old = repeated(one_case(soc="sm_80"), manifest={"hosts": {"a": host(devices=["A100"])}})
+    new = repeated(one_case(soc="sm_90"), 0.5, manifest={"hosts": {"a": host(devices=["H100"])}})
+    with pytest.raises(UsageError, match=r"A100 in the baseline, H100 now.*--allow-other-hardware"):
+        against(old, new)
+    assert against(old, new, allow_other_hardware=True).comparison["outcome"].tolist() == ["IMPROVED"]
+    require_same_hardware({"a": host()}, {"b": host(), "c": host()})
+
+
+def test_differences_between_manifests_are_listed():
+    def side(version, suites, **manifest):
+        setup = {"hosts": {"a": host()}, "versions": {"torch": version, "numpy": "2"}}
+        return results_of(config={"suites": suites}, manifest=setup | manifest)
+
+    old = side("2.11", [{"name": "b", "repeats": 5}])
+    new = side("2.12", [{"name": "a"}, {"name": "b", "repeats": 3}], environment={"NCCL_ALGO": "Tree"})
+    assert against(old, new).manifest["baseline"]["differences"] == [
+        {"item": "version of torch", "old": "2.11", "new": "2.12"},
+        {"item": "config.suites.b.repeats", "old": "5", "new": "3"},
+        {"item": "variable NCCL_ALGO", "old": "", "new": "Tree"},
+    ]
+
+
+def test_imported_runs_of_one_case_are_its_repeats(tmp_path):
+    old, new = (
+        imported(tmp_path, *(nccl_log(nccl_row(0), nccl_row(0), nccl_row(time=time * e)) for e in WOBBLE)).results
+        for time in (100, 130)
+    )
+    table = against(old, new).comparison
+    assert table["outcome"].tolist() == ["SAME", "SAME", "REGRESSED", "REGRESSED"]
+    assert table["change"][2] == pytest.approx(0.3)
+
+
+def test_a_log_is_the_baseline_of_the_cases_that_it_describes(tmp_path):
+    old = imported(tmp_path, nccl_log(nccl_row(time=50.0))).results
+    rows = [row for axes in ({}, {"dtype": "int32"}, {"op": "max"}) for row in one_case(soc="sm_90", **axes)]
+    table = against(old, repeated(rows)).comparison
+    assert table["outcome"].tolist() == ["REGRESSED", "ADDED", "ADDED", "MISSING"]
+    assert table["in_place"].tolist() == [False, False, False, True]
+    assert "timers differ" in table["reason"][0]
+
+
+def test_what_a_log_leaves_unsaid_matches_anything(tmp_path):
+    text = osu_log("Allgather Latency", "# Datatype: MPI_CHAR.\n# Size  Avg Latency(us)", "512 100.00")
+    rows = sweep(["mpi"], ["all_gather"], [2], [1024], mpi="site")
+    table = against(imported(tmp_path, text, ranks=2).results, repeated(rows)).comparison
+    assert table[["outcome", "old_time_us"]].to_numpy().tolist() == [["SAME", 100]]
