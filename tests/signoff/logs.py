@@ -23,7 +23,11 @@ def osu_log(title, header, *rows):
 
 
 def imb_log(name, *rows, version="2021.8", extra="", ranks=4):
-    lines = [f"#    Intel(R) MPI Benchmarks {version}, MPI-1 part", f"# Benchmarking {name} ", f"# #processes = {ranks}"]
+    lines = [
+        f"#    Intel(R) MPI Benchmarks {version}, MPI-1 part",
+        f"# Benchmarking {name} ",
+        f"# #processes = {ranks}",
+    ]
     lines += [f"  #bytes #repetitions t_min[usec] t_max[usec] t_avg[usec] {extra}", *rows]
     return "\n".join([*lines, "# All processes entering MPI_Finalize"]) + "\n"
 

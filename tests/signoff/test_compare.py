@@ -97,7 +97,9 @@ def test_changes_of_status(old, new, outcome):
 
 
 def test_a_training_run_can_go_missing():
-    runs = [{"name": "umls", "run_id": name, "backend": name, "ranks": 2, "status": "PASS"} for name in ("gloo", "host")]
+    runs = [
+        {"name": "umls", "run_id": name, "backend": name, "ranks": 2, "status": "PASS"} for name in ("gloo", "host")
+    ]
     table = against(results_of(training=runs), results_of(training=runs[:1])).comparison
     assert table[["backend", "outcome"]].to_numpy().tolist() == [["gloo", "UNTIMED"], ["host", "MISSING"]]
 

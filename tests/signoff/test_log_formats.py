@@ -16,7 +16,9 @@ RING = "--- Demo 3: Ring TPUT_ASYNC ---"
 
 
 def old_nccl(error, dtype="float", **options):
-    return nccl_log(f"  1024 256 {dtype} sum 10.0 0.10 0.10 {error} 11.0 0.09 0.09 0e+00", columns=OLD_COLUMNS, **options)
+    return nccl_log(
+        f"  1024 256 {dtype} sum 10.0 0.10 0.10 {error} 11.0 0.09 0.09 0e+00", columns=OLD_COLUMNS, **options
+    )
 
 
 STATUSES = {
@@ -69,7 +71,9 @@ CELLS = {
         {"bytes": 1024, "time_us": 10, "wrong": 0, "status": "PASS"},
     ),
     "tags inside a row": (
-        "".join(f"[1,0]<stdout>:{line}\n" for line in nccl_log(nccl_row()).splitlines()).replace("-1", "-1[1,0]<stdout>:"),
+        "".join(f"[1,0]<stdout>:{line}\n" for line in nccl_log(nccl_row()).splitlines()).replace(
+            "-1", "-1[1,0]<stdout>:"
+        ),
         {"time_us": 10, "status": "PASS"},
     ),
     "further columns": (
@@ -86,9 +90,9 @@ CELLS = {
     ),
     "bandwidth rounded to nothing": (nccl_log(nccl_row(8, 16.0)), {"algbw_gb_s": 0.0005, "busbw_gb_s": 0.0005}),
     "rccl in place only": (
-        nccl_log("  8 2 float sum -1 10.0 0.0 0.0 0", columns="size count type redop root time algbw busbw #wrong").replace(
-            "#   size", "rccl-tests: Version develop:1a2b\n#     in-place\n#   size"
-        ),
+        nccl_log(
+            "  8 2 float sum -1 10.0 0.0 0.0 0", columns="size count type redop root time algbw busbw #wrong"
+        ).replace("#   size", "rccl-tests: Version develop:1a2b\n#     in-place\n#   size"),
         {"backend": "rccl", "in_place": True, "time_us": 10},
     ),
     "OSU in full": (
@@ -98,7 +102,9 @@ CELLS = {
     "OSU reduce_scatter": (osu_log("Reduce_scatter Latency", OSU, "16 2.00"), {"bytes": 16}),
     "OSU barrier": (osu_log("Barrier Latency", "# Avg Latency(us)", "   3.25"), {"bytes": 0, "time_us": 3.25}),
     "OSU non-blocking": (
-        osu_log("Non-blocking All-to-All Latency", "# Size Overall(us) Coll. Init(us) Pure Comm.(us)", "8 9.00 1.00 4.00"),
+        osu_log(
+            "Non-blocking All-to-All Latency", "# Size Overall(us) Coll. Init(us) Pure Comm.(us)", "8 9.00 1.00 4.00"
+        ),
         {"collective": "ialltoall", "bytes": 32, "time_us": 4},
     ),
     "OSU bandwidth": (osu_log("Bandwidth", "# Size  Bandwidth (MB/s)", "1000 250.00"), {"time_us": 4}),

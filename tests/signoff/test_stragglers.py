@@ -10,7 +10,9 @@ def arrivals(ranks, delay):
     """Each rank arrives with some jitter, and later by `delay(rank, bytes)`."""
     cases, rng = sweep(["gloo"], ranks=[ranks]), np.random.default_rng(0)
     sizes = {case["case_id"]: case["bytes"] for case in cases}
-    rows = [row | {"late_us": rng.exponential(15) + delay(row["rank"], sizes[row["case_id"]])} for row in rank_rows(cases)]
+    rows = [
+        row | {"late_us": rng.exponential(15) + delay(row["rank"], sizes[row["case_id"]])} for row in rank_rows(cases)
+    ]
     return results_of(cases, ranks=rows)
 
 

@@ -85,7 +85,7 @@ def _read_setup(run: Run, comments: list[str], lines: list[str]) -> None:
 def _printed_rows(lines: list[str], columns: list[str]) -> Iterator[list[str]]:
     """The cells of each row. A row is printed piece by piece, so debug lines can break it over several."""
     figures = dict.fromkeys([*_TIMES, "algbw", "busbw"], _FIGURE)
-    patterns = [re.compile(rf"\s*({(_CELLS | figures).get(column, _OTHER)})") for column in columns]
+    patterns = [re.compile(rf"\s*(?<!\S)({(_CELLS | figures).get(column, _OTHER)})") for column in columns]
     cells: list[str] = []
     for line in lines:
         if _ROW_START.match(line):
