@@ -51,6 +51,31 @@ def compared(case, outcome, change=0.0, **cells):
     return case | times | interval | {"outcome": outcome, "old_status": "PASS", "new_status": case["status"]} | cells
 
 
+def training_runs(name="umls", **cells):
+    """Runs on 1 and 2 ranks, and their curves."""
+    runs, curves = [], []
+    for ranks in (1, 2):
+        run = {"name": name, "backend": "gloo", "ranks": ranks, "status": "PASS", "run_id": f"{name}{cells}{ranks}"}
+        run |= {"epochs_run": 20, "mrr": 0.65, "hits@10": 0.96, "triples_per_s": 1e5 * ranks**0.8}
+        runs.append(run | {"scaling_efficiency": ranks**-0.2, "communication_share": 0.2 * (ranks - 1)} | cells)
+        for epoch in range(1, 21):
+            point = {"run_id": run["run_id"], "epoch": epoch}
+            curves.append(point | {"metric": "loss", "value": 1 / epoch})
+            curves += [point | {"metric": "hits@10", "value": 1 - 0.8 / epoch}] * (epoch % 5 == 0)
+    return runs, curves
+
+
+def memory_of(payload_bytes, place="host"):
+    """The memory cells of a rank's row."""
+    phases = {
+        "startup": 60 << 20,
+        "communicator": 8 << 20,
+        "allocation": payload_bytes + (2 << 20),
+        "first_call": 1 << 20,
+    }
+    return {"payload_bytes": payload_bytes} | {f"{place}_{phase}_bytes": size for phase, size in phases.items()}
+
+
 def results_of(cases=(), config=None, manifest=None, **others):
     made = {name: make_table(getattr(tables, name.upper()), rows) for name, rows in others.items()}
     whole = new_manifest("run", "2026-03-01T12:00:00+00:00", config or {}) | (manifest or {})

@@ -19,7 +19,7 @@ AXES = {
     "soc": _Axis("on {}", ("host",)),
     "mpi": _Axis("MPI {}", off="embedded MPICH"),
     "environment": _Axis("environment {}", off="no environment set"),
-    "buffers": _Axis("{} buffers"),
+    "buffers": _Axis("{} buffers", ("ordinary",)),
     "nodes": _Axis("{} nodes", (1,)),
     "root": _Axis("root {}", (0,)),
     "in_place": _Axis("in place", off="out of place"),

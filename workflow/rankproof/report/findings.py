@@ -7,6 +7,7 @@ import pandas as pd
 from rankproof.analysis.failures import FailureGroup, group_changes, group_failures
 from rankproof.analysis.phrases import counted, listing
 from rankproof.analysis.results import Results
+from rankproof.analysis.stragglers import Suspect, slow_links, slow_ranks
 from rankproof.analysis.verdict import Verdict, decide
 from rankproof.model.status import Status
 from rankproof.report.text import percent
@@ -16,19 +17,26 @@ from rankproof.report.text import percent
 class Findings:
     verdict: Verdict
     groups: list[FailureGroup]
-    suspects: list[str]  # slow ranks and links
+    suspects: list[Suspect]  # slow ranks and links
     caveats: list[str]
 
 
 def gather_findings(results: Results) -> Findings:
     verdict = decide(results)
     changes = [_with_cause(group, results.comparison) for group in group_changes(results, failing_outcomes(results))]
-    return Findings(verdict, group_failures(results) + changes, [], _caveats(results, verdict))
+    suspects = slow_ranks(results) + slow_links(results)
+    return Findings(verdict, group_failures(results) + changes, suspects, _caveats(results, verdict))
 
 
 def failing_outcomes(results: Results) -> list[str]:
     """Outcomes that fail the run though no case failed: a new failure is already told as a failure."""
     return ["REGRESSED", "MISSING", *["INCONCLUSIVE"] * bool(results.manifest["config"].get("strict"))]
+
+
+def leaks(results: Results) -> pd.DataFrame:
+    """The rows of the ranks whose memory kept growing."""
+    reasons = results.ranks["reason"]
+    return results.ranks[reasons.isin([reason for reason in reasons.unique() if "memory leak" in reason])]
 
 
 def _with_cause(group: FailureGroup, comparison: pd.DataFrame) -> FailureGroup:
@@ -47,6 +55,7 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
     counts = [
         (verdict.injected, "Faults were planted in {} to try the pipeline itself; this is not a release run."),
         (verdict.simulated, "{} ran in simulation on the CPU: that checks the logic, not the hardware or its speed."),
+        (leaks(results)["case_id"].nunique(), "Memory grew steadily in {}, which looks like a leak."),
         (verdict.counts[Status.UNCHECKED], "{} came from a tool that did not check the data."),
         (oversubscribed, "{} had more ranks than cores: checked in full, but left out of speed claims."),
         (verdict.outcomes.get("INCONCLUSIVE", 0), "{} could not be judged against the baseline."),
@@ -54,7 +63,8 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
     if embedded:
         caveats.append(
-            f"The MPI under {listing(embedded)} is the embedded MPICH that came with rankproof, not this site's MPI."
+            f"The {listing(embedded)} backend{'s' * (len(embedded) > 1)} ran on the embedded MPICH "
+            "that came with rankproof, not on this site's MPI."
         )
     if manifest["not_found"]:
         caveats.append(f"Not found, so not tested: {'; '.join(manifest['not_found'])}")

@@ -12,8 +12,9 @@ VIEW_AXES = tuple(axis for axis in AXES if axis not in SERIES_AXES)
 
 
 def timed_cases(cases: pd.DataFrame) -> pd.DataFrame:
-    """The cases whose time may be shown, each with its `series`."""
+    """The cases whose time may be shown, each with its `series`. A pairwise round is no collective's speed."""
     timed = cases[cases["status"].isin([Status.PASS, Status.UNCHECKED]) & ~cases["simulated"] & (cases["time_us"] > 0)]
+    timed = timed[timed["pairing"].isna()]
     return timed.assign(series=label_rows(timed, SERIES_AXES, series_label))
 
 

@@ -29,6 +29,12 @@ SYMBOLS = {
     "ADDED": "+",
     "UNTIMED": "\u2013",
 }
+_TONES = {
+    "good": ("PASS", "IMPROVED", "FIXED"),
+    "doubt": ("UNCHECKED", "INCONCLUSIVE"),
+    "quiet": ("SKIP", "SAME", "ADDED", "UNTIMED"),
+}
+TONES = dict.fromkeys(SYMBOLS, "bad") | {kind: tone for tone, kinds in _TONES.items() for kind in kinds}
 
 
 def stack_label(row: Row) -> str:
@@ -38,11 +44,15 @@ def stack_label(row: Row) -> str:
     return " · ".join(filter(None, parts)) or "unknown"
 
 
+def stack_labels(table: pd.DataFrame) -> pd.Series:
+    return label_rows(table, STACK_AXES, stack_label)
+
+
 def series_label(row: Row) -> str:
     """One line of a chart: the stack and algorithm, then the kind of buffer and the other marks."""
     algorithm = f" {row['algorithm']}" if row["algorithm"] not in ("", "auto") else ""
     marks = [
-        row["buffers"] and f"{row['buffers']} buffers",
+        describe_axes({"buffers": row["buffers"]}),
         row["timer"] == "python" and "with Python call",
         row["emulated"] and "emulated",
         row["injected"] and f"planted {row['injected']}",

@@ -1,11 +1,65 @@
-"""report.html: one file that opens offline."""
+"""report.html: one file that opens offline. All but the charts and the case table can be read without its script."""
 
 from pathlib import Path
 
 from rankproof.analysis.results import Results
-from rankproof.report.findings import Findings
+from rankproof.analysis.rows import records
+from rankproof.report import changes, coverage
+from rankproof.report.assets import page_assets
+from rankproof.report.case_table import case_table
+from rankproof.report.evidence import gather_evidence
+from rankproof.report.findings import Findings, leaks
+from rankproof.report.headline import best_figures, timed_cases
+from rankproof.report.heat_maps import link_views, rank_views
+from rankproof.report.labels import SYMBOLS, TONES, case_labels, stack_labels
+from rankproof.report.manifest import config_text, host_kinds
+from rankproof.report.memory import memory_views
+from rankproof.report.speed import SpeedCharts
 from rankproof.report.templates import render
+from rankproof.report.training import curve_views, ranked_runs
+
+_MOST_ROWS = 100  # of any list that is written into the page itself
 
 
 def report_html(results: Results, findings: Findings, folder: Path) -> str:
-    return render("report.html.j2", **vars(findings))
+    cases, manifest = results.cases, results.manifest
+    timed, runs = timed_cases(cases), ranked_runs(results.training)
+    speed = SpeedCharts(timed, results.comparison)
+    views = {
+        "changes": changes.change_views(results.comparison),
+        "speed": speed.by_size(),
+        "scaling": speed.by_ranks(),
+        "ranks": rank_views(timed, results.ranks, findings.suspects),
+        "links": link_views(results),
+        "memory": memory_views(results),
+        "curves": curve_views(runs, results.curves),
+    }
+    data = {"views": views, "cases": case_table(results, findings.groups), "symbols": SYMBOLS, "tones": TONES}
+    notable = changes.notable_changes(results.comparison)
+    leaking = leaks(results)[["suite", "case_id", "rank", "host", "reason"]]
+    leaking = leaking.merge(cases.drop(columns="reason"), on=["suite", "case_id"])
+    return render(
+        "report.html.j2",
+        **vars(findings),
+        **page_assets(data, with_charts=any(views.values())),
+        limit=_MOST_ROWS,
+        manifest=manifest,
+        views=views,
+        case_count=len(cases),
+        backends=list(dict.fromkeys([*stack_labels(cases), *results.training["backend"]])),
+        rank_counts=sorted({*cases["ranks"].dropna(), *results.training["ranks"].dropna()}),
+        worst_error=cases["worst_error"].fillna(0).to_numpy().max(initial=0),
+        evidence=gather_evidence(findings.groups[:_MOST_ROWS], results, folder),
+        matrices=coverage.matrices(cases),
+        gaps=coverage.gaps(cases),
+        notable=changes.change_rows(notable.head(_MOST_ROWS)),
+        notable_count=len(notable),
+        doubts=changes.doubts(results.comparison),
+        best=best_figures(timed),
+        timers=set(timed["timer"]),
+        leaks=records(leaking.assign(label=stack_labels(leaking) + " " + case_labels(leaking)).head(_MOST_ROWS)),
+        leak_count=len(leaking),
+        runs=runs,
+        hosts=host_kinds(manifest),
+        config=config_text(manifest["config"]),
+    )

@@ -26,7 +26,7 @@ def summary_json(results: Results, findings: Findings) -> str:
         "tally": verdict.tally,
         "reasons": [one_line(reason) for reason in verdict.reasons],
         "failures": [one_line(group.line) for group in findings.groups],
-        "suspects": [one_line(suspect) for suspect in findings.suspects],
+        "suspects": [one_line(suspect.text) for suspect in findings.suspects],
         "caveats": [one_line(caveat) for caveat in findings.caveats],
     }
     return json.dumps(summary, indent=2) + "\n"

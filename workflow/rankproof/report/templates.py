@@ -1,15 +1,16 @@
 """The Jinja templates under reports/. Whatever a template prints is escaped for its kind of file."""
 
+import re
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from rankproof.analysis.phrases import counted
+from rankproof.analysis.phrases import counted, listing, rank_phrase
 from rankproof.model.paths import TEMPLATES
 from rankproof.model.units import format_size
 from rankproof.report import text
-from rankproof.report.labels import SYMBOLS
+from rankproof.report.labels import SYMBOLS, TONES
 
 _LONGEST_TEXT = 8000
 
@@ -25,19 +26,28 @@ def render(name: str, **context: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals["symbols"] = SYMBOLS
+    environment.globals |= {"symbols": SYMBOLS, "tones": TONES}
     environment.filters |= {
+        "code_spans": _code_spans,
         "counted": counted,
         "duration": text.duration,
         "figure": text.figure,
+        "listing": lambda names, limit=4: listing([str(name) for name in names], limit),
         "moment": text.moment,
         "one_line": text.one_line,
         "percent": text.percent,
+        "rank_phrase": rank_phrase,
+        "sentence": lambda words: words[:1].upper() + words[1:],
         "size": lambda size: "" if size is None else format_size(size),
-        "thousands": "{:,}".format,
+        "thousands": lambda number: "" if number is None else f"{number:,}",
         "block": lambda content: Markup(text.markdown_block(text.clip(content, 2000))),
     }
     return environment.get_template(name).render(context)
+
+
+def _code_spans(message: str) -> Markup:
+    """Our messages put config keys and commands in backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(_page_text(message))))
 
 
 def _page_text(value: object) -> object:

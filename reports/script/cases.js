@@ -1,0 +1,161 @@
+
+// The table of all cases: it filters, sorts and shows a page at a time.
+
+const PAGE_ROWS = 25;
+const FILTERS = { status: "statuses", outcome: "outcomes", suite: "suites", stack: "backends", collective: "collectives", ranks: "rank counts" };
+const SEARCHED = ["case_id", "suite", "stack", "collective", "setting", "status", "reason", "injected", "outcome"];
+const TIMERS = { python: "includes a Python call", native: "timed in native code", tool: "as another tool printed it" };
+const COLLATOR = new Intl.Collator("en", { numeric: true });
+
+const tag = (words, tone = "") => element("span", { class: `tag ${tone}` }, words);
+
+function withCopyButton(block) {
+  const command = block.textContent;
+  const click = async ({ currentTarget }) => {
+    await navigator.clipboard.writeText(command);
+    currentTarget.textContent = "Copied";
+  };
+  if (navigator.clipboard) block.append(element("button", { click }, "Copy"));
+  return block;
+}
+
+class CaseTable {
+  constructor(card, { cases, symbols, tones }) {
+    this.cases = cases;
+    this.badge = (kind) => element("span", { class: `badge ${tones[kind] ?? "bad"}` }, `${symbols[kind] ?? ""} ${kind}`);
+    this.columns = this.columnsToShow();
+    this.order = [...cases.status.places.keys()];
+    this.wanted = {};
+    this.search = element("input", { type: "search", placeholder: "Search", "aria-label": "Search", input: () => this.filter() });
+    this.pickers = Object.keys(FILTERS).filter((name) => cases[name].values.length > 1).map((name) => this.picker(name));
+    this.clear = element("button", { click: () => this.only({}) }, "Clear");
+    this.heads = this.columns.map(({ name, title, number }, place) =>
+      element("th", { class: number ? "number" : "" }, element("button", { click: () => this.sort(name, place) }, title)));
+    this.body = element("tbody");
+    this.pager = element("div", { class: "pager" });
+    card.replaceChildren(
+      element("div", { class: "controls" }, this.search, ...this.pickers.map(({ select }) => select), this.clear),
+      element("div", { class: "scroll" }, element("table", {}, element("thead", {}, element("tr", {}, ...this.heads)), this.body)),
+      this.pager,
+    );
+    this.filter();
+  }
+
+  columnsToShow() {
+    const measured = (words) => (value, row) => element("span", { class: row.oversubscribed ? "aside" : "" }, known(value, words));
+    const change = (_, row) => known(row.outcome, (outcome) => element("span", {}, known(row.change, signedPercent), " ", this.badge(outcome)));
+    return [
+      { name: "status", title: "Status", cell: this.badge },
+      { name: "suite", title: "Suite" },
+      { name: "stack", title: "Backend" },
+      { name: "collective", title: "Collective" },
+      { name: "setting", title: "Setting", cell: (setting, row) => element("span", {}, setting, " ", ...this.marks(row)) },
+      { name: "ranks", title: "Ranks", number: true },
+      { name: "bytes", title: "Size", number: true, cell: (bytes) => known(bytes, size) },
+      { name: "time_us", title: "Time", number: true, cell: measured(duration) },
+      { name: "busbw_gb_s", title: "Bus GB/s", number: true, cell: measured(figure) },
+      ...(this.cases.outcome.values.some(Boolean) ? [{ name: "change", title: "Against the baseline", number: true, cell: change }] : []),
+    ];
+  }
+
+  marks(row) {
+    return [
+      row.injected && tag(`planted ${row.injected}`, "doubt"),
+      row.emulated && tag("emulated"),
+      row.time_us && row.oversubscribed && tag("oversubscribed"),
+      row.time_us && row.timer === "python" && tag("with Python call"),
+    ].filter(Boolean);
+  }
+
+  picker(name) {
+    const values = this.cases[name].values.filter((value) => value != null && value !== "").sort(COLLATOR.compare);
+    const select = dropDown(`Filter ${FILTERS[name]}`, [`All ${FILTERS[name]}`, ...values.map(String)], (place) => {
+      if (place) this.wanted[name] = values[place - 1];
+      else delete this.wanted[name];
+      this.filter();
+    });
+    return { name, values, select };
+  }
+
+  only(wanted) {
+    this.wanted = wanted;
+    this.search.value = "";
+    for (const { name, values, select } of this.pickers) select.selectedIndex = values.indexOf(wanted[name]) + 1;
+    this.filter();
+  }
+
+  // A test runs once for each distinct value of a column, not once for each row.
+  matcher(name, test) {
+    const { values, places } = this.cases[name];
+    const passes = values.map(test);
+    return (row) => passes[places[row]];
+  }
+
+  filter() {
+    const tests = Object.entries(this.wanted).map(([name, wanted]) => this.matcher(name, (value) => value === wanted));
+    for (const word of this.search.value.toLowerCase().split(/\s+/).filter(Boolean)) {
+      const columns = SEARCHED.map((name) => this.matcher(name, (value) => value?.toLowerCase().includes(word)));
+      tests.push((row) => columns.some((holds) => holds(row)));
+    }
+    this.rows = this.order.filter((row) => tests.every((test) => test(row)));
+    this.clear.hidden = !tests.length;
+    this.turnTo(0);
+  }
+
+  sort(name, place) {
+    const sign = this.heads[place].getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    this.heads.forEach((head) => head.removeAttribute("aria-sort"));
+    this.heads[place].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const { values, places } = this.cases[name];
+    const compare = this.columns[place].number ? (a, b) => a - b : COLLATOR.compare;
+    // Empty cells go last in either direction.
+    const order = (a, b) => (a == null || b == null ? (a == null) - (b == null) : a === b ? 0 : sign * compare(a, b));
+    this.order.sort((a, b) => order(values[places[a]], values[places[b]]));
+    this.filter();
+  }
+
+  turnTo(first) {
+    const [total, last] = [this.rows.length, Math.min(this.rows.length, first + PAGE_ROWS)];
+    this.body.replaceChildren(...this.rows.slice(first, last).map((row) => this.line(row)));
+    const turn = (words, to) => element("button", { click: () => this.turnTo(to), ...((to < 0 || to >= total) && { disabled: "" }) }, words);
+    const filtered = this.clear.hidden ? "" : `, filtered from ${WHOLE.format(this.order.length)}`;
+    const extent = total ? `Cases ${WHOLE.format(first + 1)} to ${WHOLE.format(last)} of ${WHOLE.format(total)}${filtered}` : "No case matches";
+    const note = element("span", { class: "note", role: "status" }, `${extent}. Every row is in cases.csv.`);
+    this.pager.replaceChildren(note, turn("Previous", first - PAGE_ROWS), turn("Next", last));
+  }
+
+  line(number) {
+    const row = Object.fromEntries(Object.entries(this.cases).map(([name, { values, places }]) => [name, values[places[number]]]));
+    const cells = this.columns.map(({ name, number, cell }) => element("td", { class: number ? "number" : "" }, cell ? cell(row[name], row) : row[name]));
+    const toggle = () => {
+      const open = line.getAttribute("aria-expanded") === "true";
+      line.setAttribute("aria-expanded", !open);
+      if (open) line.nextSibling.remove();
+      else line.after(element("tr", { class: "facts" }, element("td", { colspan: cells.length }, this.facts(row))));
+    };
+    const keydown = (event) => event.key === "Enter" && toggle();
+    const line = element("tr", { class: "case", tabindex: 0, "aria-expanded": false, click: toggle, keydown }, ...cells);
+    return line;
+  }
+
+  facts(row) {
+    const failed = row.failure_rate ? `, of which ${figure(100 * row.failure_rate)}% failed` : "";
+    const interval = known(row.change_low, (low) => `change from ${signedPercent(low)} to ${signedPercent(row.change_high)}`);
+    const facts = {
+      Reason: row.reason,
+      Blamed: row.blamed,
+      "Wrong elements": row.wrong && WHOLE.format(row.wrong),
+      "Checked iterations": row.iterations && WHOLE.format(row.iterations) + failed,
+      "Worst error": row.worst_error && String(row.worst_error),
+      Emulated: row.emulated,
+      Time: row.time_us && [duration(row.time_us), TIMERS[row.timer], row.oversubscribed && "more ranks than cores, so not a speed claim"].filter(Boolean).join("; "),
+      "Algorithm bandwidth": row.algbw_gb_s && `${figure(row.algbw_gb_s)} GB/s`,
+      Baseline: [known(row.old_time_us, duration), interval, row.outcome_reason].filter(Boolean).join("; "),
+      "Case id": row.case_id,
+      Log: row.link && element("a", { href: row.link }, row.log),
+      Rerun: row.rerun && withCopyButton(element("pre", { class: "command" }, row.rerun)),
+    };
+    const given = Object.entries(facts).filter(([, fact]) => fact);
+    return element("dl", {}, ...given.flatMap(([name, fact]) => [element("dt", {}, name), element("dd", {}, fact)]));
+  }
+}

@@ -1,0 +1,87 @@
+
+// A card that shows one view at a time, chosen by topic and setting. On paper it shows a view of each topic.
+
+const MOST_BUTTONS = 14;
+const LONGEST_BUTTON = 30;
+const MOST_PRINTED_TOPICS = 14;
+
+function legend(view, hidden, redraw) {
+  const traces = view.charts.flatMap((chart) => chart.traces ?? []);
+  const named = new Map(traces.filter((trace) => trace.mark !== "baseline").map((trace) => [trace.name, trace]));
+  const entries = [...named].map(([name, trace]) => {
+    const { colour, glyph } = styleOf(trace);
+    const click = ({ currentTarget }) => {
+      if (!hidden.delete(name)) hidden.add(name);
+      currentTarget.setAttribute("aria-pressed", !hidden.has(name));
+      redraw();
+    };
+    return element("button", { "aria-pressed": true, click }, element("i", { style: `color: ${colour}` }, glyph), name);
+  });
+  const keys = [
+    traces.some((trace) => trace.mark === "baseline") && "Dashed: the baseline.",
+    traces.some((trace) => trace.hollow.includes(true)) && "Hollow: more ranks than cores, so not a speed claim.",
+  ];
+  return element("div", { class: "legend" }, ...entries, element("span", {}, keys.filter(Boolean).join(" ")));
+}
+
+function showView(parent, view, onPaper) {
+  const hidden = new Set();
+  const targets = view.charts.map(() => element("div", { class: "chart" }));
+  const figures = view.charts.map((chart, place) => element("figure", {}, element("figcaption", {}, chart.title), targets[place]));
+  const redraw = () => view.charts.forEach((chart, place) => draw(targets[place], chart, hidden, onPaper));
+  const heading = onPaper && element("h4", {}, [view.topic, view.setting].filter(Boolean).join(": "));
+  parent.append(element("div", { class: "view" }, heading, element("div", { class: "charts" }, ...figures), legend(view, hidden, redraw)));
+  redraw();
+}
+
+function clearViews(parent) {
+  parent.querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
+  parent.replaceChildren();
+}
+
+class Explorer {
+  constructor(card, views) {
+    const topics = new Map(views.map((view) => [view.topic, []]));
+    views.forEach((view) => topics.get(view.topic).push(view));
+    this.topics = [...topics.values()];
+    this.chosen = views[0];
+    this.settings = element("span");
+    this.screen = element("div", { class: "on-screen", style: "min-height: 120px" });
+    this.paper = element("div", { class: "on-paper" });
+    const controls = element("div", { class: "controls" }, this.topicPicker([...topics.keys()]), this.settings);
+    card.replaceChildren(...(this.chosen.topic ? [controls] : []), this.screen, this.paper);
+    const onceNear = new IntersectionObserver((entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      onceNear.disconnect();
+      this.pickTopic(this.topics.findIndex((topic) => topic.includes(this.chosen)));
+    }, { rootMargin: "300px" });
+    onceNear.observe(card);
+  }
+
+  topicPicker(names) {
+    const pick = (place) => this.pickTopic(place);
+    const fit = names.length <= MOST_BUTTONS && names.every((name) => name.length <= LONGEST_BUTTON);
+    this.buttons = fit ? names.map((name, place) => element("button", { click: () => pick(place) }, name)) : [];
+    return element("div", { class: "topics" }, ...(this.buttons.length ? this.buttons : [dropDown("Topic", names, pick)]));
+  }
+
+  pickTopic(place) {
+    const views = this.topics[place];
+    this.buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === place));
+    const picker = dropDown("Setting", views.map((view) => view.setting), (setting) => this.show(views[setting]));
+    this.settings.replaceChildren(views.length > 1 ? picker : element("span", { class: "note" }, views[0].setting));
+    this.show(views[0]);
+  }
+
+  show(view) {
+    this.chosen = view;
+    clearViews(this.screen);
+    showView(this.screen, view, false);
+  }
+
+  print(everyTopic) {
+    clearViews(this.paper);
+    const views = this.topics.map((topic) => (topic.includes(this.chosen) ? this.chosen : topic[0]));
+    for (const view of new Set([...views.slice(0, everyTopic ? MOST_PRINTED_TOPICS : 0), this.chosen])) showView(this.paper, view, true);
+  }
+}

@@ -1,0 +1,42 @@
+
+// Start-up: the table first, then plotly; a chart is drawn only when it comes near the screen.
+
+async function unpack(id) {
+  const packed = await fetch(`data:application/gzip;base64,${document.getElementById(id).textContent}`);
+  return new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+function startTable(data) {
+  const card = document.getElementById("case-table");
+  if (!card) return;
+  const table = new CaseTable(card, data);
+  for (const link of document.querySelectorAll("[data-filter]")) {
+    link.addEventListener("click", () => table.only(JSON.parse(link.dataset.filter)));
+  }
+}
+
+async function startCharts(data) {
+  const cards = [...document.querySelectorAll("[data-views]")];
+  if (!cards.length) return;
+  document.head.append(element("script", {}, await unpack("plotly")));
+  for (const card of cards) {
+    const explorer = new Explorer(card, data.views[card.dataset.views]);
+    addEventListener("beforeprint", () => explorer.print(["speed", "curves", "links"].includes(card.dataset.views)));
+  }
+}
+
+function openFailuresOnPaper() {
+  addEventListener("beforeprint", () => {
+    const closed = [...document.querySelectorAll("details.group:not([open])")];
+    closed.forEach((group) => (group.open = true));
+    addEventListener("afterprint", () => closed.forEach((group) => (group.open = false)), { once: true });
+  });
+}
+
+document.querySelectorAll(".waiting").forEach((note) => (note.textContent = "Loading…"));
+document.querySelectorAll(".command").forEach(withCopyButton);
+openFailuresOnPaper();
+const data = JSON.parse(await unpack("data"));
+startTable(data);
+await startCharts(data);
+document.body.dataset.ready = "";

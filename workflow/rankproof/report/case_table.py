@@ -1,0 +1,64 @@
+"""The table of all cases, column by column, for the page's script to filter and sort."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rankproof.analysis.failures import FailureGroup
+from rankproof.analysis.phrases import AXES, describe_axes, rank_phrase
+from rankproof.analysis.results import Results
+from rankproof.analysis.rows import Row, cells, label_rows
+from rankproof.model.status import FAILING
+from rankproof.report.evidence import log_link
+from rankproof.report.labels import stack_labels
+from rankproof.report.text import clip, printable
+
+_LONGEST_TEXT = 2000
+_OWN_COLUMNS = ("ranks", "soc", "mpi", "environment")
+_AS_THEY_ARE = [
+    *("case_id", "suite", "collective", "ranks", "bytes", "status", "reason", "wrong", "time_us", "busbw_gb_s"),
+    *("algbw_gb_s", "oversubscribed", "simulated", "injected", "emulated", "timer", "iterations", "failure_rate"),
+    *("worst_error", "log", "rerun"),
+]
+_AGAINST_BASELINE = ["outcome", "old_time_us", "change", "change_low", "change_high"]
+
+
+def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[str, Any]]:
+    """Failures come first. Each column is its distinct `values`, and for each row the place of its own."""
+    cases, key = results.cases, ["suite", "case_id"]
+    table = cases[_AS_THEY_ARE].assign(
+        stack=stack_labels(cases),
+        setting=label_rows(cases, [axis for axis in AXES if axis not in _OWN_COLUMNS], describe_axes),
+        blamed=label_rows(cases, ["blamed_ranks"], _blamed),
+        link=label_rows(cases, ["log"], lambda row: log_link(row["log"])),
+        group=_group_numbers(len(cases), groups),
+    )
+    table.loc[table["simulated"], ["time_us", "busbw_gb_s", "algbw_gb_s"]] = np.nan
+    changes = results.comparison[[*key, *_AGAINST_BASELINE, "reason"]].rename(columns={"reason": "outcome_reason"})
+    table = table.merge(changes.drop_duplicates(key), on=key, how="left")
+    table = table.sort_values("status", key=lambda status: ~status.isin(FAILING), kind="stable")
+    return {name: _column(table[name]) for name in table.columns}
+
+
+def _blamed(row: Row) -> str:
+    return rank_phrase(map(int, row["blamed_ranks"].split()))
+
+
+def _group_numbers(count: int, groups: list[FailureGroup]) -> np.ndarray:
+    numbers = np.zeros(count, int)
+    for number, group in enumerate(groups, 1):
+        if group.table == "cases":
+            numbers[group.rows] = number
+    return numbers
+
+
+def _column(column: pd.Series) -> dict[str, Any]:
+    places, values = column.factorize(use_na_sentinel=False)
+    return {"values": [_brief(value) for value in cells(pd.Series(values))], "places": places.tolist()}
+
+
+def _brief(value: object) -> object:
+    if isinstance(value, float):
+        return float(f"{value:.4g}")
+    return printable(clip(value, _LONGEST_TEXT)) if isinstance(value, str) else value

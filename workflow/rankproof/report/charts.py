@@ -1,0 +1,74 @@
+"""What a chart shows. The page's script draws these with plotly, and formats each figure by its unit."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Unit = Literal["bytes", "µs", "GB/s", "ranks", "%", "MiB", ""]
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    unit: Unit = ""
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Trace:
+    name: str
+    style: int | str  # a place in the palette, or an outcome against the baseline
+    x: Sequence[float | str]
+    y: Sequence[float | str | None]
+    mark: Literal["line", "baseline", "points", "bars"] = "line"
+    hollow: Sequence[bool] = ()  # oversubscribed points
+    notes: Sequence[str] = ()  # for each point, shown on hover
+    interval: Sequence[tuple[float | None, float | None]] = ()
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: Axis
+    y: Axis
+    traces: list[Trace]
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """Times in µs, a row for each rank."""
+
+    title: str
+    x: Axis
+    columns: list[int]
+    rows: list[int]
+    times: NDArray[np.float32]
+    # For each column. With it, colour shows the ratio to this time; without, the time itself.
+    typical: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class View:
+    """Charts that are seen together, chosen by a topic and then a setting."""
+
+    topic: str
+    setting: str
+    charts: Sequence[Plot | HeatMap]
+
+
+class Palette:
+    """Each stack keeps its colour from chart to chart; its further lines take colours that are free."""
+
+    def __init__(self, stacks: Iterable[str]) -> None:
+        self._own = {stack: place for place, stack in enumerate(dict.fromkeys(stacks))}
+
+    def styles(self, stacks: Sequence[str]) -> list[int]:
+        """A different style for each line, given each one's stack."""
+        unused = {stack: self._own[stack] for stack in stacks}
+        taken = set(unused.values())
+        free = (place for place in count() if place not in taken)
+        return [unused.pop(stack) if stack in unused else next(free) for stack in stacks]

@@ -1,0 +1,72 @@
+"""What was covered: the PASS/FAIL matrix, and what was skipped or emulated."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from rankproof.analysis.rows import Row, positions_by, records
+from rankproof.model.status import Status, worst
+from rankproof.report.labels import stack_labels
+
+
+@dataclass
+class Cell:
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def status(self) -> Status:
+        """Skipped cases do not hide those that ran; the cell counts them."""
+        return worst(self.counts.keys() - {Status.SKIP} or self.counts)
+
+    @property
+    def share(self) -> str:
+        alike, total = self.counts[self.status], self.counts.total()
+        return f"{total:,}" if alike == total else f"{alike:,}/{total:,}"
+
+    @property
+    def detail(self) -> str:
+        return ", ".join(f"{count:,} {status}" for status, count in self.counts.most_common())
+
+
+@dataclass
+class Matrix:
+    """Of one stack: collectives by rank count."""
+
+    stack: str
+    cells: dict[str, dict[int | None, Cell]]
+
+    @property
+    def rank_counts(self) -> list[int | None]:
+        return sorted({ranks for row in self.cells.values() for ranks in row}, key=lambda ranks: ranks or 0)
+
+
+def matrices(cases: pd.DataFrame) -> list[Matrix]:
+    stacks: dict[str, Matrix] = {}
+    for case in records(cases[["collective", "ranks", "status"]].assign(stack=stack_labels(cases))):
+        if case["stack"] not in stacks:
+            stacks[case["stack"]] = Matrix(case["stack"], defaultdict(lambda: defaultdict(Cell)))
+        stacks[case["stack"]].cells[case["collective"]][case["ranks"]].counts[case["status"]] += 1
+    return list(stacks.values())
+
+
+def gaps(cases: pd.DataFrame) -> list[Row]:
+    """The cases that were skipped, then those that rankproof emulated, by stack and reason."""
+    rows = []
+    for kind, chosen, column in (
+        ("Skipped", cases["status"] == Status.SKIP, "reason"),
+        ("Emulated", cases["emulated"] != "", "emulated"),
+    ):
+        table = cases[chosen].assign(stack=stack_labels(cases[chosen]))
+        stacks, reasons, collectives = (table[name].to_numpy() for name in ("stack", column, "collective"))
+        rows += [
+            {
+                "kind": kind,
+                "stack": stacks[places[0]],
+                "collectives": list(dict.fromkeys(collectives[places])),
+                "reason": reasons[places[0]],
+                "count": len(places),
+            }
+            for places in sorted(positions_by(table, ["stack", column]), key=len, reverse=True)
+        ]
+    return rows

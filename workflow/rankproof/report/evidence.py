@@ -1,0 +1,91 @@
+"""What a group of failures opens to: its first case, that case's ranks, their stacks and the end of the log."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+import pandas as pd
+
+from rankproof.analysis.failures import FailureGroup
+from rankproof.analysis.results import Results
+from rankproof.analysis.rows import Row, records
+from rankproof.model.records import log_tail
+from rankproof.model.status import FAILING
+from rankproof.report.changes import change_rows
+from rankproof.report.labels import case_labels, stack_labels, training_label
+
+_MOST_ROWS = 8
+_MOST_DETAILS = 4
+
+
+@dataclass(frozen=True)
+class Evidence:
+    group: FailureGroup
+    rows: list[Row]  # its first cases, training runs or changes
+    ranks: list[Row] = field(default_factory=list)  # of the first case; each has the `alike` ranks that it stands for
+    hidden_ranks: int = 0
+    details: list[tuple[list[int], str]] = field(default_factory=list)  # ranks, and the stack or log that they share
+    link: str = ""
+    log: str = ""
+
+
+def gather_evidence(groups: list[FailureGroup], results: Results, folder: Path) -> list[Evidence]:
+    leading = results.cases["case_id"].iloc[[group.rows[0] for group in groups if group.table == "cases"]]
+    ranks = results.ranks[results.ranks["case_id"].isin(leading)]
+    return [_evidence(group, results, ranks, folder) for group in groups]
+
+
+def log_link(log: str) -> str:
+    """Always a path below the page, whatever a table that came from elsewhere says."""
+    path = Path(log)
+    return f"./{quote(log, errors='replace')}" if log and not path.is_absolute() and ".." not in path.parts else ""
+
+
+def _evidence(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder: Path) -> Evidence:
+    table = getattr(results, group.table).iloc[group.rows[:_MOST_ROWS]]
+    if group.table == "comparison":
+        return Evidence(group, change_rows(table))
+    if group.table == "training":
+        rows, ranks_of_first = [run | {"label": training_label(run)} for run in records(table)], []
+    else:
+        rows = records(table.assign(label=stack_labels(table) + " " + case_labels(table)))
+        ranks_of_first = _culprits_first(ranks, rows[0])
+    lines = _alike(ranks_of_first)
+    details = defaultdict(list)
+    for rank in (rank for rank in ranks_of_first if rank["detail"]):
+        details[rank["detail"]].append(rank["rank"])
+    link = log_link(rows[0]["log"])
+    log = _log_end(folder, rows[0]["log"]) if link else ""
+    return Evidence(
+        group,
+        rows,
+        lines[:_MOST_ROWS],
+        sum(len(line["alike"]) for line in lines[_MOST_ROWS:]),
+        [(members, text) for text, members in details.items()][:_MOST_DETAILS],
+        link,
+        "" if any(log in text for text in details) else log,
+    )
+
+
+def _culprits_first(ranks: pd.DataFrame, case: Row) -> list[Row]:
+    own = records(ranks[(ranks["case_id"] == case["case_id"]) & (ranks["suite"] == case["suite"])])
+    blamed = set(case["blamed_ranks"].split())
+    return sorted(own, key=lambda rank: (str(rank["rank"]) not in blamed, rank["status"] not in FAILING))
+
+
+def _alike(ranks: list[Row]) -> list[Row]:
+    """Ranks that tell the same story share a line."""
+    stories = defaultdict(list)
+    for rank in ranks:
+        stories[rank["status"], rank["reason"], rank["wrong"], rank["first_bad_index"], rank["actual"]].append(rank)
+    return [
+        alike[0] | {"alike": [rank["rank"] for rank in alike], "hosts": list(dict.fromkeys(r["host"] for r in alike))}
+        for alike in stories.values()
+    ]
+
+
+def _log_end(folder: Path, log: str) -> str:
+    """A symbolic link in a folder from elsewhere must not bring one of the reader's own files into the page."""
+    path = (folder / log).resolve()
+    return log_tail(path) if path.is_relative_to(folder.resolve()) and path.is_file() else ""

@@ -1,0 +1,95 @@
+"""Each rank's time and arrival against size, and the time between each pair of ranks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rankproof.analysis.phrases import describe_axes
+from rankproof.analysis.results import Results
+from rankproof.analysis.rows import cells, label_rows, positions_by, records
+from rankproof.analysis.stragglers import Suspect, link_times
+from rankproof.model.units import format_size
+from rankproof.report.charts import Axis, HeatMap, View
+from rankproof.report.headline import VIEW_AXES
+from rankproof.report.labels import stack_label
+
+# What a page carries of each kind of map, besides the first.
+_MOST_CELLS = 200_000
+_MOST_VIEWS = 300
+_SIZE = Axis("Size of the whole array", "bytes")
+
+
+def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]) -> list[View]:
+    """Those with a suspect come first, then those with a core for each of the most ranks."""
+    key = ["suite", "case_id"]
+    cases = timed[timed["ranks"].fillna(0) > 1].dropna(subset="bytes").drop_duplicates(key).reset_index(drop=True)
+    rows = ranks[[*key, "rank", "time_us", "late_us"]].dropna(subset="time_us")
+    rows = rows.merge(cases[key].assign(case=cases.index), on=key)
+    cases = cases[cases.index.isin(rows["case"])]
+    accused = {(suspect.suite, suspect.backend, suspect.ranks) for suspect in suspects}
+    cases = cases.assign(
+        cleared=[stack not in accused for stack in zip(cases["suite"], cases["backend"], cases["ranks"], strict=True)],
+        axes=label_rows(cases, VIEW_AXES, describe_axes),
+    ).sort_values(["cleared", "oversubscribed", "ranks"], ascending=[True, True, False], kind="stable")
+    of_case = rows.groupby("case").indices
+
+    def views() -> Iterator[View]:
+        for places in positions_by(cases, ["suite", "series", "collective", "axes"]):
+            sizes = cases.iloc[places].sort_values("bytes")
+            (case,) = records(sizes[["suite", "series", "collective", "axes", "oversubscribed"]].head(1))
+            members = [of_case[number] for number in sizes.index]
+            chosen = rows.iloc[np.concatenate(members)]
+            column = np.repeat(np.arange(len(members)), [len(member) for member in members])
+            names, row = np.unique(chosen["rank"].to_numpy(int), return_inverse=True)
+            times, late = (_grid(row, column, chosen[figure]) for figure in ("time_us", "late_us"))
+            frame = _SIZE, cells(sizes["bytes"]), names.tolist()
+            charts = [
+                HeatMap("Time of a call, against the median rank", *frame, times, np.nanmedian(times, 0).tolist())
+            ]
+            if not np.isnan(late).all():
+                charts.append(HeatMap("Arrival after the first rank", *frame, late))
+            crowded = " (more ranks than cores)" * case["oversubscribed"]
+            yield View(f"{case['suite']}: {case['series']}", f"{case['collective']}, {case['axes']}{crowded}", charts)
+
+    return _within_budget(views())
+
+
+def link_views(results: Results) -> list[View]:
+    links = link_times(results).sort_values("bytes", ascending=False, kind="stable")
+
+    def views() -> Iterator[View]:
+        for places in positions_by(links, ["suite", "backend", "ranks", "mpi", "environment", "bytes"]):
+            pairs = links.iloc[places]
+            (first,) = records(pairs.head(1))
+            names, ends = np.unique(pairs[["rank", "peer"]].to_numpy(int), return_inverse=True)
+            row, column = ends.reshape(-1, 2).T
+            times = _grid(row, column, pairs["time_us"])
+            typical = [float(np.nanmedian(times))] * times.shape[1]
+            title = "Time to exchange with a peer, against the median pair"
+            chart = HeatMap(title, Axis("Peer", "ranks"), names.tolist(), names.tolist(), times, typical)
+            setting = f"{format_size(first['bytes'])}, {first['ranks']} ranks"
+            yield View(f"{first['suite']}: {stack_label(first)}", setting, [chart])
+
+    return _within_budget(views())
+
+
+def _grid(row: NDArray[np.intp], column: NDArray[np.intp], times: pd.Series) -> NDArray[np.float32]:
+    """Rounded to three digits, which halves the page."""
+    values = times.to_numpy(float)
+    scale = 10.0 ** (2 - np.floor(np.log10(np.maximum(values, 1e-3))))
+    grid = np.full((row.max() + 1, column.max() + 1), np.nan, np.float32)
+    grid[row, column] = np.round(values * scale) / scale
+    return grid
+
+
+def _within_budget(views: Iterator[View]) -> list[View]:
+    kept: list[View] = []
+    room = _MOST_CELLS
+    for view in views:
+        room -= sum(chart.times.size for chart in view.charts if isinstance(chart, HeatMap))
+        if kept and (room < 0 or len(kept) == _MOST_VIEWS):
+            break
+        kept.append(view)
+    return kept

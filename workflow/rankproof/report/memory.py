@@ -1,0 +1,67 @@
+"""Where the memory goes: the payload against each overhead."""
+
+import pandas as pd
+
+from rankproof.analysis.phrases import counted
+from rankproof.analysis.results import Results
+from rankproof.analysis.rows import label_rows, positions_by, records
+from rankproof.report.charts import Axis, Plot, Trace, View
+from rankproof.report.labels import case_labels, stack_labels
+
+_OVERHEADS = {
+    "startup": "Start-up",
+    "communicator": "Communicator",
+    "allocation": "Allocation beyond the payload",
+    "first_call": "First collective",
+    "growth": "Growth over repeats",
+}
+_STYLES = (0, 5, 2, 3, 1, 4)  # the payload, then the overheads; start-up is grey
+_MOST_BARS = 24
+_MOST_VIEWS = 40
+_KEY = ["suite", "case_id"]
+
+
+def memory_views(results: Results) -> list[View]:
+    """Each stack's heaviest rank, then each stack rank by rank; always in the case where a rank used the most."""
+    rows = _heaviest_cases(results)
+    if rows.empty:
+        return []
+    heaviest = rows.drop_duplicates("launch").sort_values(["stack", "ranks"]).head(_MOST_BARS)
+    views = [View("Heaviest rank of each backend", "", _plots(heaviest, heaviest["launch"]))]
+    for places in positions_by(rows, ["launch"])[:_MOST_VIEWS]:
+        ranks = rows.iloc[places[:_MOST_BARS]].sort_values("rank")
+        setting = f"{ranks['launch'].iloc[0]}: {ranks['label'].iloc[0]}"
+        views.append(View("Rank by rank", setting, _plots(ranks, "rank " + ranks["rank"].astype(str))))
+    return views
+
+
+def _heaviest_cases(results: Results) -> pd.DataFrame:
+    """The ranks of one case for each stack and rank count, heaviest first."""
+    phases = [f"{place}_{phase}_bytes" for place in ("host", "device") for phase in _OVERHEADS]
+    ranks = results.ranks[[*_KEY, "rank", "payload_bytes", *phases]].dropna(subset="host_startup_bytes")
+    ranks = ranks.assign(total=sum(ranks[phase].fillna(0).clip(lower=0) for phase in phases))
+    cases = results.cases.merge(ranks.groupby(_KEY, as_index=False)["total"].max(), on=_KEY)
+    cases = cases.assign(stack=stack_labels(cases)).sort_values("total", ascending=False, kind="stable")
+    cases = cases.drop_duplicates(["stack", "ranks"])
+    launch = label_rows(cases, ["stack", "ranks"], lambda row: f"{row['stack']}, {counted(row['ranks'], 'rank')}")
+    cases = cases[[*_KEY, "stack", "ranks"]].assign(launch=launch, label=case_labels(cases.drop(columns="ranks")))
+    return ranks.merge(cases, on=_KEY).sort_values("total", ascending=False, kind="stable")
+
+
+def _plots(rows: pd.DataFrame, names: pd.Series) -> list[Plot]:
+    """The payload is on the device, if there is one."""
+    on_device = rows["device_startup_bytes"].notna()
+    plots = [_plot("host", rows.assign(payload_bytes=rows["payload_bytes"].mask(on_device, 0)), names)]
+    return plots + ([_plot("device", rows[on_device], names[on_device])] if on_device.any() else [])
+
+
+def _plot(place: str, rows: pd.DataFrame, names: pd.Series) -> Plot:
+    parts = {"Payload": rows["payload_bytes"].fillna(0)}
+    parts |= {name: rows[f"{place}_{phase}_bytes"].fillna(0) for phase, name in _OVERHEADS.items()}
+    parts[_OVERHEADS["allocation"]] -= parts["Payload"]
+    notes = [f"rank {row['rank']} in {row['label']}" for row in records(rows[["rank", "label"]])]
+    traces = [
+        Trace(name, style, (sizes.clip(lower=0) / 2**20).tolist(), names.tolist(), "bars", notes=notes)
+        for style, (name, sizes) in zip(_STYLES, parts.items(), strict=True)
+    ]
+    return Plot(f"{place.capitalize()} memory", Axis("MiB a rank", "MiB"), Axis(""), traces)

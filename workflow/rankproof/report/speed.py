@@ -1,0 +1,114 @@
+"""Bandwidth and latency against size, and against rank count, with the baseline overlaid."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from rankproof.analysis.phrases import describe_axes
+from rankproof.analysis.rows import Row, label_rows, records
+from rankproof.model.units import format_size
+from rankproof.report.charts import Axis, Palette, Plot, Trace, View
+from rankproof.report.headline import VIEW_AXES
+from rankproof.report.labels import stack_labels
+from rankproof.report.text import percent
+
+_SETTINGS_A_COLLECTIVE = 100
+_SIZE_STEPS = 8  # a doubling; sizes that were rounded to whole shards stay on one step
+_ALONG = {"bytes": Axis("Size of the whole array", "bytes", log=True), "ranks": Axis("Ranks", "ranks", log=True)}
+_FIGURES = {
+    "busbw_gb_s": ("Bus bandwidth", Axis("GB/s, higher is better", "GB/s", log=True)),
+    "time_us": ("Latency", Axis("Time of a call, lower is better", "µs", log=True)),
+}
+_COLUMNS = ["collective", "setting", "suite", "series", "stack", "oversubscribed", "outcome", "change", "old_time_us"]
+
+
+class SpeedCharts:
+    def __init__(self, timed: pd.DataFrame, comparison: pd.DataFrame) -> None:
+        judged = comparison.loc[
+            comparison["outcome"] != "UNTIMED", ["suite", "case_id", "outcome", "change", "old_time_us"]
+        ].drop_duplicates(["suite", "case_id"])
+        self._cases = timed.assign(stack=stack_labels(timed)).merge(judged, on=["suite", "case_id"], how="left")
+        self._palette = Palette(self._cases["stack"])
+
+    def by_size(self) -> list[View]:
+        cases = self._cases[self._cases["bytes"].fillna(0) > 0]
+        return list(self._views(cases.assign(setting=label_rows(cases, VIEW_AXES, describe_axes)), "bytes"))
+
+    def by_ranks(self) -> list[View]:
+        cases = self._cases.dropna(subset=["ranks", "bytes"])
+        axes = label_rows(cases, [axis for axis in VIEW_AXES if axis not in ("ranks", "nodes")], describe_axes)
+        step = np.round(np.log2(cases["bytes"].to_numpy(float) + 1) * _SIZE_STEPS)
+        cases = cases.assign(axes=axes, step=step).sort_values("bytes", ascending=False, kind="stable")
+        view = ["collective", "axes", "step"]
+        cases = cases.drop_duplicates([*view, "series", "ranks", "nodes"])
+        groups = cases.groupby(view)
+        cases = cases.assign(nominal=groups["bytes"].transform("max"))[groups["ranks"].transform("nunique") > 1]
+        settings = label_rows(cases, ["collective", "nominal", "axes"], _scaling_setting)
+        return list(self._views(cases.assign(setting=settings).sort_index(), "ranks"))
+
+    def _views(self, cases: pd.DataFrame, along: str) -> Iterator[View]:
+        topics: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        for case in records(cases[[*_COLUMNS, *_ALONG, *_FIGURES]]):
+            topics[case["collective"] or "unknown"][case["setting"]].append(case)
+        regressed = set(cases["collective"][cases["outcome"] == "REGRESSED"])
+        for topic, settings in sorted(topics.items(), key=lambda entry: entry[0] not in regressed):
+            ranked = sorted(settings, key=lambda setting: _interest(settings[setting]), reverse=True)
+            for setting in ranked[:_SETTINGS_A_COLLECTIVE]:
+                lines = _lines(settings[setting], along)
+                styles = self._palette.styles([points[0]["stack"] for points in lines.values()])
+                plots = (_plot(lines, styles, along, figure) for figure in _FIGURES)
+                yield View(topic, setting, [plot for plot in plots if plot.traces])
+
+
+def _scaling_setting(row: Row) -> str:
+    return "all sizes alike" if row["collective"] == "barrier" else f"{format_size(row['nominal'])}, {row['axes']}"
+
+
+def _interest(cases: list[Row]) -> tuple[int, ...]:
+    """The view to open with has regressions, or else the most times that can be trusted, at the largest scale."""
+    fair = [case for case in cases if not case["oversubscribed"]]
+    regressions = sum(case["outcome"] == "REGRESSED" for case in cases)
+    return regressions, len(fair), max(case["ranks"] or 0 for case in cases), max(case["bytes"] for case in cases)
+
+
+def _lines(cases: list[Row], along: str) -> dict[str, list[Row]]:
+    """Where several suites measured one point of a series, each suite gets its own line."""
+    points = Counter((case["series"], case[along]) for case in cases)
+    repeated = {series for (series, _), times in points.items() if times > 1}
+    lines = defaultdict(list)
+    for case in cases:
+        lines[case["series"] + f" · {case['suite']}" * (case["series"] in repeated)].append(case)
+    return {name: sorted(line, key=lambda case: case[along]) for name, line in lines.items()}
+
+
+def _plot(lines: dict[str, list[Row]], styles: list[int], along: str, figure: str) -> Plot:
+    traces = []
+    for (name, line), style in zip(lines.items(), styles, strict=True):
+        if points := [case for case in line if case[figure]]:
+            hollow, notes = [case["oversubscribed"] for case in points], [_note(case) for case in points]
+            traces.append(Trace(name, style, *_coordinates(points, along, figure), hollow=hollow, notes=notes))
+        if old := [_as_it_was(case) for case in points if case["old_time_us"]]:
+            traces.append(Trace(name, style, *_coordinates(old, along, figure), mark="baseline"))
+    regressed = [case for line in lines.values() for case in line if case[figure] and case["outcome"] == "REGRESSED"]
+    if regressed:
+        notes = [f"{case['series']}: {_note(case)}" for case in regressed]
+        traces.append(Trace("REGRESSED", "REGRESSED", *_coordinates(regressed, along, figure), "points", notes=notes))
+    title, axis = _FIGURES[figure]
+    return Plot(title, _ALONG[along], axis, traces)
+
+
+def _coordinates(cases: list[Row], along: str, figure: str) -> tuple[list[float], list[float]]:
+    return [case[along] for case in cases], [case[figure] for case in cases]
+
+
+def _as_it_was(case: Row) -> Row:
+    bandwidth = (case["busbw_gb_s"] or 0) * case["time_us"] / case["old_time_us"]
+    return case | {"time_us": case["old_time_us"], "busbw_gb_s": bandwidth}
+
+
+def _note(case: Row) -> str:
+    if case["oversubscribed"]:
+        return "more ranks than cores: not a speed claim"
+    return "" if case["change"] is None else f"{case['outcome']}, time {percent(case['change'], '+')}"
