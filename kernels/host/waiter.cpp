@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kSpinFor = 20us;
+constexpr auto kSpinFor = 1ms;
 constexpr auto kYieldFor = 1ms;
 constexpr auto kShortestNap = 1ms;
 constexpr auto kLongestNap = 100ms;
@@ -36,10 +36,19 @@ void Waiter::wake(Event event) {
   syscall(SYS_futex, &bell_->rings, FUTEX_WAKE_BITSET, kMaxRanks, nullptr, nullptr, bit(event));
 }
 
+// Even with a core for each rank, the scheduler may put two on one. Spinning would then keep the peer from running.
+bool Waiter::shares_core(Event event, Event other) {
+  const auto core_of = [&](int rank) { return bell_->cores[rank].load(std::memory_order_relaxed); };
+  const int32_t core = 1 + sched_getcpu();
+  if (core_of(rank_) != core) bell_->cores[rank_].store(core, std::memory_order_relaxed);
+  return core_of(event.rank) == core || core_of(other.rank) == core;
+}
+
 void Waiter::wait_long(Event event, Event other, const void* test, bool (*ready)(const void*)) {
   const auto start = Clock::now();
   auto now = start;
-  for (; has_core_ && now - start < kSpinFor; now = Clock::now()) {
+  const bool spins = has_core_ && !shares_core(event, other);
+  for (; spins && now - start < kSpinFor; now = Clock::now()) {
     for (int spin = 0; spin < kSpinsPerClockRead; ++spin, relax()) {
       if (ready(test)) return;
     }

@@ -20,10 +20,11 @@ struct Event {
   int index() const { return 2 * rank + kind; }
 };
 
-// One for a communicator, in shared memory. Nobody writes to it until a rank goes to sleep.
+// One for a communicator, in shared memory. It is written only when a rank sleeps or changes core.
 struct Bell {
   alignas(kLine) std::atomic<uint32_t> rings;
   alignas(kLine) std::atomic<uint32_t> sleepers[2 * kMaxRanks];
+  alignas(kLine) std::atomic<int32_t> cores[kMaxRanks];  // 1 + the core on which each rank last had a long wait
 };
 
 class Waiter {
@@ -63,6 +64,7 @@ class Waiter {
 #endif
   }
 
+  bool shares_core(Event event, Event other);
   void wake(Event event);
   void wait_long(Event event, Event other, const void* test, bool (*ready)(const void*));
 
