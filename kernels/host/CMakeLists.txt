@@ -1,6 +1,8 @@
 add_library(rankproof_host SHARED
   api.cpp communicator.cpp direct.cpp machine.cpp pairs.cpp staged.cpp task.cpp waiter.cpp windows.cpp
   ../common/shared_memory.cpp)
+# One translation unit: it builds faster, and a small collective is inlined from its checks to its flag.
+set_target_properties(rankproof_host PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(rankproof_host PRIVATE ../common)
 target_link_libraries(rankproof_host PRIVATE Threads::Threads)
 

@@ -20,9 +20,6 @@ Algorithm get, put, ring, broadcast, scatter, all_to_all;
 Algorithm one_shot, two_shot, reduce_scatter, send_recv;
 }  // namespace direct
 
-// How much of `bytes` falls in the piece that starts at `at`.
-inline uint64_t part(uint64_t bytes, uint64_t at, uint64_t piece) { return at < bytes ? std::min(piece, bytes - at) : 0; }
-
 // Numbers an owner's peers from 0 to size - 2.
 inline int lane_of(int owner, int peer, int size) { return peer > owner ? peer - owner - 1 : peer - owner - 1 + size; }
 

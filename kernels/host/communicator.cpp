@@ -37,8 +37,8 @@ Tuning agree_on_tuning(const rp_bootstrap& bootstrap, const rp_options& options)
   tuning.step_capacity = Slots::capacity_for(half, (peers + 1) * kLine);
   tuning.pair_capacity = Slots::capacity_for(half / peers, kLine);
   // Where ranks share cores, a round of flags costs context switches rather than a cache miss.
-  tuning.direct_from = crowded ? caches.first : caches.first / 16;
-  tuning.two_shot_from = crowded ? 4 * caches.first : caches.first / 2;
+  tuning.direct_from = crowded ? caches.first : caches.first / 8;
+  tuning.two_shot_from = crowded ? 4 * caches.first / bootstrap.size : caches.first / (peers * peers);
   tuning.smallest_piece = crowded ? tuning.step_capacity : caches.first / 8 / kLine * kLine;
   tuning.stream_from = caches.last;
   tuning.thread_from = caches.second;
@@ -55,8 +55,7 @@ Algorithm* pick_all_gather(const Task& task, bool direct) {
 }
 
 Algorithm* pick_all_reduce(const Communicator& comm, const Task& task, bool direct) {
-  // Between two ranks, staging moves as many bytes in two shots as in one.
-  const bool shared_out = direct || (comm.size > 2 && task.largest * comm.size >= comm.tuning.two_shot_from);
+  const bool shared_out = direct || task.largest >= comm.tuning.two_shot_from;
   if (task.call.algorithm == RP_AUTO ? shared_out : task.call.algorithm == RP_TWO_SHOT) {
     return direct ? direct::two_shot : staged::two_shot;
   }
@@ -94,6 +93,7 @@ Communicator::Communicator(const rp_bootstrap& bootstrap, const rp_options& opti
       steps(memory, kStepsOffset, tuning.step_capacity, rank, size, waiter),
       pairs(memory, pairs_offset(tuning), tuning.pair_capacity, rank, size),
       windows(rank),
+      scratch(tuning.step_capacity),
       description(std::string("shared memory, ") + unit.name + " vectors") {}
 
 void Communicator::run(const rp_call& call) {
@@ -127,7 +127,9 @@ bool Communicator::goes_direct(const Task& task) const {
   const bool needs_copy =
       call.algorithm == RP_ONE_SHOT || call.collective == RP_ALL_TO_ALL || call.collective == RP_SEND_RECV;
   if (!task.registered || task.largest == 0 || (task.in_place && needs_copy)) return false;
-  return call.algorithm != RP_AUTO || task.largest >= tuning.direct_from;
+  // Staged, these wait for one flag and not for a round of them, so it takes more bytes to repay going direct.
+  const bool one_way = call.collective == RP_BROADCAST || call.collective == RP_SCATTER || call.collective == RP_SEND_RECV;
+  return call.algorithm != RP_AUTO || task.largest >= tuning.direct_from * (one_way ? 2 : 1);
 }
 
 // In all_to_all_v a rank knows only its own row and column of the counts.

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "machine.hpp"
 #include "pairs.hpp"
+#include "payload.hpp"
 #include "steps.hpp"
 #include "task.hpp"
 
@@ -15,7 +17,7 @@ struct Tuning {
   uint64_t step_capacity;   // of a collective's slot
   uint64_t pair_capacity;   // of a send_recv slot
   uint64_t direct_from;     // a shard from which saving a copy repays a second round of flags
-  uint64_t two_shot_from;   // all ranks' inputs together, from which sharing the reduction out repays the same
+  uint64_t two_shot_from;   // an array from which sharing the reduction out repays the same
   uint64_t smallest_piece;  // of a one-way transfer that is cut up so that writer and reader overlap
   uint64_t stream_from;     // all ranks' buffers together, from which outputs would not stay in the cache
   uint64_t thread_from;     // a shard from which copying it repays starting a thread
@@ -39,8 +41,9 @@ class Communicator {
     return std::min({bytes, capacity, std::max(tuning.smallest_piece, bytes / Slots::kCount / kLine * kLine)});
   }
 
+  // Copies into this rank's own output.
   void copy(std::byte* to, const std::byte* from, uint64_t bytes, bool stream = false) const {
-    if (bytes) unit.copy(from, {&to, 1, stream}, bytes);
+    stream ? unit.copy(from, {&to, 1, stream}, bytes) : copy_for_self(to, from, bytes);
   }
 
   const rp_bootstrap bootstrap;
@@ -52,6 +55,7 @@ class Communicator {
   Steps steps;
   Pairs pairs;
   Windows windows;
+  std::vector<std::byte> scratch;  // as large as a slot
   const std::string description;
 
  private:

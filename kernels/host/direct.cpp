@@ -27,6 +27,12 @@ struct Buffers {
     steps.release();
   }
 
+  // Moves every input on by `at`.
+  Inputs inputs(int ranks, uint64_t at) {
+    for (int rank = 0; rank < ranks; ++rank) send[rank] += at;
+    return {send, ranks};
+  }
+
   const std::byte* send[kMaxRanks];
   std::byte* recv[kMaxRanks];
 };
@@ -44,13 +50,11 @@ void spread(const Communicator& comm, int first, int end, uint64_t bytes, const 
   work(first, bound(1));
 }
 
-// Reduces a range of all ranks' inputs into the outputs.
-void reduce_range(Communicator& comm, const Task& task, const Buffers& buffers, uint64_t at, uint64_t bytes,
-                  std::byte* const* to, int outputs) {
-  if (!bytes) return;
-  const std::byte* from[kMaxRanks];
-  for (int peer = 0; peer < comm.size; ++peer) from[peer] = buffers.send[peer] + at;
-  task.reduce(from, comm.size, {to, outputs, comm.streams(task)}, bytes);
+// Fills our output from all ranks' inputs, which it reads from `at`.
+void reduce_for_self(Communicator& comm, const Task& task, uint64_t at) {
+  Buffers buffers(comm, task);
+  if (task.recv_bytes) task.reduce(buffers.inputs(comm.size, at), {&task.recv, 1, comm.streams(task)}, task.recv_bytes);
+  comm.steps.barrier();
 }
 
 }  // namespace
@@ -78,7 +82,8 @@ void put(Communicator& comm, const Task& task) {
     to[outputs++] = buffers.recv[peer] + task.recv_shards.start(comm.rank);
   }
   spread(comm, 0, outputs, task.send_bytes, [&](int first, int end) {
-    if (first < end) comm.unit.copy(task.send, {to + first, end - first, comm.streams(task)}, task.send_bytes);
+    if (first == end) return;
+    copy_for_peers(comm.unit, task.send, {to + first, end - first, comm.streams(task)}, task.send_bytes);
   });
   comm.steps.barrier();
 }
@@ -90,7 +95,8 @@ void ring(Communicator& comm, const Task& task) {
   if (!task.in_place) comm.copy(task.recv + shards.start(comm.rank), task.send, task.send_bytes);
   for (int turn = 0; turn < comm.size - 1; ++turn) {
     const uint64_t at = shards.start(comm.before(turn));
-    comm.copy(buffers.recv[comm.after(1)] + at, task.recv + at, shards.size(comm.before(turn)), comm.streams(task));
+    std::byte* const to = buffers.recv[comm.after(1)] + at;
+    copy_for_peers(comm.unit, task.recv + at, {&to, 1, comm.streams(task)}, shards.size(comm.before(turn)));
     comm.steps.begin(0);
     comm.steps.claim();
     comm.steps.post();
@@ -102,8 +108,7 @@ void ring(Communicator& comm, const Task& task) {
 // Each rank carries one slice from the root to everyone, so the root's core works too.
 void broadcast(Communicator& comm, const Task& task) {
   const Buffers buffers(comm, task);
-  Shards slices;
-  slices.split(comm.size, task.largest);
+  const Slices slices(comm.size, task.largest);
   const uint64_t at = slices.start(comm.rank);
   const std::byte* from = buffers.send[task.call.root] + at;
   std::byte* to[kMaxRanks];
@@ -111,7 +116,7 @@ void broadcast(Communicator& comm, const Task& task) {
   for (int turn = 0; turn < comm.size; ++turn) {
     if (std::byte* output = buffers.recv[comm.after(turn)] + at; output != from) to[outputs++] = output;
   }
-  comm.unit.copy(from, {to, outputs, comm.streams(task)}, slices.size(comm.rank));
+  copy_for_peers(comm.unit, from, {to, outputs, comm.streams(task)}, slices.size(comm.rank));
   comm.steps.barrier();
 }
 
@@ -127,29 +132,23 @@ void all_to_all(Communicator& comm, const Task& task) {
   for (int turn = 0; turn < comm.size; ++turn) {
     const int peer = comm.after(turn);
     const uint64_t at = task.call.collective == RP_ALL_TO_ALL_V ? task.start_at_peer[peer] : comm.rank * task.largest;
-    comm.copy(buffers.recv[peer] + at, task.send + task.send_shards.start(peer), task.send_shards.size(peer),
-              comm.streams(task));
+    std::byte* const to = buffers.recv[peer] + at;
+    copy_for_peers(comm.unit, task.send + task.send_shards.start(peer), {&to, 1, comm.streams(task)},
+                   task.send_shards.size(peer));
   }
   comm.steps.barrier();
 }
 
 void reduce_scatter(Communicator& comm, const Task& task) {
-  const Buffers buffers(comm, task);
-  reduce_range(comm, task, buffers, task.send_shards.start(comm.rank), task.recv_bytes, &task.recv, 1);
-  comm.steps.barrier();
+  reduce_for_self(comm, task, task.send_shards.start(comm.rank));
 }
 
-void one_shot(Communicator& comm, const Task& task) {
-  const Buffers buffers(comm, task);
-  reduce_range(comm, task, buffers, 0, task.largest, &task.recv, 1);
-  comm.steps.barrier();
-}
+void one_shot(Communicator& comm, const Task& task) { reduce_for_self(comm, task, 0); }
 
-// The second shot is fused with the first: a slice goes from registers to every output. Also serves reduce.
+// The second shot is fused with the first: a slice goes to every output as it is reduced. Also serves reduce.
 void two_shot(Communicator& comm, const Task& task) {
-  const Buffers buffers(comm, task);
-  Shards slices;
-  slices.split(comm.size, task.largest);
+  Buffers buffers(comm, task);
+  const Slices slices(comm.size, task.largest);
   std::byte* to[kMaxRanks];
   int outputs = 0;
   for (int turn = 0; turn < comm.size; ++turn) {
@@ -157,7 +156,8 @@ void two_shot(Communicator& comm, const Task& task) {
     if (task.call.collective == RP_REDUCE && peer != task.call.root) continue;
     to[outputs++] = buffers.recv[peer] + slices.start(comm.rank);
   }
-  reduce_range(comm, task, buffers, slices.start(comm.rank), slices.size(comm.rank), to, outputs);
+  reduce_for_peers(task.reduce, buffers.inputs(comm.size, slices.start(comm.rank)), {to, outputs, comm.streams(task)},
+                   slices.size(comm.rank));
   comm.steps.barrier();
 }
 

@@ -35,7 +35,7 @@ void staged::send_recv(Communicator& comm, const Task& task) {
     if (can_send()) {
       Queue& queue = comm.pairs.to[receiver];
       const uint64_t at = sent++ * piece;
-      comm.copy(queue.payload(piece), task.send + at, part(bytes, at, piece));
+      copy_for_peer(queue.payload(piece), task.send + at, part(bytes, at, piece));
       queue.push(signature, comm.waiter);
     }
     if (can_receive()) {

@@ -10,12 +10,13 @@ uint64_t lane_bytes(const Communicator& comm, uint64_t largest) {
 }
 
 // Posts a piece of each peer's shard, in that peer's lane of our slot.
-void post_lanes(Communicator& comm, const std::byte* send, const Shards& shards, uint64_t at, uint64_t lane) {
+template <class Layout>
+void post_lanes(Communicator& comm, const std::byte* send, const Layout& shards, uint64_t at, uint64_t lane) {
   std::byte* slot = comm.steps.claim();
   for (int turn = 1; turn < comm.size; ++turn) {
     const int peer = comm.after(turn);
     if (const uint64_t bytes = part(shards.size(peer), at, lane)) {
-      comm.copy(slot + (turn - 1) * lane, send + shards.start(peer) + at, bytes);
+      copy_for_peer(slot + (turn - 1) * lane, send + shards.start(peer) + at, bytes);
     }
   }
   comm.steps.post();
@@ -25,13 +26,13 @@ const std::byte* await_lane(Communicator& comm, int peer, uint64_t lane) {
   return comm.steps.await(peer) + lane_of(peer, comm.rank, comm.size) * lane;
 }
 
-// Every rank's input to a reduction, in rank order. With a lane of 0, peers posted one piece for all to read.
-struct Inputs {
-  Inputs(Communicator& comm, const std::byte* own, uint64_t lane) {
-    for (int peer = 0; peer < comm.size; ++peer) from[peer] = peer == comm.rank ? own : await_lane(comm, peer, lane);
-  }
+// Reduces our piece and the peers', in rank order. With a lane of 0, each peer posted one piece for all to read.
+void reduce_pieces(Communicator& comm, const Task& task, const std::byte* own, uint64_t lane, std::byte* to,
+                   uint64_t bytes, bool stream) {
   const std::byte* from[kMaxRanks];
-};
+  for (int peer = 0; peer < comm.size; ++peer) from[peer] = peer == comm.rank ? own : await_lane(comm, peer, lane);
+  task.reduce({from, comm.size}, {&to, 1, stream}, bytes);
+}
 
 // Copies a piece of what this rank sends to itself.
 void keep_own(Communicator& comm, const Task& task, uint64_t send_start, uint64_t at, uint64_t piece, bool stream) {
@@ -42,8 +43,8 @@ void keep_own(Communicator& comm, const Task& task, uint64_t send_start, uint64_
 }
 
 // Copies out the piece that each peer has for us; `source` waits for it and says where it is.
-template <class Source>
-void collect(Communicator& comm, std::byte* recv, const Shards& shards, uint64_t at, uint64_t piece, bool stream,
+template <class Layout, class Source>
+void collect(Communicator& comm, std::byte* recv, const Layout& shards, uint64_t at, uint64_t piece, bool stream,
              Source source) {
   for (int turn = 1; turn < comm.size; ++turn) {
     const int peer = comm.before(turn);
@@ -65,7 +66,7 @@ void get(Communicator& comm, const Task& task) {
     steps.begin(piece);
     const uint64_t bytes = part(task.send_bytes, at, piece);
     if (bytes && !(task.call.collective == RP_GATHER && comm.rank == task.call.root)) {
-      comm.copy(steps.claim(), task.send + at, bytes);
+      copy_for_peer(steps.claim(), task.send + at, bytes);
       steps.post();
     }
     keep_own(comm, task, 0, at, piece, stream);
@@ -86,7 +87,7 @@ void put(Communicator& comm, const Task& task) {
     const uint64_t bytes = part(task.send_bytes, at, lane);
     for (int turn = 1; bytes && turn < comm.size; ++turn) {
       const int peer = comm.after(turn);
-      comm.copy(steps.payload(peer) + lane_of(peer, comm.rank, comm.size) * lane, task.send + at, bytes);
+      copy_for_peer(steps.payload(peer) + lane_of(peer, comm.rank, comm.size) * lane, task.send + at, bytes);
     }
     steps.post();
     keep_own(comm, task, 0, at, lane, stream);
@@ -108,7 +109,7 @@ void ring(Communicator& comm, const Task& task) {
       const int leaving = comm.before(turn), arriving = comm.before(turn + 1);
       steps.begin(piece);
       if (const uint64_t bytes = part(shards.size(leaving), at, piece)) {
-        comm.copy(steps.claim(), task.recv + shards.start(leaving) + at, bytes);
+        copy_for_peer(steps.claim(), task.recv + shards.start(leaving) + at, bytes);
         steps.post();
       }
       if (const uint64_t bytes = part(shards.size(arriving), at, piece)) {
@@ -138,9 +139,7 @@ void reduce_scatter(Communicator& comm, const Task& task) {
     comm.steps.begin(lane * (comm.size - 1));
     post_lanes(comm, task.send, task.send_shards, at, lane);
     if (const uint64_t bytes = part(task.recv_bytes, at, lane)) {
-      const Inputs inputs(comm, task.send + task.send_shards.start(comm.rank) + at, lane);
-      std::byte* to = task.recv + at;
-      task.reduce(inputs.from, comm.size, {&to, 1, stream}, bytes);
+      reduce_pieces(comm, task, task.send + task.send_shards.start(comm.rank) + at, lane, task.recv + at, bytes, stream);
     }
     comm.steps.release();
   }
@@ -155,14 +154,10 @@ void one_shot(Communicator& comm, const Task& task) {
     const uint64_t bytes = part(task.largest, at, piece);
     steps.begin(piece);
     if (!to_root || comm.rank != task.call.root) {
-      comm.copy(steps.claim(), task.send + at, bytes);
+      copy_for_peer(steps.claim(), task.send + at, bytes);
       steps.post();
     }
-    if (task.recv_bytes) {
-      const Inputs inputs(comm, task.send + at, 0);
-      std::byte* to = task.recv + at;
-      task.reduce(inputs.from, comm.size, {&to, 1, stream}, bytes);
-    }
+    if (task.recv_bytes) reduce_pieces(comm, task, task.send + at, 0, task.recv + at, bytes, stream);
     steps.release();
   }
 }
@@ -172,18 +167,17 @@ void two_shot(Communicator& comm, const Task& task) {
   const uint64_t piece = steps.capacity() / (comm.size - 1) / kLine * kLine * comm.size;
   const bool stream = comm.streams(task);
   for (uint64_t at = 0; at < task.largest; at += piece) {
-    Shards slices;
-    slices.split(comm.size, part(task.largest, at, piece));
-    const uint64_t lane = slices.size(0), own = at + slices.start(comm.rank);
+    const Slices slices(comm.size, part(task.largest, at, piece));
+    const uint64_t lane = slices.size(0), own = at + slices.start(comm.rank), bytes = slices.size(comm.rank);
+    std::byte* reduced = task.recv_bytes && !stream ? task.recv + own : comm.scratch.data();
     steps.begin(lane * (comm.size - 1));
     post_lanes(comm, task.send + at, slices, 0, lane);
-    const Inputs inputs(comm, task.send + own, lane);
+    reduce_pieces(comm, task, task.send + own, lane, reduced, bytes, false);
 
-    // The first step is still unreleased, so its messages can be reduced straight into the second's.
     steps.begin(lane);
-    std::byte* to[] = {steps.claim(), task.recv_bytes ? task.recv + own : nullptr};
-    task.reduce(inputs.from, comm.size, {to, task.recv_bytes ? 2 : 1, false}, slices.size(comm.rank));
+    copy_for_peer(steps.claim(), reduced, bytes);
     steps.post();
+    if (task.recv_bytes && stream) comm.copy(task.recv + own, reduced, bytes, stream);
     if (task.recv_bytes) {
       collect(comm, task.recv + at, slices, 0, lane, stream, [&](int peer) { return steps.await(peer); });
     }

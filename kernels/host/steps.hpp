@@ -29,6 +29,7 @@ class Steps {
   void begin(uint64_t bytes) {
     ++step_;
     payload_offset_ = Slots::payload_offset(bytes);
+    polled_bytes_ = bytes <= kMostPolled ? payload_offset_ + bytes : 0;
   }
 
   // Waits until nobody reads what this step's slots last held, and returns our payload.
@@ -52,7 +53,10 @@ class Steps {
   // Waits for the peer's message and returns its payload.
   const std::byte* await(int peer) {
     Peer& other = peers_[peer];
-    waiter_.until({peer, Event::kPosted}, [&] { return other.slots.holds(step_, signature_, peer); });
+    waiter_.until({peer, Event::kPosted}, [&] {
+      for (uint64_t at = kLine; at < polled_bytes_; at += kLine) __builtin_prefetch(other.slots.slot(step_) + at);
+      return other.slots.holds(step_, signature_, peer);
+    });
     other.known_released = std::max(other.known_released, step_ - 1);
     return payload(peer);
   }
@@ -71,6 +75,9 @@ class Steps {
   }
 
  private:
+  // A message of a few lines is asked for together with its flag, and not one cache miss later.
+  static constexpr uint64_t kMostPolled = 8 * kLine;
+
   struct Peer {
     Slots slots;
     Flag* released;           // the last step that it has finished reading
@@ -81,7 +88,7 @@ class Steps {
   uint64_t capacity_;
   Waiter& waiter_;
   uint64_t step_ = 0;
-  uint64_t payload_offset_ = 0;
+  uint64_t payload_offset_ = 0, polled_bytes_ = 0;
   Signature signature_ = 0;
   Peer peers_[kMaxRanks];
 };

@@ -1,6 +1,8 @@
 // An rp_call, checked, and with its shapes worked out in bytes for one rank.
 #pragma once
 
+#include <algorithm>
+
 #include "rankproof/collectives.h"
 #include "slots.hpp"
 #include "windows.hpp"
@@ -16,17 +18,23 @@ class Shards {
     for (int rank = 0; rank < ranks; ++rank) starts_[rank + 1] = starts_[rank] + size_of(rank);
   }
 
-  // Nearly equal shards that start on whole cache lines, so that no two ranks write one line.
-  void split(int ranks, uint64_t bytes) {
-    const uint64_t share = ((bytes + ranks - 1) / ranks + kLine - 1) / kLine * kLine;
-    for (int rank = 0; rank <= ranks; ++rank) starts_[rank] = rank * share < bytes ? rank * share : bytes;
-  }
-
   uint64_t start(int rank) const { return starts_[rank]; }
   uint64_t size(int rank) const { return starts_[rank + 1] - starts_[rank]; }
 
  private:
   uint64_t starts_[kMaxRanks + 1];
+};
+
+// An array cut into nearly equal runs of whole cache lines, one for each rank.
+class Slices {
+ public:
+  Slices(int ranks, uint64_t bytes) : bytes_(bytes), share_(((bytes + ranks - 1) / ranks + kLine - 1) / kLine * kLine) {}
+
+  uint64_t start(int rank) const { return std::min(rank * share_, bytes_); }
+  uint64_t size(int rank) const { return start(rank + 1) - start(rank); }
+
+ private:
+  uint64_t bytes_, share_;
 };
 
 struct Task {

@@ -11,6 +11,15 @@ namespace {
 
 constexpr int kUnroll = 4;
 
+// Hardware prefetchers stop at each page, and run too few lines ahead for another core's cache.
+constexpr uint64_t kPrefetchAhead = 32 * kLine;
+
+template <uint64_t Bytes>
+[[gnu::always_inline]] inline void prefetch(const std::byte* from) {
+#pragma GCC unroll 4
+  for (uint64_t line = 0; line < Bytes; line += kLine) __builtin_prefetch(from + line);
+}
+
 template <class Wide, int Op, int Lanes>
 Vector<Wide, Lanes> combine(Vector<Wide, Lanes> a, Vector<Wide, Lanes> b) {
   using V = Vector<Wide, Lanes>;
@@ -59,24 +68,29 @@ template <class V, int Count>
 
 // Reduces blocks of Count vectors from `at` for as long as they fit before `end`, and returns where it stopped.
 template <class Format, int Op, int Lanes, int Count>
-uint64_t reduce_blocks(const std::byte* const* from, int inputs, Outputs outputs, uint64_t at, uint64_t end) {
+uint64_t reduce_blocks(Inputs inputs, Outputs outputs, uint64_t at, uint64_t end) {
   using Wide = typename Format::Wide;
   using Stored = Vector<typename Format::Stored, Lanes>;
-  for (; at + Count * sizeof(Stored) <= end; at += Count * sizeof(Stored)) {
+  constexpr uint64_t kBytes = Count * sizeof(Stored);
+  for (; at + kBytes <= end; at += kBytes) {
+    // Never past the end: those lines are a peer's to write.
+    if (Count > 1 && at + kPrefetchAhead + kBytes <= end + inputs.beyond) {
+      for (int input = 0; input < inputs.count; ++input) prefetch<kBytes>(inputs.from[input] + at + kPrefetchAhead);
+    }
     const auto read = [&](int input, int i) {
-      return Format::template widen<Lanes>(load<Stored>(from[input] + at + i * sizeof(Stored)));
+      return Format::template widen<Lanes>(load<Stored>(inputs.from[input] + at + i * sizeof(Stored)));
     };
     Vector<Wide, Lanes> partial[Count];
 #pragma GCC unroll 4
     for (int i = 0; i < Count; ++i) partial[i] = read(0, i);
-    for (int input = 1; input < inputs; ++input) {
+    for (int input = 1; input < inputs.count; ++input) {
 #pragma GCC unroll 4
       for (int i = 0; i < Count; ++i) partial[i] = combine<Wide, Op, Lanes>(partial[i], read(input, i));
     }
     Stored results[Count];
 #pragma GCC unroll 4
     for (int i = 0; i < Count; ++i) {
-      results[i] = Format::template narrow<Lanes>(conclude<Wide, Op, Lanes>(partial[i], inputs));
+      results[i] = Format::template narrow<Lanes>(conclude<Wide, Op, Lanes>(partial[i], inputs.count));
     }
     write(results, outputs, at);
   }
@@ -91,13 +105,13 @@ uint64_t align(Outputs& outputs, uint64_t bytes) {
 }
 
 template <class Format, int Op>
-void reduce(const std::byte* const* from, int inputs, Outputs outputs, uint64_t bytes) {
+void reduce(const Inputs& inputs, Outputs outputs, uint64_t bytes) {
   constexpr int kLanes = kVectorBytes / sizeof(typename Format::Wide);
   uint64_t at = align(outputs, bytes);
-  if (at) reduce_blocks<Format, Op, 1, 1>(from, inputs, outputs, 0, at);
-  at = reduce_blocks<Format, Op, kLanes, kUnroll>(from, inputs, outputs, at, bytes);
-  at = reduce_blocks<Format, Op, kLanes, 1>(from, inputs, outputs, at, bytes);
-  if (at < bytes) reduce_blocks<Format, Op, 1, 1>(from, inputs, outputs, at, bytes);
+  if (at) reduce_blocks<Format, Op, 1, 1>(inputs, outputs, 0, at);
+  at = reduce_blocks<Format, Op, kLanes, kUnroll>(inputs, outputs, at, bytes);
+  at = reduce_blocks<Format, Op, kLanes, 1>(inputs, outputs, at, bytes);
+  if (at < bytes) reduce_blocks<Format, Op, 1, 1>(inputs, outputs, at, bytes);
   if (outputs.stream) finish_streaming();
 }
 
@@ -112,6 +126,7 @@ void copy(const std::byte* from, Outputs outputs, uint64_t bytes) {
   copy_edge(0, at);
   for (; at + kUnroll * sizeof(Block) <= bytes; at += kUnroll * sizeof(Block)) {
     Block values[kUnroll];
+    if (at + kPrefetchAhead + sizeof values <= bytes) prefetch<sizeof values>(from + at + kPrefetchAhead);
 #pragma GCC unroll 4
     for (int i = 0; i < kUnroll; ++i) values[i] = load<Block>(from + at + i * sizeof(Block));
     write(values, outputs, at);

@@ -1,4 +1,4 @@
-// The loops that touch payload: a copy and the reductions, each with any number of outputs.
+// The loops that depend on the instruction set: the reductions, and a copy that writes past the cache.
 #pragma once
 
 #include <cstddef>
@@ -9,20 +9,24 @@ namespace rankproof {
 constexpr int kMaxRanks = 64;
 constexpr uint64_t kLine = 64;
 
+struct Inputs {
+  const std::byte* const* from;
+  int count;
+  uint64_t beyond = 0;  // bytes after these that the caller will reduce next, and that may be prefetched
+};
+
 struct Outputs {
   std::byte* const* to;
   int count;
   bool stream;  // write past the cache, where the processor and the outputs' alignment allow
 };
 
-using Copy = void (*)(const std::byte* from, Outputs outputs, uint64_t bytes);
-
 // Combines the inputs in the order given. An output may be one of the inputs.
-using Reduce = void (*)(const std::byte* const* from, int inputs, Outputs outputs, uint64_t bytes);
+using Reduce = void (*)(const Inputs& inputs, Outputs outputs, uint64_t bytes);
 
 struct VectorUnit {
   const char* name;
-  Copy copy;
+  void (*copy)(const std::byte* from, Outputs outputs, uint64_t bytes);
   Reduce (*reduction)(int dtype, int op);
 };
 
