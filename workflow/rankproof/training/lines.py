@@ -7,6 +7,8 @@ from rankproof.model.units import format_size
 
 MAX_FILE_BYTES = 256 << 20
 
+_NOT_TEXT = "this is not UTF-8 text; save the file as plain text in UTF-8"
+
 Line = tuple[int, str]
 
 
@@ -25,7 +27,9 @@ def read_lines(path: Path) -> list[Line]:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
         number = error.object.count(b"\n", 0, error.start) + 1
-        raise DataError(path, number, "this is not UTF-8 text; save the file as plain text in UTF-8") from error
+        raise DataError(path, number, _NOT_TEXT) from error
+    if "\0" in text:
+        raise DataError(path, text.count("\n", 0, text.index("\0")) + 1, _NOT_TEXT)
     return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip() not in ("", "#")]
 
 

@@ -60,7 +60,7 @@ def read_triples(path: Path) -> list[Triple]:
 
 def _fields(line: str, separator: str) -> list[str]:
     """Without the empty cells that spreadsheets leave at the end."""
-    line = unicodedata.normalize("NFC", line)
+    line = unicodedata.normalize("NFC", line).replace("\N{NO-BREAK SPACE}", " ")
     fields = line.split(None if separator == " " else separator)
     if '"' in line:
         # A name such as `"Weird Al" Yankovic` is no CSV quoting, and stands as it is.
@@ -95,8 +95,11 @@ def _find_header(lines: list[Line], separator: str) -> tuple[int, list[str]] | N
     """A header may follow titles and comments, but no triple."""
     for place, (_, line) in enumerate(lines):
         fields = _fields(line.removeprefix("# "), separator)
-        if _columns(fields):
-            return place + 1, fields
+        if columns := _columns(fields):
+            # `e1 r e2` is a triple like any other if more triples use the relation r.
+            others = (other for _, line in lines[place + 1 :] if (other := _fields(line, separator)) != fields)
+            is_triple = any(other[columns[1] :][:1] == [fields[columns[1]]] for other in others)
+            return None if is_triple else (place + 1, fields)
         if sum(map(bool, fields)) >= 3 and not line.startswith("#"):
             break
     return None
@@ -107,8 +110,9 @@ def _refuse_other_layouts(path: Path, first_number: int, triples: list[Triple]) 
     if len(triples) < _OPENING_LINES:
         return
     first, middle, last = (set(column) for column in zip(*triples[1:], strict=True))
-    if len(middle & first) * 2 > len(middle) and not last & (first | middle):
-        raise DataError(path, first_number, f"the relations seem to be in the last column; {_ADD_HEADER}")
+    for where, relations, entities in (("last", last, first), ("first", first, last)):
+        if len(middle & entities) * 4 > len(middle) and relations.isdisjoint(entities | middle):
+            raise DataError(path, first_number, f"the relations seem to be in the {where} column; {_ADD_HEADER}")
     names_recur = len(first | last) * 4 < len(triples)
     if names_recur and (first | middle | last).isdisjoint(triples[0]):
         raise DataError(
