@@ -1,12 +1,9 @@
 """Stand-ins for a GPU machine's tools, and ranks started without the pipeline."""
 
 import shlex
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from benchmarks.gpu_ranks import run_launch
-from rankproof.backends.threads import ThreadWorld
-from rankproof.native.kernels import KernelComm, KernelLibrary
 from rankproof.plan.config import Config
 from rankproof.plan.launches import make_plan
 from rankproof.toolchain.build import build
@@ -39,19 +36,3 @@ def run_suites(backend, library, ranks, suites, folder, *, as_processes=False):
 def not_passed(outcomes):
     assert outcomes
     return [(outcome.case.axes(), outcome.status, outcome.reason) for outcome in outcomes if outcome.status != "PASS"]
-
-
-def on_threads(library, ranks, body, *, timeout_s=60):
-    """What `body(comm)` returns on each rank, or the exception that the rank met."""
-    kernels = KernelLibrary(library)
-
-    def play(world):
-        comm = KernelComm(kernels, world.rank, ranks, world.exchange, timeout_s=timeout_s, local_rank=world.rank)
-        try:
-            return body(comm)
-        finally:
-            world.exchange(None)
-            comm.close()
-
-    with ThreadPoolExecutor(ranks) as pool:
-        return [job.exception() or job.result() for job in [pool.submit(play, w) for w in ThreadWorld.create(ranks)]]

@@ -20,7 +20,8 @@ from rankproof.native.kernels import (
     make_call,
 )
 from rankproof.toolchain.build import build
-from tests.cuda.machines import SOC, not_passed, on_threads, run_suites
+from tests.cuda.machines import SOC, not_passed, run_suites
+from tests.support.devices import on_threads
 
 FORMS = [("all_gather", name) for name in ("put", "get", "ring")] + [("all_reduce", "auto"), ("reduce_scatter", "auto")]
 

@@ -3,7 +3,8 @@
 import pytest
 
 from rankproof.native.kernels import KernelError, KernelTimeoutError, UnsupportedError, make_call
-from tests.cuda.machines import not_passed, on_threads, run_suites
+from tests.cuda.machines import not_passed, run_suites
+from tests.support.devices import on_threads
 
 MIB = 2**20
 
