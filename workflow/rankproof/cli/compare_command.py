@@ -9,7 +9,7 @@ import click
 from rankproof.analysis.compare import DEFAULT_THRESHOLD, compare
 from rankproof.analysis.results import Results, read_results
 from rankproof.cli.derived_folder import check_folder, write_folder
-from rankproof.cli.summary import print_summary
+from rankproof.pipeline.terminal import print_summary
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

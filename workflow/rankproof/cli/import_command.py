@@ -8,9 +8,9 @@ import click
 from rankproof.analysis.logs import import_logs
 from rankproof.analysis.logs.printed import collective_name
 from rankproof.cli.derived_folder import check_folder, write_folder
-from rankproof.cli.summary import print_summary
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.status import Status
+from rankproof.pipeline.terminal import print_summary
 
 
 def _collective(_context: click.Context, _option: click.Parameter, text: str | None) -> str:

@@ -29,6 +29,13 @@ class BackendSpec:
     single_node: bool = False
     simulated: bool = False
 
+    def why_not_launched(self, ranks: int, nodes: int) -> str | None:
+        if self.single_node and nodes > 1:
+            return f"{self.name} runs on one node only, and this needs {nodes}"
+        if ranks > self.max_ranks:
+            return f"{self.name} runs on at most {self.max_ranks} ranks"
+        return None
+
 
 def _kernels(name: str, family: str, collectives: tuple[str, ...], adapter: str, simulated: bool) -> BackendSpec:
     return BackendSpec(

@@ -8,15 +8,13 @@ from rankproof.model.errors import UsageError
 
 FORMAT_VERSION = 1
 
-# What states a verdict, or is made from the records: gone as soon as there is new work to do.
-SUMMARIES = (
-    "summary.json",
-    "summary.md",
-    "junit.xml",
-    "report.html",
+REPORTS = ("summary.json", "summary.md", "junit.xml", "report.html")
+TABLES = (
     "manifest.json",
     *(f"{table}.csv" for table in ("cases", "ranks", "samples", "training", "curves", "comparison")),
 )
+# What states a verdict, or is made from the records: gone as soon as there is new work to do.
+SUMMARIES = (*REPORTS, *TABLES)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
+from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 
 
@@ -50,10 +51,13 @@ class Placement:
 class Stack:
     """The site's software that the ranks load."""
 
-    mpiexec: str = ""  # empty for the embedded MPICH
+    mpiexec: str = ""
     mpi_library: str = ""
+    mpi_kind: str = ""  # of the mpiexec: MPICH, Open MPI or Intel MPI
     setup: tuple[str, ...] = ()  # shell lines, such as `module load`
     variables: dict[str, str] = field(default_factory=dict)
+    directory: str = ""  # where the set-up and the ranks start
+    clash: str = ""  # why the mpiexec and the library cannot work together
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,15 @@ class Launch:
         if self.training is not None:
             return ("training",)
         return ("command",) if self.command else tuple(case.case_id for case in self.cases)
+
+    @property
+    def local_ranks(self) -> int:
+        return self.ranks // self.placement.nodes
+
+    @property
+    def why_skipped(self) -> str | None:
+        """A launch that its backend cannot start stays in the plan, so that its work is reported."""
+        return None if self.command else BACKENDS[self.backend].why_not_launched(self.ranks, self.placement.nodes)
 
     def to_json(self) -> dict[str, Any]:
         values = {item.name: getattr(self, item.name) for item in fields(self)}

@@ -1,9 +1,11 @@
 """What this process may use of its machine, a container's limits included."""
 
+import ctypes
 import os
 from pathlib import Path
 
 _UNLIMITED = 2**62
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 def kilobyte_fields(path: str) -> dict[str, int]:
@@ -62,3 +64,13 @@ def file_signature(path: str | Path) -> str:
 def mapped_libraries() -> list[str]:
     rows = (line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text(errors="replace").splitlines())
     return sorted({row[5] for row in rows if len(row) == 6 and ".so" in row[5] and row[5].startswith("/")})
+
+
+def signal_when_orphaned(number: int) -> None:
+    """Have the kernel signal this process when its parent dies, however it dies."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
+
+
+def adopt_orphans() -> None:
+    """Keep every descendant in this process's tree, even one whose parent has died."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)

@@ -14,6 +14,10 @@ CONFIG_FILE = "resolved-config.yaml"
 RUNS = "runs"
 BASELINE = "baseline"
 STATE = ".rankproof"  # scratch: nothing in it is evidence
+ERRORS = f"{STATE}/errors"  # a file for each stage of this run that failed
+REFUSED = ".refused"  # the suffix of such a file when the fault is the user's to fix
+BUILT = f"{STATE}/built"
+PASSED = f"{STATE}/passed"
 
 
 class Skipped(NamedTuple):
@@ -22,6 +26,13 @@ class Skipped(NamedTuple):
     suite: str
     case: Case
     reason: str
+
+
+class Build(NamedTuple):
+    library: str
+    soc: str
+    path: Path
+    launch: Launch  # the first that needs it: its set-up and its nodes are the build's
 
 
 @dataclass
@@ -33,7 +44,21 @@ class Plan:
     versions: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     not_found: list[str] = field(default_factory=list)
+    embedded_mpi: str = ""  # the real path of its library
+    is_partial: bool = False  # some suites or cases were picked from the config
     key: str = ""  # a hash of all that the tables and the report depend on
+
+    @property
+    def runnable(self) -> list[Launch]:
+        return [launch for launch in self.launches if not launch.why_skipped]
+
+    def builds(self) -> dict[str, Build]:
+        """By the name of the folder that each is built in."""
+        return {
+            Path(path).parent.name: Build(library, Path(path).parents[1].name, Path(path), launch)
+            for launch in reversed(self.runnable)
+            for library, path in launch.libraries.items()
+        }
 
     def write(self, path: Path) -> None:
         launches = [launch.to_json() for launch in self.launches]
@@ -48,3 +73,9 @@ class Plan:
         content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
         content["skipped"] = [Skipped(suite, Case.from_axes(axes), why) for suite, axes, why in content["skipped"]]
         return cls(**content)
+
+    @staticmethod
+    def read_launch(path: Path, folder: str) -> Launch:
+        return next(
+            Launch.from_json(launch) for launch in read_versioned(path)["launches"] if launch["folder"] == folder
+        )

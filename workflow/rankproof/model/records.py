@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,22 @@ BEGIN_FILE = "begin.json"
 END_FILE = "end.json"
 HALT_FILE = "halt"  # once it is not empty, every rank says where it is and stops
 LAUNCHER_LOG = "launcher.log"
+
+MAX_LOG_BYTES = 256 * 1024**2
+
+
+class Ending(StrEnum):
+    """Why an attempt is over."""
+
+    EXITED = "exited"  # the launcher did, by itself
+    STALLED = "stalled"  # no progress within the timeout
+    FLOODED = "flooded"  # a command's log passed the limit
+    INTERRUPTED = "interrupted"  # by Ctrl-C
+    KILLED = "killed"  # by a scheduler, or with the node that watched it
+
+
+def host_file(launch_folder: Path, host: str) -> Path:
+    return launch_folder / f"host-{host}.json"
 
 
 def attempt_folder(launch_folder: Path, number: int) -> Path:

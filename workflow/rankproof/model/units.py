@@ -20,7 +20,7 @@ def parse_size(text: object) -> int:
 
 def format_size(size_bytes: float) -> str:
     for unit in ("B", "KiB", "MiB", "GiB"):
-        if abs(size_bytes) < 1024:
+        if abs(size_bytes) < 1023.5:
             return f"{size_bytes:.4g} {unit}"
         size_bytes /= 1024
     return f"{size_bytes:.4g} TiB"

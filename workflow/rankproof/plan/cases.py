@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from rankproof.model.backends import BACKENDS, BackendSpec
+from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES, Collective
 from rankproof.model.dtypes import ITEMSIZE
@@ -66,14 +66,6 @@ def _extents(
             yield tuple(shares), sum(shares)
 
 
-def why_not_launched(spec: BackendSpec, ranks: int, nodes: int) -> str | None:
-    if spec.single_node and nodes > 1:
-        return f"{spec.name} runs on one node only, and this needs {nodes}"
-    if ranks > spec.max_ranks:
-        return f"{spec.name} runs on at most {spec.max_ranks} ranks"
-    return None
-
-
 def why_skipped(case: Case) -> str | None:
     spec = BACKENDS[case.backend]
     if case.collective not in spec.collectives:
@@ -82,7 +74,7 @@ def why_skipped(case: Case) -> str | None:
         return f"{spec.name} takes contiguous buffers only"
     if case.in_place and case.collective == "all_to_all_v":
         return "all_to_all_v has no in-place form where send and receive counts differ"
-    return why_not_launched(spec, case.ranks, case.nodes)
+    return spec.why_not_launched(case.ranks, case.nodes)
 
 
 def unused_settings(suite: Suite, cases: list[Case]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, model_validator
 
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Section, Size, UserPath, unknown
 from rankproof.plan.job import BackendName, Job
@@ -53,6 +53,7 @@ class Config(Section):
     allow_other_hardware: bool = False
     floors: Annotated[list[Floor], OneOrMore] = []
     setup: Lines = []
+    directory: UserPath | None = None
     mpi: dict[Name, Annotated[MpiInstallation, MayBeEmpty]] = {}
     environments: dict[Name, Annotated[Variables, MayBeEmpty]] = {}
     suites: Annotated[list[Suite], OneOrMore] = []
@@ -65,6 +66,13 @@ class Config(Section):
     def resolved(self) -> dict[str, Any]:
         """Every setting spelled out, in a form that loads again as the same config."""
         return self.model_dump(mode="json", exclude_none=True, exclude_defaults=False)
+
+    @model_validator(mode="after")
+    def _commands_start_beside_the_file(self, info: ValidationInfo) -> Self:
+        templates = any(isinstance(job.launcher, list) for job in self.jobs)
+        if self.setup or self.mpi or templates or any(suite.command for suite in self.suites):
+            self.directory = self.directory or (info.context or {}).get("folder")
+        return self
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

@@ -12,6 +12,7 @@ from rankproof.plan.cases import cases_of, unused_settings, why_skipped
 from rankproof.plan.config import EMBEDDED, Config, MpiInstallation
 from rankproof.plan.job import Job
 from rankproof.plan.suite import Suite
+from rankproof.plan.training import LAUNCH_BACKENDS, TrainingJob
 
 MAX_CASES = 100_000
 MAX_LAUNCHES = 5_000
@@ -23,8 +24,20 @@ def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
     room = MAX_CASES
     for suite in config.suites:
         room -= _add_suite(plan, suite, list(_launches(config, suite, socs)), room)
+    for job in config.training:
+        _add_training(plan, job, list(_launches(config, job, socs)), config.seed)
     _check_launch_count(len(plan.launches))
     return plan
+
+
+def launched_backends(job: Job) -> list[str]:
+    return job.backends if isinstance(job, Suite) else [LAUNCH_BACKENDS[backend] for backend in job.backends]
+
+
+def _add_training(plan: Plan, job: TrainingJob, launches: list[Launch], seed: int) -> None:
+    runs = job.runs(seed)
+    _check_launch_count(len(runs) * len(launches))
+    plan.launches += [replace(launch, training=settings) for settings in runs for launch in launches]
 
 
 def _check_launch_count(count: int) -> None:
@@ -57,7 +70,7 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> i
 def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterator[Launch]:
     """A launch with no work yet, for each backend, SoC, software stack and rank count."""
     count = 0
-    for backend in job.backends:
+    for backend in launched_backends(job):
         spec = BACKENDS[backend]
         # Our kernels use MPI only to start, so which MPI is no axis of theirs.
         under_mpi = backend == "mpi" or (isinstance(job, Suite) and job.command)
@@ -81,6 +94,12 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
                 environment=environment,
                 effort=Effort(job.timeout),
                 placement=Placement(nodes, gpus, job.partition, job.account, job.time, launcher),
-                stack=Stack(site.launcher, site.library, (*config.setup, *site.setup), variables),
+                stack=Stack(
+                    site.launcher,
+                    site.library,
+                    setup=(*config.setup, *site.setup),
+                    variables=variables,
+                    directory=str(config.directory or ""),
+                ),
                 inject=job.inject.planted() if job.inject and strikes else None,
             )

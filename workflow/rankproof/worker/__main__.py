@@ -26,6 +26,8 @@ def main(attempt: Path) -> int:
     begin = json.loads((attempt / BEGIN_FILE).read_bytes())
     world = BACKENDS[launch.backend].world
     ranks = range(begin["processes"]) if world == "threads" else [_rank_from_launcher(world)]
+    if world == "torch":
+        os.environ.setdefault("RANK", str(ranks[0]))  # only torchrun sets it
     progress = {rank: Progress() for rank in ranks}
 
     def work() -> None:

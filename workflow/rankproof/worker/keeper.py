@@ -3,7 +3,6 @@
 A launcher reports none of that reliably, and a stuck or killed rank cannot report it itself.
 """
 
-import ctypes
 import faulthandler
 import os
 import signal
@@ -14,6 +13,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.records import HALT_FILE, Recorder, log_file, log_tail
 from rankproof.worker.progress import Progress
 
@@ -21,7 +21,7 @@ _POLL_S = 0.5
 _DUMP_SIGNAL = signal.SIGRTMIN + 3  # SIGUSR1 and SIGUSR2 belong to MPI launchers and schedulers
 _DUMP_S = 0.5
 _LINGER_S = 3.0  # stopping a rank at once would make its peers fail before they have said where they are
-_PR_SET_PDEATHSIG = 1
+_AWAITED = (signal.SIGCHLD, signal.SIGTERM)
 
 
 def keep(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None]) -> int:
@@ -32,7 +32,7 @@ def keep(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None]) ->
         recorder.flush()
     stack_file = attempt / f"rank-{min(ranks)}.stack"
     launcher = os.getppid()
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     child = os.fork()
     if not child:
         _become_rank(log_file(attempt, min(ranks)), stack_file, work)
@@ -50,11 +50,14 @@ def keep(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None]) ->
             os.kill(child, _DUMP_SIGNAL)
             time.sleep(_DUMP_S)
             record("halt", stack=log_tail(stack_file))
+            stack_file.unlink(missing_ok=True)
             time.sleep(_LINGER_S)
             return 1
         if beats != (beats := sum(progress.position().beats for progress in ranks.values())):
             record("beat")
-        signal.sigtimedwait([signal.SIGCHLD], _POLL_S)
+        if (caught := signal.sigtimedwait(_AWAITED, _POLL_S)) and caught.si_signo == signal.SIGTERM:
+            record("stopped")
+            return 128 + signal.SIGTERM
     code = os.waitstatus_to_exitcode(ended[1])
     record("exit", code=code)
     stack_file.unlink(missing_ok=True)
@@ -62,8 +65,8 @@ def keep(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None]) ->
 
 
 def _become_rank(log: Path, stack_file: Path, work: Callable[[], None]) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    signal_when_orphaned(signal.SIGKILL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     os.dup2(output, sys.stdout.fileno())
     os.dup2(output, sys.stderr.fileno())

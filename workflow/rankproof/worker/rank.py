@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import socket
 import threading
 import time
 import traceback
@@ -15,7 +14,8 @@ from rankproof.backends.threads import ThreadWorld
 from rankproof.model.backends import BACKENDS
 from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
-from rankproof.model.records import LOADED_FILE, Record, Recorder, request_halt
+from rankproof.model.records import LOADED_FILE, Record, Recorder, host_file, request_halt
+from rankproof.toolchain.hardware import describe_host
 from rankproof.worker.keeper import leave
 from rankproof.worker.node import loaded_libraries, settle
 from rankproof.worker.progress import Progress
@@ -52,8 +52,13 @@ def _join_world(launch: Launch, rank: int) -> World:
         return MpiWorld()
     from rankproof.backends.torch_world import TorchWorld
 
-    local_rank = rank % (launch.ranks // launch.placement.nodes)
-    return TorchWorld(launch.backend, local_rank, launch.effort.timeout_s + _LIBRARY_GRACE_S)
+    timeout_s = launch.effort.timeout_s + _LIBRARY_GRACE_S
+    return TorchWorld(launch.backend, rank % launch.local_ranks, timeout_s, _library(launch))
+
+
+def _library(launch: Launch) -> Path | None:
+    name = BACKENDS[launch.backend].library
+    return Path(launch.libraries[name]) if name else None
 
 
 class Rank:
@@ -78,9 +83,10 @@ class Rank:
     def _work(self, world: World, first_task: int) -> None:
         launch, spec = self._launch, BACKENDS[self._launch.backend]
         node = settle(world, whole_process=spec.world != "threads")
-        library = Path(launch.libraries[spec.library]) if spec.library else None
+        if node.local_rank == 0:
+            write_text(host_file(self._attempt.parent, node.name), json.dumps(describe_host()))
         timeout_s = launch.effort.timeout_s + _LIBRARY_GRACE_S
-        context = Context(spec, world, library, node.local_rank, node.threads, timeout_s)
+        context = Context(spec, world, _library(launch), node.local_rank, node.threads, timeout_s)
         module, _, adapter = spec.adapter.partition(":")
         self._backend = backend = getattr(importlib.import_module(f"rankproof.backends.{module}"), adapter)(context)
         ready = partial(self._recorder.write, "ready", cores=node.cores, oversubscribed=not node.threads)
@@ -97,8 +103,7 @@ class Rank:
             world.exchange(None)
             session.close()
         if world.rank == 0:
-            loaded = {"host": socket.gethostname(), "files": loaded_libraries()}
-            write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded))
+            write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded_libraries()))
 
     def _do(self, task: str, world: World, work: Callable[[], Record]) -> None:
         # No rank enters a task before all have left the last, so a hang or a crash belongs to exactly one.

@@ -1,0 +1,41 @@
+"""rankproof: plan -> build -> launch -> collect -> report -> gate.
+
+    snakemake --cores all [--configfile F] [--config out=DIR ranks=2,4 soc=NAME fresh=true]
+"""
+
+import sys
+from importlib.util import find_spec
+
+from snakemake.utils import min_version
+
+min_version("9.20")
+
+if not find_spec("rankproof"):
+    sys.path.insert(0, f"{workflow.basedir}/workflow")
+
+from rankproof.model import plan as files
+from rankproof.model.folder import REPORTS, TABLES
+from rankproof.pipeline import resources as needs
+from rankproof.pipeline.snakefile import Pipeline
+
+# The config is read here, not by a `configfile:` directive, which would merge it with the default.
+pipeline = Pipeline(workflow)
+
+
+rule all:
+    input:
+        pipeline.path(files.PASSED),
+    default_target: True
+
+
+include: "workflow/rules/build.smk"
+include: "workflow/rules/launch.smk"
+include: "workflow/rules/report.smk"
+
+
+onsuccess:
+    pipeline.close()
+
+
+onerror:
+    pipeline.close()

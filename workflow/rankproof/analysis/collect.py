@@ -1,0 +1,107 @@
+"""From a results folder's plan and records to its tables. It follows the plan, so a missing record becomes a row."""
+
+import shlex
+import shutil
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from rankproof.analysis.case_tables import CaseTables
+from rankproof.analysis.commands import command_tables
+from rankproof.analysis.evidence import Evidence, read_evidence
+from rankproof.analysis.floors import apply_floors
+from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, new_manifest, read_results
+from rankproof.analysis.training import training_tables
+from rankproof.model.plan import BASELINE, CONFIG_FILE, ERRORS, PLAN_FILE, RUNS, Plan
+from rankproof.model.status import FAILING
+
+
+def collect(folder: Path) -> Results:
+    plan = Plan.read(folder / PLAN_FILE)
+    suites = CaseTables(folder)
+    runs = [suites.add_launch(launch) for launch in plan.launches if launch.cases]
+    for skipped in plan.skipped:
+        suites.add_skipped(skipped)
+    cases, ranks, samples = suites.tables()
+    trainings = [read_evidence(launch, folder) for launch in plan.launches if launch.training is not None]
+    manifest = _manifest(plan, folder, [*runs, *trainings])
+    cases["rerun"] = _rerun_commands(cases, folder, by_case=True)
+    if commands := [launch for launch in plan.launches if launch.command]:
+        rows, times, notes = command_tables(commands, folder)
+        rows["rerun"] = _rerun_commands(rows, folder, by_case=False)
+        cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)
+        manifest["launches"] += notes
+    manifest["created"] = max((note["finished"] for note in manifest["launches"]), default="") or manifest["created"]
+
+    order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}
+    cases = cases.sort_values("suite", key=lambda names: names.map(order), kind="stable", ignore_index=True)
+    cases = apply_floors(cases, plan.config.get("floors", []))
+    if plan.is_partial:  # the cases that a floor is meant for may have been left out
+        cases = cases[cases["suite"].isin(order)].copy()
+    cases["rerun"] = cases["rerun"].where(cases["status"].isin(FAILING), "")
+    results = Results(manifest, cases, ranks, samples, *training_tables(trainings))
+    return _against_baseline(results, folder) if plan.config.get("baseline") else results
+
+
+def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
+    manifest = new_manifest("run", datetime.now(UTC).isoformat(timespec="seconds"), plan.config)
+    libraries = {tuple(library.values()): library for run in runs for library in _libraries(run, plan.embedded_mpi)}
+    manifest["versions"], manifest["environment"] = plan.versions, plan.environment
+    # The nodes that the ranks had; a scheduler may have given the probe others.
+    manifest["hosts"] = {name: host for run in runs for name, host in run.hosts().items()} or plan.hosts
+    manifest["libraries"], manifest["not_found"] = list(libraries.values()), plan.not_found
+    manifest["launches"] = [_note(run) for run in runs if run.attempts]
+    manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
+    return manifest
+
+
+def _libraries(run: Evidence, embedded_mpi: str) -> list[Library]:
+    return [
+        Library(
+            backend=run.launch.backend,
+            mpi=run.launch.mpi,
+            library=ready.get("library", ""),
+            path=ready.get("path", ""),
+            device=ready.get("device", ""),
+            embedded=run.launch.backend == "mpi" and (not run.launch.mpi or ready.get("path") == embedded_mpi),
+        )
+        for story in run.stories
+        if (ready := story.last.get("ready"))
+    ]
+
+
+def _note(run: Evidence) -> LaunchNote:
+    return LaunchNote(
+        folder=f"{RUNS}/{run.launch.folder}",
+        suite=run.launch.suite,
+        backend=run.launch.backend,
+        ranks=run.launch.ranks,
+        hosts=list(dict.fromkeys(story.host for story in run.stories if story.host)),
+        binding=[" ".join(map(str, story.last.get("ready", {}).get("cores", ()))) for story in run.stories],
+        finished=run.finished_at,
+    )
+
+
+def _rerun_commands(cases: pd.DataFrame, folder: Path, by_case: bool) -> pd.Series:
+    program = ["rankproof"] if shutil.which("rankproof") else [sys.executable, "-m", "rankproof"]
+    folder = folder.absolute()
+    start = shlex.join(
+        [*program, "run", "--config", str(folder / CONFIG_FILE), "--out", str(folder / "rerun"), "--fresh"]
+    )
+    suites = cases["suite"].map(lambda name: f" --suite {shlex.quote(name)}").astype("str")
+    return start + suites + (" --case " + cases["case_id"] if by_case else "")
+
+
+def _against_baseline(results: Results, folder: Path) -> Results:
+    from rankproof.analysis.compare import compare  # it brings SciPy, which takes a second
+
+    config = results.manifest["config"]
+    return compare(
+        read_results(folder / BASELINE),
+        results,
+        old_folder=config["baseline"],
+        allow_other_hardware=config["allow_other_hardware"],
+        threshold=config["threshold"],
+    )

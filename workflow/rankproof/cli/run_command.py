@@ -1,0 +1,71 @@
+"""`rankproof run`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from rankproof.cli.progress import showing_progress
+from rankproof.model.plan import ERRORS
+from rankproof.model.records import log_tail
+from rankproof.pipeline.driver import DEFAULT_ARGUMENTS, LOG_FILE, run_snakemake
+from rankproof.pipeline.opening import open_run
+from rankproof.pipeline.request import Request, read_snakemake_arguments
+from rankproof.pipeline.stages import conclude
+from rankproof.pipeline.terminal import print_age, print_outcome
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.option("--config", "-c", type=_PATH, help="The config file. Without one, the default validation runs.")
+@click.option("--out", "-o", type=_PATH, default="results", show_default=True, help="The results folder.")
+@click.option("--fresh", is_flag=True, help="Run every launch again, changed or not.")
+@click.option("--ranks", metavar="N[,N...]", help="Replace every suite's rank counts.")
+@click.option("--soc", "socs", multiple=True, metavar="NAME", help="Add a SoC's kernels.")
+@click.option("--suite", "suites", multiple=True, metavar="NAME", help="Run only this suite or training.")
+@click.option("--case", "cases", multiple=True, metavar="ID", help="Run only the case with this id.")
+@click.option("--executor", metavar="NAME", help="Submit jobs through this Snakemake executor, such as slurm.")
+@click.option("--verbose", "-v", is_flag=True, help="Show Snakemake's own text.")
+@click.argument("snakemake_args", nargs=-1, metavar="[-- SNAKEMAKE_ARGS]")
+def command(
+    config: Path | None,
+    out: Path,
+    fresh: bool,
+    ranks: str | None,
+    socs: tuple[str, ...],
+    suites: tuple[str, ...],
+    cases: tuple[str, ...],
+    executor: str | None,
+    verbose: bool,
+    snakemake_args: tuple[str, ...],
+) -> None:
+    """Build, run, collect and report. Only what has changed is run again."""
+    arguments = [*snakemake_args, *(["--executor", executor] if executor else [])]
+    executor, dry_run = read_snakemake_arguments(arguments, DEFAULT_ARGUMENTS)
+    request = Request(out, config, fresh, ranks, socs, suites, cases, executor, dry_run)
+    sys.exit(run_pipeline(request, arguments, verbose))
+
+
+def run_pipeline(request: Request, arguments: list[str], verbose: bool = False) -> int:
+    """Returns the exit status."""
+    run, out = open_run(request), request.out
+    if request.dry_run:
+        return run_snakemake(request, run.plan, arguments, None)
+    made = _summary_time(out)
+    if verbose:
+        code = run_snakemake(request, run.plan, arguments, None)
+    else:
+        with showing_progress(run, out) as tick:
+            code = run_snakemake(request, run.plan, arguments, tick)
+    if run.is_current and made == _summary_time(out):
+        print_age(out)
+    # It failed before it could run its own handler, and no stage has said why.
+    if code and not (verbose or _summary_time(out) or any((out / ERRORS).glob("*"))):
+        click.echo(f"Snakemake stopped; the end of {out / LOG_FILE}:\n{log_tail(out / LOG_FILE, 1500)}", err=True)
+    conclude(out)
+    return print_outcome(out)
+
+
+def _summary_time(out: Path) -> int:
+    return (out / "summary.json").stat().st_mtime_ns if (out / "summary.json").exists() else 0

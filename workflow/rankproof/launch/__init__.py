@@ -1,0 +1,1 @@
+"""Starting ranks, and seeing them to an end."""

@@ -1,0 +1,58 @@
+"""The environment that ranks start in, and the part of it that may be recorded."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+from rankproof.model.launch import Stack
+from rankproof.model.paths import PACKAGE
+
+_ALLOWED = re.compile(
+    r"(NCCL|RCCL|HCCL|UCX|UCC|FI|I_MPI|OMPI_MCA|PMIX_MCA|PRTE_MCA|MPICH|MPIR_CVAR|MV2|GLOO|TORCH_NCCL|ASCEND)_\w+"
+    r"|CUDA_(HOME|VISIBLE_DEVICES|DEVICE_\w+|MODULE_LOADING)|LD_PRELOAD|LD_LIBRARY_PATH|LOADEDMODULES|GLIBC_TUNABLES"
+)
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
+
+# Left by a launcher around rankproof itself, they would pass for our ranks' own.
+_OUTER_RANK = re.compile(r"PMI_\w+|PMIX_(?!MCA)\w+|OMPI_COMM_\w+|(LOCAL_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)|PET_\w+")
+
+# Snakemake sets these to the whole machine, and every rank would inherit that.
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def recordable(variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: variables[name] for name in sorted(variables) if _ALLOWED.fullmatch(name) and not _SECRET.search(name)
+    }
+
+
+def own_variables() -> dict[str, str]:
+    """What any process of ours needs. A checkout that was never installed is found through PYTHONPATH."""
+    if (PACKAGE / "bundled").exists():
+        return {}
+    paths = [str(PACKAGE.parent), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    return {"PYTHONPATH": os.pathsep.join(dict.fromkeys(paths))}
+
+
+def launcher_environment(through_slurm: bool) -> dict[str, str]:
+    """An mpiexec that sees Slurm's variables places its ranks by them, so a launch on this host gets none."""
+    return {
+        name: value
+        for name, value in (os.environ | dict.fromkeys(_THREAD_COUNTS, "1") | own_variables()).items()
+        if not _OUTER_RANK.fullmatch(name) and (through_slurm or not name.startswith("SLURM_"))
+    }
+
+
+def with_variables(variables: Mapping[str, str], command: Sequence[str]) -> list[str]:
+    return ["env", *(f"{name}={value}" for name, value in variables.items()), *command] if variables else list(command)
+
+
+def with_setup(stack: Stack, command: Sequence[str]) -> list[str]:
+    """The command, after the site's shell lines and with the config's variables, which win."""
+    command = with_variables(stack.variables, command)
+    if not stack.setup and not stack.directory:
+        return command
+    lines = [f"cd {shlex.quote(stack.directory)}"] * bool(stack.directory) + list(stack.setup)
+    steps = [f"{{ {line}\n}} || {{ echo {shlex.quote(f'set-up failed: {line}')} >&2; exit 1; }}" for line in lines]
+    return ["bash", "-c", "\n".join([*steps, f"exec {shlex.join(command)}"])]

@@ -1,0 +1,108 @@
+"""Each launcher, as the words that go before a rank's command."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rankproof.launch.mpis import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.launch.slurm import Allocation
+from rankproof.model.backends import BACKENDS
+from rankproof.model.launch import Launch
+
+
+@dataclass(frozen=True)
+class Start:
+    """One start of a launch's processes."""
+
+    launch: Launch
+    per_node: int
+    allocation: Allocation | None = None  # None where the processes start on this host
+    hosts: tuple[str, ...] = ()
+    master: tuple[str, int] = ("127.0.0.1", 0)  # where torch ranks meet
+    bind: bool = False  # the launcher binds to cores; our own ranks do it themselves
+
+    @property
+    def processes(self) -> int:
+        return self.per_node * self.launch.placement.nodes
+
+
+def launcher_name(launch: Launch) -> str:
+    asked, world = launch.placement.launcher, BACKENDS[launch.backend].world
+    if not isinstance(asked, str):
+        return "template"
+    if world == "threads":
+        return "single"
+    # One suite may name backends of both kinds, and torchrun cannot start MPI ranks.
+    if asked == "auto" or (asked == "torchrun" and world == "mpi"):
+        return "torchrun" if world == "torch" and not launch.command else "mpiexec"
+    return asked
+
+
+def _mpiexec(start: Start) -> list[str]:
+    stack, hosts = start.launch.stack, start.hosts
+    words = [stack.mpiexec, "-n", str(start.processes)]
+    binding = "core" if start.bind else "none"
+    if stack.mpi_kind == OPEN_MPI:
+        words += ["--oversubscribe", "--bind-to", binding, *["--allow-run-as-root"] * (os.geteuid() == 0)]
+        slots = ",".join(f"{host}:{start.per_node}" for host in hosts)
+        return words + (["--host", slots] if start.allocation else [])
+    if stack.mpi_kind == MPICH:
+        words += ["-bind-to", binding]
+    if start.allocation:
+        words += {MPICH: ["-launcher", "slurm"], INTEL_MPI: ["-bootstrap", "slurm"]}.get(stack.mpi_kind, [])
+        words += ["-hosts", ",".join(hosts), "-ppn", str(start.per_node)]
+    return words
+
+
+def _srun(start: Start) -> list[str]:
+    assert start.allocation
+    # Without the right --mpi, every task starts as a world of one, and srun reports success.
+    protocol = "pmix" if start.launch.stack.mpi_kind == OPEN_MPI else "pmi2"
+    is_torch = BACKENDS[start.launch.backend].world == "torch" and not start.launch.command
+    return [*start.allocation.srun(start.hosts, start.per_node), f"--mpi={'none' if is_torch else protocol}"]
+
+
+def _torchrun(start: Start) -> list[str]:
+    torchrun = [
+        sys.executable,
+        "-P",
+        "-m",
+        "torch.distributed.run",
+        f"--nproc-per-node={start.per_node}",
+        "--no-python",
+    ]
+    if not start.allocation:
+        return [*torchrun, "--standalone", "--local-addr=127.0.0.1"]
+    address, port = start.master
+    numbered = ["sh", "-c", 'PET_NODE_RANK=$SLURM_NODEID exec "$@"', "sh"]
+    meeting = [f"--nnodes={len(start.hosts)}", f"--master-addr={address}", f"--master-port={port}"]
+    return [*start.allocation.srun(start.hosts, 1), "--mpi=none", *numbered, *torchrun, *meeting]
+
+
+def _single(start: Start) -> list[str]:
+    """One process, whose threads are the ranks."""
+    return [*start.allocation.srun(start.hosts, 1), "--mpi=none"] if start.allocation else []
+
+
+def _template(start: Start) -> list[str]:
+    one_process = BACKENDS[start.launch.backend].world == "threads"
+    values = {
+        "ranks": 1 if one_process else start.processes,
+        "ranks_per_node": 1 if one_process else start.per_node,
+        "nodes": start.launch.placement.nodes,
+        "hosts": ",".join(start.hosts),
+        "mpiexec": start.launch.stack.mpiexec,
+    }
+    fields = re.compile(r"\{(" + "|".join(values) + r")\}")
+    return [fields.sub(lambda field: str(values[field[1]]), word) for word in start.launch.placement.launcher]
+
+
+LAUNCHERS: dict[str, Callable[[Start], list[str]]] = {
+    "mpiexec": _mpiexec,
+    "srun": _srun,
+    "torchrun": _torchrun,
+    "single": _single,
+    "template": _template,
+}

@@ -1,0 +1,88 @@
+"""What a node has: `python -m rankproof.launch.probe FOLDER` answers the folder's question in a file of its own.
+
+It runs where the ranks will, after the same set-up, so it imports nothing slow.
+"""
+
+import json
+import os
+import platform
+import shutil
+import socket
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from rankproof.launch.environment import recordable
+from rankproof.launch.mpis import embedded_mpi, site_mpi
+from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import MissingToolError, UsageError
+from rankproof.model.folder import write_text
+from rankproof.model.machine import file_signature
+from rankproof.toolchain.build import library_path
+from rankproof.toolchain.hardware import describe_host
+from rankproof.toolchain.host import require_compiler
+from rankproof.toolchain.socs import FAMILIES
+
+QUESTION_FILE = "question.json"
+ANSWER_FILES = "answer-*.json"
+
+
+def answer(question: dict[str, Any]) -> dict[str, Any]:
+    site = question["mpi"]
+    found = {
+        "host": socket.gethostname(),
+        "hardware": describe_host(),
+        "environment": recordable(os.environ),
+        "mpi": site and (site_mpi(**site) if site != "embedded" else embedded_mpi())._asdict(),
+        "backends": [_backend(*need) for need in question["backends"]],
+        "files": {path: file_signature(path) for path in question["files"]},
+        "programs": {name: _program(name) for name in question["programs"]},
+        "unusable": {},
+    }
+    if found["mpi"]:
+        found["files"] |= {path: file_signature(path) for path in (found["mpi"]["mpiexec"], found["mpi"]["library"])}
+    for family in (family for family in FAMILIES.values() if question["detect"] and family.name != "host"):
+        for soc in dict.fromkeys(family.devices()):
+            try:
+                family.require(family.name, soc, 1)
+            except MissingToolError as error:
+                found["unusable"][soc] = str(error)
+    return found
+
+
+def _backend(name: str, soc: str, local_ranks: int) -> dict[str, dict[str, str]]:
+    spec = BACKENDS[name]
+    family = FAMILIES[spec.family]
+    require_compiler()
+    family.require(name, soc, local_ranks)
+    libraries = {"check": str(library_path("check"))}
+    if spec.library:
+        libraries[spec.library] = str(library_path(spec.library, soc))
+    versions = {"python": platform.python_version()} | FAMILIES["host"].versions(name) | family.versions(name)
+    return {"libraries": libraries, "versions": versions | {package: _version(package) for package in spec.packages}}
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        raise MissingToolError(f"{package} is not installed; run `{sys.executable} -m pip install {package}`") from None
+
+
+def _program(name: str) -> str:
+    if not (path := shutil.which(name)):
+        raise MissingToolError(f"{name} was not found, or cannot be run; give its path, or load it in `setup`")
+    return f"{Path(path).absolute()} {file_signature(path)}"
+
+
+def main(folder: Path) -> None:
+    try:
+        found = answer(json.loads((folder / QUESTION_FILE).read_bytes()))
+    except UsageError as error:
+        found = {"host": socket.gethostname(), "error": str(error)}
+    write_text(folder / ANSWER_FILES.replace("*", found["host"]), json.dumps(found))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

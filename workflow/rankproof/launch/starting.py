@@ -1,0 +1,88 @@
+"""From a launch to the command and environment that start it, on this host or in a Slurm allocation."""
+
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from rankproof.launch.environment import launcher_environment, own_variables, with_setup, with_variables
+from rankproof.launch.launchers import LAUNCHERS, Start, launcher_name
+from rankproof.launch.mpis import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.launch.slurm import Allocation
+from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import MissingToolError
+from rankproof.model.launch import Launch
+from rankproof.model.machine import usable_cores
+
+# An MPI that spins while it waits keeps the rank it waits for off the core.
+_YIELDING = {
+    MPICH: {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "64"},
+    OPEN_MPI: {"OMPI_MCA_mpi_yield_when_idle": "1"},
+    INTEL_MPI: {"I_MPI_WAIT_MODE": "1"},
+}
+_PRINT_FREE_PORT = "import socket; print(socket.create_server(('', 0)).getsockname()[1])"
+
+
+class Command(NamedTuple):
+    words: list[str]
+    environment: dict[str, str]
+    processes: int
+    oversubscribed: bool  # as far as this host can tell
+
+
+def require_room(launch: Launch, allocation: Allocation | None) -> None:
+    nodes, launcher = launch.placement.nodes, launcher_name(launch)
+    if allocation and nodes > len(allocation.hosts):
+        raise MissingToolError(f"{launch.suite} needs {nodes} nodes, and this allocation has {len(allocation.hosts)}")
+    if not allocation and (launcher == "srun" or (nodes > 1 and launcher != "template")):
+        raise MissingToolError(
+            f"{launch.suite} needs {'srun' if nodes == 1 else f'{nodes} nodes'}: run it with `--executor slurm` or "
+            "inside salloc or sbatch, or give a `launcher` command that reaches the nodes"
+        )
+
+
+def hosts_of(launch: Launch, allocation: Allocation | None) -> tuple[str, ...]:
+    return allocation.hosts[: launch.placement.nodes] if allocation else (socket.gethostname(),)
+
+
+def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) -> Command:
+    require_room(launch, allocation)
+    launcher, hosts = launcher_name(launch), hosts_of(launch, allocation)
+    if allocation and allocation.is_here(hosts) and launcher not in ("srun", "template"):
+        allocation = None
+    per_node = launch.local_ranks + bool(launch.inject and launch.inject.fault == "wrong_world")
+    oversubscribed = not allocation and per_node > usable_cores()
+    start = Start(launch, per_node, allocation, hosts, bind=bool(launch.command) and not oversubscribed)
+
+    environment = launcher_environment(through_slurm=bool(allocation))
+    environment |= allocation.variables(per_node) if allocation else {}
+    stack = launch.stack
+    if oversubscribed:
+        environment = _YIELDING.get(stack.mpi_kind, {}) | environment
+    if stack.mpi_kind == INTEL_MPI:
+        environment["PATH"] = os.pathsep.join([str(Path(stack.mpiexec).parent), environment.get("PATH", os.defpath)])
+
+    # Given to each rank by name, since launchers differ in what they pass on to other nodes.
+    variables = own_variables() | ({"MPI4PY_LIBMPI": stack.mpi_library} if stack.mpi_library else {})
+    if BACKENDS[launch.backend].world == "torch" and (allocation or launcher != "torchrun"):
+        start = replace(start, master=_meeting_point(start))
+        if launcher != "torchrun":
+            address, port = start.master
+            variables |= {"MASTER_ADDR": address, "MASTER_PORT": str(port), "WORLD_SIZE": str(start.processes)}
+    rank = launch.command or (sys.executable, "-P", "-m", "rankproof.worker", str(attempt.absolute()))
+    words = [*LAUNCHERS[launcher](start), *with_variables(variables | stack.variables, rank)]
+    return Command(with_setup(stack, words), environment, start.processes, oversubscribed)
+
+
+def _meeting_point(start: Start) -> tuple[str, int]:
+    """A port that is free on the first host."""
+    first, allocation = start.hosts[:1], start.allocation
+    address = first[0] if allocation or start.launch.placement.nodes > 1 else "127.0.0.1"
+    reach = allocation.srun(first, 1) if allocation and not allocation.is_here(first) else []
+    answer = subprocess.run([*reach, sys.executable, "-Ic", _PRINT_FREE_PORT], capture_output=True, errors="replace")
+    if answer.returncode:
+        raise MissingToolError(f"no free port was found on {first[0]}: {answer.stderr.strip()}")
+    return address, int(answer.stdout.split()[-1])

@@ -1,0 +1,140 @@
+"""From a config to a plan for this site: each launch is named by all that could change its outcome."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rankproof.launch.launchers import launcher_name
+from rankproof.launch.mpis import embedded_mpi
+from rankproof.launch.starting import require_room
+from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import MissingToolError, UsageError
+from rankproof.model.hashing import hash_sources, hash_value
+from rankproof.model.launch import Launch
+from rankproof.model.paths import PACKAGE, TEMPLATES
+from rankproof.model.plan import Plan
+from rankproof.pipeline.request import Request
+from rankproof.pipeline.socs import choose_socs
+from rankproof.pipeline.survey import Answer, Site
+from rankproof.plan.config import Config
+from rankproof.plan.launches import make_plan
+
+# The parts of the package that a launch runs.
+_SOURCES = ("model", "native", "backends", "worker", "launch")
+_TORCH_SOURCES = ("distributed",)
+_TRAINING_SOURCES = ("training",)
+
+
+def plan_run(request: Request, config: Config, site: Site, loaded: list[str]) -> tuple[Plan, dict[str, dict[str, str]]]:
+    """The plan; and for each launch's folder, the present signatures of the `loaded` files on its nodes."""
+    socs, not_found = choose_socs(config, site, takes_found=not (request.config or request.is_partial))
+    plan = make_plan(config, socs)
+    plan.not_found, plan.is_partial = not_found, request.is_partial
+    if request.cases:
+        _keep_cases(plan, list(request.cases))
+    groups: dict[str, list[int]] = defaultdict(list)
+    for place, launch in enumerate(plan.launches):
+        if not launch.why_skipped:
+            if not site.submits:
+                require_room(launch, site.allocation)
+            where = launch.placement
+            nodes = where.nodes if site.allocation else 1
+            groups[repr([launch.stack, launch.mpi, nodes, where.partition, where.account, where.gpus])].append(place)
+    signatures = {}
+    for places in groups.values():
+        for place, (launch, files) in zip(places, _probe(plan, places, site, loaded), strict=True):
+            plan.launches[place], signatures[launch.folder] = launch, files
+    try:
+        plan.embedded_mpi = str(Path(embedded_mpi().library).resolve())
+    except MissingToolError:
+        plan.embedded_mpi = ""
+    folders = [launch.folder for launch in plan.launches]
+    plan.key = hash_value([plan.config, folders, not_found, request.cases, hash_sources([PACKAGE, TEMPLATES])])
+    return plan, signatures
+
+
+def _keep_cases(plan: Plan, wanted: list[str]) -> None:
+    known = {case.case_id for launch in plan.launches for case in launch.cases}
+    if absent := set(wanted) - known - {skipped.case.case_id for skipped in plan.skipped}:
+        raise UsageError(f"the config has no case {', '.join(sorted(absent))}; cases.csv lists the ids")
+    kept = ((launch, tuple(case for case in launch.cases if case.case_id in wanted)) for launch in plan.launches)
+    plan.launches = [replace(launch, cases=cases) for launch, cases in kept if cases]
+    plan.skipped = [skipped for skipped in plan.skipped if skipped.case.case_id in wanted]
+
+
+def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list[tuple[Launch, dict[str, str]]]:
+    """For launches that share their software and their nodes."""
+    launches = [plan.launches[place] for place in places]
+    first = launches[0]
+    needs = list(dict.fromkeys(_need(launch) for launch in launches))
+    answers = site.ask(
+        first.stack,
+        first.placement,
+        mpi=_mpi_question(launches),
+        backends=needs,
+        programs=list(dict.fromkeys(launch.command[0] for launch in launches if launch.command)),
+        files=loaded,
+    )
+    plan.hosts |= {answer["host"]: answer["hardware"] for answer in answers}
+    if not (first.mpi or first.environment) or not plan.environment:
+        plan.environment = answers[0]["environment"]
+    probed = []
+    for launch in launches:
+        place = needs.index(_need(launch))
+        plan.versions |= answers[0]["backends"][place]["versions"]
+        found = [[site.identity(answer), *_under_test(launch, answer, place)] for answer in answers]
+        launch = _with_findings(launch, answers[0], place)
+        probed.append((replace(launch, folder=_folder_name(launch, found)), answers[0]["files"]))
+    return probed
+
+
+def _need(launch: Launch) -> tuple[str, str, int]:
+    return launch.backend, launch.soc, launch.local_ranks
+
+
+def _uses_mpi(launch: Launch) -> bool:
+    return BACKENDS[launch.backend].world == "mpi" or launcher_name(launch) == "mpiexec" or bool(launch.command)
+
+
+def _mpi_question(launches: list[Launch]) -> Any:
+    first = launches[0]
+    if not any(map(_uses_mpi, launches)):
+        return None
+    if not first.mpi:
+        return "embedded"
+    needs_launcher = any(launcher_name(launch) == "mpiexec" for launch in launches)
+    return {"launcher": first.stack.mpiexec, "library": first.stack.mpi_library, "needs_launcher": needs_launcher}
+
+
+def _with_findings(launch: Launch, answer: Answer, place: int) -> Launch:
+    stack, mpi = launch.stack, answer["mpi"]
+    if _uses_mpi(launch):
+        clash = mpi["clash"] if launcher_name(launch) == "mpiexec" else ""
+        stack = replace(stack, mpiexec=mpi["mpiexec"], mpi_library=mpi["library"], mpi_kind=mpi["kind"], clash=clash)
+    return replace(launch, stack=stack, libraries={} if launch.command else answer["backends"][place]["libraries"])
+
+
+def _under_test(launch: Launch, answer: Answer, place: int) -> list[object]:
+    mpi_files = [answer["files"][answer["mpi"][name]] for name in ("mpiexec", "library")] if _uses_mpi(launch) else []
+    program = answer["programs"][launch.command[0]] if launch.command else ""
+    return [answer["environment"], answer["backends"][place]["versions"], mpi_files, program]
+
+
+def _folder_name(launch: Launch, found: object) -> str:
+    parts = _SOURCES + _TORCH_SOURCES * (BACKENDS[launch.backend].world == "torch")
+    sources = [_hash_path(PACKAGE / part) for part in parts + _TRAINING_SOURCES * (launch.training is not None)]
+    if data := (launch.training or {}).get("data"):
+        sources.append(_hash_path(Path(data)))
+    # A build's folder is named by its sources and compiler; where the cache lies changes nothing.
+    builds = {name: Path(path).parent.name for name, path in launch.libraries.items()}
+    key = hash_value([launch.to_json() | {"libraries": builds}, found, sources])
+    label = re.sub(r"[^A-Za-z0-9]+", "-", f"{launch.suite[:40]} {launch.backend} {launch.ranks}").strip("-")
+    return f"{label}-{key}"
+
+
+@cache
+def _hash_path(path: Path) -> str:
+    return hash_sources([path])

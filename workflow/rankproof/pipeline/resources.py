@@ -1,0 +1,37 @@
+"""What a launch asks of a scheduler, from its list of cases."""
+
+import math
+
+from rankproof.launch.watch import START_UP_S
+from rankproof.model.backends import BACKENDS
+from rankproof.model.launch import Launch
+
+_RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
+_COPIES = 4  # of a case's array in a rank: input, output, and the library's scratch
+_SLOWEST_BYTES_PER_S = 50e6
+_CALLS_PER_CASE = 30
+_UNKNOWN_WORK_MINUTES = 60  # for a training or another tool's benchmark
+
+
+def minutes(launch: Launch) -> int:
+    """Enough for a slow network, and for every restart to end in a hang."""
+    if launch.placement.minutes:
+        return launch.placement.minutes
+    effort = launch.effort
+    calls = max(_CALLS_PER_CASE, effort.iterations or 0)
+    work_s = sum(
+        effort.soak_s + effort.timing_s + calls * (0.01 + case.bytes / _SLOWEST_BYTES_PER_S) for case in launch.cases
+    )
+    hangs_s = (effort.restarts + 1) * (effort.timeout_s + 10)
+    return math.ceil((START_UP_S + work_s + hangs_s) / 60) + (0 if launch.cases else _UNKNOWN_WORK_MINUTES)
+
+
+def node_memory_mb(launch: Launch) -> int:
+    largest = max((case.bytes for case in launch.cases), default=256 * 1024**2)
+    per_rank = _RANK_MB[BACKENDS[launch.backend].world] + math.ceil(_COPIES * largest / 1024**2)
+    return 500 + launch.local_ranks * per_rank
+
+
+def tasks(launch: Launch) -> int:
+    """Snakemake's Slurm plugin refuses an MPI job of one task."""
+    return max(2, launch.placement.nodes)

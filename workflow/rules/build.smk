@@ -1,0 +1,19 @@
+# The library goes to a cache that other runs share, so it is no output: Snakemake would delete it under them.
+rule build:
+    output:
+        touch(pipeline.path(files.BUILT + "/{build}")),
+    log:
+        pipeline.log("build-{build}"),
+    params:
+        command=pipeline.command("build"),
+    resources:
+        cpus_per_task=2,
+        mem_mb=2000,
+        runtime=20,
+        slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
+        slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),
+        gpu=pipeline.of_launch(lambda launch: min(1, launch.placement.gpus)),
+    conda:
+        None
+    shell:
+        "exec {params.command} > {log:q} 2>&1"

@@ -1,0 +1,29 @@
+# The ranks' records are no outputs either: Snakemake deletes those of a failed job, and they are the evidence.
+rule launch:
+    input:
+        pipeline.missing_builds,
+    output:
+        pipeline.path(files.RUNS + "/{launch}/done"),
+    log:
+        pipeline.log("launch-{launch}"),
+    params:
+        command=pipeline.command("launch"),
+    # Two launches never share a machine: here by taking every core, under Slurm by taking whole nodes.
+    threads: workflow.cores
+    resources:
+        slurm_extra="--exclusive",
+        # Without `mpi`, the job would run inside `srun -n1` and could start no step of its own.
+        mpi="srun",
+        nodes=pipeline.of_launch(lambda launch: launch.placement.nodes),
+        tasks=pipeline.of_launch(needs.tasks),
+        cpus_per_task=1,
+        gpu=pipeline.of_launch(lambda launch: launch.placement.gpus * launch.placement.nodes),
+        tasks_per_gpu=0,
+        mem_mb=pipeline.of_launch(needs.node_memory_mb),
+        runtime=pipeline.of_launch(needs.minutes),
+        slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
+        slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),
+    conda:
+        None
+    shell:
+        "exec {params.command} > {log:q} 2>&1"
