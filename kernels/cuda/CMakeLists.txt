@@ -1,5 +1,5 @@
 # cuda: peer/ on a GPU. cuda-sim: the same files on sim/, a model of the CUDA runtime. nccl-local: nccl/ on GPUs.
-set(host_sources runtime/api.cpp runtime/call.cpp runtime/device.cpp)
+set(host_sources ../common/device_api.cpp ../common/device_call.cpp runtime/comm.cpp runtime/device.cpp)
 set(device_sources runtime/check.cu)
 if(RANKPROOF_LIBRARY STREQUAL "nccl-local")
   list(APPEND host_sources nccl/clique.cpp nccl/enqueue.cpp nccl/nccl_comm.cpp)

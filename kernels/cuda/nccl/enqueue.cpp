@@ -1,6 +1,6 @@
 #include "nccl/enqueue.hpp"
 
-#include "runtime/call.hpp"
+#include "device_call.hpp"
 
 namespace rankproof::gpu {
 namespace {

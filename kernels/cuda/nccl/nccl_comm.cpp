@@ -6,9 +6,9 @@
 namespace rankproof::gpu {
 namespace {
 
-class NcclComm final : public rp_comm {
+class NcclComm final : public GpuComm {
  public:
-  NcclComm(const rp_bootstrap& bootstrap, const rp_options& options) : rp_comm(bootstrap, options) {
+  NcclComm(const rp_bootstrap& bootstrap, const rp_options& options) : GpuComm(bootstrap, options) {
     for (const uint64_t process : exchange(bootstrap, process_token())) {
       if (process != process_token()) fail(RP_UNSUPPORTED, "the ranks of nccl-local must be threads of one process");
     }
@@ -41,9 +41,8 @@ class NcclComm final : public rp_comm {
 };
 
 }  // namespace
-
-std::unique_ptr<rp_comm> create_comm(const rp_bootstrap& bootstrap, const rp_options& options) {
-  return std::make_unique<NcclComm>(bootstrap, options);
-}
-
 }  // namespace rankproof::gpu
+
+std::unique_ptr<rp_comm> rankproof::create_comm(const rp_bootstrap& bootstrap, const rp_options& options) {
+  return std::make_unique<gpu::NcclComm>(bootstrap, options);
+}

@@ -1,7 +1,7 @@
 // The collectives. Each begins by learning that its peers' kernels have started, so their buffers are ready. A kernel
 // ends only once no peer will touch this rank's buffers again, so they may then be rewritten.
+#include "device_call.hpp"
 #include "peer/reduce.cuh"
-#include "runtime/call.hpp"
 
 // The team stays in constant memory, where it can be indexed by rank.
 #define RP_TEAM const __grid_constant__ Team team

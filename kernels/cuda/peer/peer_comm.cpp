@@ -47,9 +47,9 @@ void require_kernel(const rp_call& call) {
   }
 }
 
-class PeerComm final : public rp_comm {
+class PeerComm final : public GpuComm {
  public:
-  PeerComm(const rp_bootstrap& bootstrap, const rp_options& options) : rp_comm(bootstrap, options) {
+  PeerComm(const rp_bootstrap& bootstrap, const rp_options& options) : GpuComm(bootstrap, options) {
     Capacity mine{device->properties().uuid, 0};
     all_or_none(bootstrap, [&] {
       mine.resident_blocks = load_peer_kernels(*device);
@@ -64,9 +64,8 @@ class PeerComm final : public rp_comm {
     flag_window_.emplace(bootstrap, *flags_);
     for (int rank = 0; rank < team_.size; ++rank) team_.flags[rank] = reinterpret_cast<Flags*>(flag_window_->of(rank));
 
-    if (const int sharing = ranks_on(ranks, mine.device); sharing > 1) {
-      description += ", shared by " + std::to_string(sharing) + " ranks";
-    }
+    ranks_on_device = ranks_on(ranks, mine.device);
+    if (ranks_on_device > 1) description += ", shared by " + std::to_string(ranks_on_device) + " ranks";
   }
 
   // A kernel may still be using what the members release. It ends by itself, since its waits are bounded.
@@ -102,18 +101,18 @@ class PeerComm final : public rp_comm {
     return {device->microseconds(kArrived, kStarted), device->microseconds(kStarted, kFinished)};
   }
 
-  void share_buffer() override {
-    window_.emplace(bootstrap, *buffer);
+ private:
+  void share(const Buffer& buffer) override {
+    window_.emplace(bootstrap, buffer);
     for (int rank = 0; rank < team_.size; ++rank) team_.windows[rank] = window_->of(rank);
   }
 
   // CUDA wants every importer to close a buffer before its owner frees it.
-  void unshare_buffer() override {
+  void unshare() override {
     window_.reset();
     exchange(bootstrap, char{});
   }
 
- private:
   void create_signals() {
     flags_.emplace(*device, sizeof(Flags));
     cuda_check(cudaMemsetAsync(flags_->data(), 0, sizeof(Flags), device->stream()), "clear the flags");
@@ -134,9 +133,8 @@ class PeerComm final : public rp_comm {
 };
 
 }  // namespace
-
-std::unique_ptr<rp_comm> create_comm(const rp_bootstrap& bootstrap, const rp_options& options) {
-  return std::make_unique<PeerComm>(bootstrap, options);
-}
-
 }  // namespace rankproof::gpu
+
+std::unique_ptr<rp_comm> rankproof::create_comm(const rp_bootstrap& bootstrap, const rp_options& options) {
+  return std::make_unique<gpu::PeerComm>(bootstrap, options);
+}

@@ -100,14 +100,9 @@ Buffer::~Buffer() {
 const Buffer& Buffer::holding(const void* start, uint64_t bytes) {
   const std::lock_guard lock(live_mutex);
   for (const Buffer* buffer : live_buffers) {
-    if (buffer->holds(start, bytes)) return *buffer;
+    if (Region{reinterpret_cast<std::byte*>(buffer->data()), buffer->bytes_}.holds(start, bytes)) return *buffer;
   }
   fail(RP_INVALID_ARGUMENT, bytes, " bytes at ", start, " do not lie in memory from rp_alloc");
-}
-
-bool Buffer::holds(const void* start, uint64_t bytes) const {
-  const uint64_t offset = reinterpret_cast<uintptr_t>(start) - reinterpret_cast<uintptr_t>(data());
-  return offset <= bytes_ && bytes <= bytes_ - offset;
 }
 
 }  // namespace rankproof::gpu

@@ -9,7 +9,7 @@
 #include <string>
 #include <type_traits>
 
-#include "error.hpp"
+#include "device_comm.hpp"
 
 namespace rankproof::gpu {
 
@@ -67,7 +67,6 @@ class Buffer {
 
   const Device& device() const { return device_; }
   char* data() const { return static_cast<char*>(memory_.get()); }
-  bool holds(const void* start, uint64_t bytes) const;
 
  private:
   const Device& device_;
