@@ -27,6 +27,7 @@ set(kernel_options
 set_source_files_properties(${kernel_source} PROPERTIES COMPILE_OPTIONS "${kernel_options}"
                                                         SKIP_UNITY_BUILD_INCLUSION ON)
 
-target_link_options(${target} PRIVATE --cce-fatobj-link)
+# HCCL declares its functions weak, which would let the linker drop the library that defines them.
+target_link_options(${target} PRIVATE --cce-fatobj-link LINKER:--no-as-needed)
 target_link_directories(${target} PRIVATE ${ASCEND_HOME}/lib64)
 target_link_libraries(${target} PRIVATE runtime ascendcl hcomm nnopbase c_sec stdc++ m dl)
