@@ -35,7 +35,7 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
         "hardware": describe_host(),
         "environment": recordable(os.environ),
         "mpi": site and (site_mpi(**site) if site != "embedded" else embedded_mpi())._asdict(),
-        "backends": [_backend(*need) for need in question["backends"]],
+        "backends": [describe_backend(*need) for need in question["backends"]],
         "files": {path: file_signature(path) for path in question["files"]},
         "programs": {name: _program(name) for name in question["programs"]},
         "unusable": {},
@@ -51,7 +51,7 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _backend(name: str, soc: str, local_ranks: int) -> dict[str, dict[str, str]]:
+def describe_backend(name: str, soc: str, local_ranks: int) -> dict[str, dict[str, str]]:
     spec = BACKENDS[name]
     family = FAMILIES[spec.family]
     require_compiler()

@@ -1,0 +1,109 @@
+"""`rankproof doctor`."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rankproof.launch.mpis import Mpi, embedded_mpi, site_mpi
+from rankproof.launch.probe import describe_backend
+from rankproof.launch.slurm import current_allocation
+from rankproof.model.backends import BACKENDS, BackendSpec
+from rankproof.model.errors import MissingToolError
+from rankproof.model.machine import available_memory, usable_cores
+from rankproof.model.units import format_size
+from rankproof.toolchain.build import cache_folder, tool_path
+from rankproof.toolchain.family import Finding
+from rankproof.toolchain.hardware import describe_host
+from rankproof.toolchain.probing import finding
+from rankproof.toolchain.socs import FAMILIES
+
+
+@click.command()
+def command() -> None:
+    """Say what this machine can run, and why not the rest."""
+    sections: dict[str, Callable[[], Iterator[Finding]]] = {
+        "Machine": _machine,
+        "Toolchains and devices": _toolchains,
+        "MPI and schedulers": _launchers,
+        "Backends": lambda: (finding(name, partial(_backend, spec)) for name, spec in BACKENDS.items()),
+    }
+    console = Console(highlight=False, width=None if Console().is_terminal else 200)
+    for title, findings in sections.items():
+        table = Table.grid(padding=(0, 2))
+        table.add_column(min_width=3)
+        table.add_column(min_width=18)
+        table.add_column(overflow="fold")
+        for subject, found, detail in findings():
+            table.add_row(Text("yes", "green") if found else Text("no", "red"), Text(subject), Text(detail))
+        console.print(Text(title, "bold"), table, "", sep="\n")
+
+
+def _machine() -> Iterator[Finding]:
+    yield Finding("CPU", True, f"{describe_host()['cpu']}, {usable_cores()} usable cores")
+    yield Finding("memory", True, f"{format_size(available_memory())} available")
+    yield finding("/dev/shm", _shared_memory)
+    yield Finding("kernel cache", True, f"{cache_folder()} (RANKPROOF_CACHE moves it)")
+
+
+def _shared_memory() -> str:
+    if not Path("/dev/shm").is_dir():
+        raise MissingToolError("there is none; the host kernels and MPI need it")
+    return f"{format_size(shutil.disk_usage('/dev/shm').free)} free"
+
+
+def _toolchains() -> Iterator[Finding]:
+    cmake = shutil.which("cmake", path=tool_path())
+    yield Finding("CMake", bool(cmake), cmake or "install it with `pip install cmake ninja`")
+    for family in FAMILIES.values():
+        yield from family.findings()
+
+
+def _launchers() -> Iterator[Finding]:
+    embedded = finding("embedded MPICH", lambda: f"{_paths(embedded_mpi())}, version {metadata.version('mpich')}")
+    yield embedded
+    launchers = (shutil.which("mpiexec", path=folder) for folder in os.get_exec_path())
+    others = {Path(path).resolve(): path for path in launchers if path and path not in embedded.detail}
+    for path in others.values():
+        yield finding("site MPI", partial(_site_mpi, path))
+    if not others:
+        yield Finding("site MPI", False, "no other mpiexec is on PATH; load its module, or name it under `mpi:`")
+    yield finding("Slurm", _slurm)
+
+
+def _paths(mpi: Mpi) -> str:
+    return f"launcher {mpi.mpiexec}, library {mpi.library}"
+
+
+def _site_mpi(launcher: str) -> str:
+    mpi = site_mpi(launcher, "")
+    return f"{mpi.kind}, {_paths(mpi)}"
+
+
+def _slurm() -> str:
+    if not (sbatch := shutil.which("sbatch")):
+        raise MissingToolError("sbatch is not on PATH")
+    allocation = current_allocation()
+    return f"{sbatch}; " + (
+        f"in job {allocation.job}, on {', '.join(allocation.hosts)}" if allocation else "not in a job"
+    )
+
+
+def _backend(spec: BackendSpec) -> str:
+    family = FAMILIES[spec.family]
+    soc = next(iter(family.devices()), family.default_soc)
+    if spec.world == "mpi":
+        embedded_mpi()
+    try:
+        versions = describe_backend(spec.name, soc, 1)["versions"]
+    except MissingToolError as error:
+        raise MissingToolError(" ".join(str(error).split())) from None
+    packages = [f"{package} {versions[package]}" for package in spec.packages]
+    return ", ".join(packages) or ("simulated on the CPU: correctness only" if spec.simulated else f"for {soc}")
