@@ -58,7 +58,8 @@ class SdmaWindow final : public Window {
            "; this CANN release may lay it out differently");
     }
     if (head.window_bytes < bytes) {
-      fail(RP_SYSTEM_ERROR, "HCCL gave a window of ", head.window_bytes, " bytes, not ", bytes, "; raise HCCL_BUFFSIZE");
+      fail(RP_SYSTEM_ERROR, "HCCL gave a window of ", head.window_bytes, " bytes, not ", bytes,
+           "; raise HCCL_BUFFSIZE");
     }
     for (int peer = 0; peer < bootstrap.size; ++peer) {
       bases.push_back(window_of(context, mesh, bootstrap.rank, peer));

@@ -20,7 +20,9 @@ struct Communicator {
   bool registered = false;
 };
 
-HcclResult hccl_call(const std::function<void()>& call) { return explained(call) == RP_OK ? HCCL_SUCCESS : HCCL_E_PARA; }
+HcclResult hccl_call(const std::function<void()>& call) {
+  return explained(call) == RP_OK ? HCCL_SUCCESS : HCCL_E_PARA;
+}
 
 // A communicator is named by its address.
 std::string name_of(HcclComm comm) { return std::to_string(reinterpret_cast<uintptr_t>(comm)); }
@@ -112,7 +114,8 @@ bool pto::comm::urma::UrmaWorkspaceManager::Init(HcclComm handle, uint32_t rank,
                                                  uint64_t bytes) {
   sim::Communicator& comm = *static_cast<sim::Communicator*>(handle);
   sim::Allocation* window = sim::device().find(buffer, bytes);
-  if (comm.registered || rank != comm.rank || size != comm.size || !window || window->parts.size() != size) return false;
+  if (comm.registered || rank != comm.rank || size != comm.size) return false;
+  if (!window || window->parts.size() != size) return false;
   window_ = window;
   return comm.registered = true;
 }
