@@ -96,6 +96,15 @@ def host_array(address: int, size_bytes: int) -> np.ndarray:
     return np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(address), np.uint8)
 
 
+def average(sums: np.ndarray, ranks: int) -> None:
+    """Turn sums into averages, in place; integers go toward zero."""
+    if sums.dtype.kind == "f":
+        sums /= ranks
+    else:
+        sums -= np.fmod(sums, ranks)
+        sums //= ranks
+
+
 @dataclass(frozen=True)
 class Binding:
     """A case on one rank, placed in memory. Offsets are in bytes."""

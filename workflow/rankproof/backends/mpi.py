@@ -9,10 +9,20 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from rankproof.backends.base import Backend, Binding, Communicator, Memory, Operation, World, host_array, host_memory
+from rankproof.backends.base import (
+    Backend,
+    Binding,
+    Communicator,
+    Memory,
+    Operation,
+    World,
+    average,
+    host_array,
+    host_memory,
+)
 from rankproof.backends.mpi_world import split
 from rankproof.model.case import Case
-from rankproof.model.dtypes import ITEMSIZE, is_float
+from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import starts
 from rankproof.model.machine import mapped_libraries
 
@@ -49,7 +59,7 @@ class _Call:
         steps = self._collective()
         if self.case.op == "avg":
             self.emulated.append("avg as a sum, then a division")
-            steps.append(partial(_divide, self.recv.view(self.case.dtype), self.comm.size))
+            steps.append(partial(average, self.recv.view(self.case.dtype), self.comm.size))
         return steps
 
     def _collective(self) -> list[Step]:
@@ -103,13 +113,6 @@ class _Call:
             self.emulated.append("the in-place result moved from the start of the buffer to the rank's shard")
             steps.append(partial(np.copyto, self.recv, self.send[: self.recv.size]))
         return steps
-
-
-def _divide(values: np.ndarray, ranks: int) -> None:
-    if is_float(values.dtype.name):
-        values /= ranks
-    else:
-        values[:] = np.sign(values) * (np.abs(values.astype(np.int64)) // ranks)
 
 
 def _in_turn(steps: list[Step]) -> None:

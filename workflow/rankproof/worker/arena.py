@@ -2,7 +2,7 @@
 
 from random import Random
 
-from rankproof.backends.base import ALIGNMENT, Memory, World
+from rankproof.backends.base import ALIGNMENT, Memory
 from rankproof.model.case import Case
 from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import Layout
@@ -14,27 +14,36 @@ def _aligned(size_bytes: int) -> int:
     return size_bytes + -size_bytes % ALIGNMENT
 
 
+def _largest_buffers(case: Case, layout: Layout) -> tuple[int, int]:
+    """Elements in the largest input and output of any rank: a gather sends one shard, and a scatter receives one."""
+    split, joined = layout.send_counts, layout.recv_counts
+    return max(joined) if joined and not split else case.count, max(split) if split and not joined else case.count
+
+
 class Arena:
     """Offsets are the same on every rank, as one-sided kernels need; the guards hug what this rank really uses."""
 
-    def __init__(self, case: Case, layout: Layout, group: World) -> None:
+    def __init__(self, case: Case, layout: Layout, rank: int) -> None:
         itemsize = ITEMSIZE[case.dtype]
         lead = GUARD_BYTES + case.offset * itemsize
         if case.in_place:
             self.send_offset = lead + layout.send_start * itemsize
             self.recv_offset = lead + layout.recv_start * itemsize
             self.size_bytes = _aligned(lead + case.bytes + GUARD_BYTES)
-            buffers = {"buffer": (lead, case.bytes)}
         else:
-            used = (layout.send_count * itemsize, layout.recv_count * itemsize)
-            most_sent, most_received = map(max, zip(*group.exchange(used), strict=True))
+            most_sent, most_received = _largest_buffers(case, layout)
             self.send_offset = lead
-            self.recv_offset = _aligned(lead + most_sent + GUARD_BYTES) + lead
-            self.size_bytes = _aligned(self.recv_offset + most_received + GUARD_BYTES)
-            buffers = {"input": (self.send_offset, used[0]), "output": (self.recv_offset, used[1])}
+            self.recv_offset = _aligned(lead + most_sent * itemsize + GUARD_BYTES) + lead
+            self.size_bytes = _aligned(self.recv_offset + most_received * itemsize + GUARD_BYTES)
+        buffers = {
+            "input": (self.send_offset, layout.send_count * itemsize),
+            "output": (self.recv_offset, layout.recv_count * itemsize),
+        }
+        if case.in_place:  # one lies within the other
+            buffers = {"buffer": max(buffers.values(), key=lambda buffer: buffer[1])}
         self.payload_bytes = sum(size for _, size in buffers.values())
         # No two guards are alike, or a copy that runs over from one into another would change nothing.
-        generator = Random(group.rank)
+        generator = Random(rank)
         self._guards = [
             (place, offset, generator.randbytes(GUARD_BYTES))
             for name, (start, size) in buffers.items()
@@ -48,9 +57,12 @@ class Arena:
         for _, offset, pattern in self._guards:
             memory.write(offset, pattern)
 
-    def broken_guard(self, memory: Memory) -> str | None:
-        """Where a guard was overwritten."""
+    def breach(self, memory: Memory) -> str:
+        """What was written outside the buffers, if anything."""
         for place, offset, pattern in self._guards:
-            if memory.read(offset, GUARD_BYTES) != pattern:
-                return place
-        return None
+            if (found := memory.read(offset, GUARD_BYTES)) != pattern:
+                changed = sum(now != before for now, before in zip(found, pattern, strict=True))
+                return f"a write {place} changed {changed} of the {GUARD_BYTES} guard bytes"
+        if stray := memory.stray_elements():
+            return f"a write between the strided elements changed {stray} of the gaps"
+        return ""

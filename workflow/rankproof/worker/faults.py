@@ -20,6 +20,7 @@ from rankproof.worker.values import decode, encode
 Result = TypeVar("Result")
 
 _STRIKING_CALL = 2  # a process fault waits until the case is under way
+_MOST_LEAKED_MIB = 200
 
 
 def strike_process(fault: Fault | None, rank: int) -> None:
@@ -45,10 +46,14 @@ def sabotage(operation: Operation, fault: Fault | None, binding: Binding, rank: 
 
 class _Sabotaged(Operation):
     def __init__(self, operation: Operation, fault: Fault, binding: Binding, rank: int, progress: Progress) -> None:
-        super().__init__(lambda: self._around(operation.run), operation.barrier)
+        super().__init__(
+            lambda: self._around(operation.run), operation.barrier, input_undefined=operation.input_undefined
+        )
         self._operation, self._fault, self._binding = operation, fault, binding
-        self._rank, self._progress = rank, progress
+        self._rank, self._progress, self._memory = rank, progress, binding.memory
         self._itemsize = ITEMSIZE[binding.case.dtype]
+        self._input = (binding.send_offset, binding.layout.send_count * self._itemsize)
+        self._output = (binding.recv_offset, binding.layout.recv_count * self._itemsize)
         self._calls = 0
         self._previous = b""
         self._leaked: list[bytes] = []
@@ -62,35 +67,27 @@ class _Sabotaged(Operation):
         return times
 
     def _around(self, call: Callable[[], Result]) -> Result | None:
-        fault, binding = self._fault, self._binding
+        fault = self._fault.fault
         self._calls += 1
-        if fault.fault == "skip_call":
+        if fault == "skip_call":
             return None
-        if fault.fault == "deadlock":
-            self._progress.waiting(binding.case.collective)
+        if fault == "deadlock":
+            self._progress.waiting(self._binding.case.collective)
             threading.Event().wait()
         if self._calls == _STRIKING_CALL:
-            strike_process(fault, self._rank)
-        if fault.fault == "delay" and self._is_delayed():
-            time.sleep(fault.delay_ms / 1000)
-        if self._rank != fault.rank or fault.fault == "delay":
+            strike_process(self._fault, self._rank)
+        if fault == "delay" and self._is_delayed():
+            time.sleep(self._fault.delay_ms / 1000)
+        if self._rank != self._fault.rank or fault == "delay":
             return call()
-        if fault.fault == "leak":
-            self._leaked.append(b"\1" * 1024**2 if self._calls < 200 else b"")
-            return call()
-
-        memory, send_bytes = binding.memory, binding.layout.send_count * self._itemsize
-        honest_input = memory.read(binding.send_offset, send_bytes)
-        memory.write(binding.send_offset, self._spoil_input(honest_input))
-        memory.publish()
+        if fault == "leak" and self._calls <= _MOST_LEAKED_MIB:
+            self._leaked.append(b"\1" * 1024**2)
+        if fault in ("drop_rank", "double_rank"):
+            return self._miscount(call)
         result = call()
-        memory.retrieve()
-        output = memory.read(binding.recv_offset, binding.layout.recv_count * self._itemsize)
-        memory.write(
-            binding.send_offset, _flip_last(honest_input, 1) if fault.fault == "clobber_input" else honest_input
-        )
-        memory.write(binding.recv_offset, self._spoil_output(output))
-        memory.publish()
+        self._memory.retrieve()
+        self._spoil()
+        self._memory.publish()
         return result
 
     def _is_delayed(self) -> bool:
@@ -100,38 +97,50 @@ class _Sabotaged(Operation):
         pair = {self._fault.rank, self._fault.peer}
         return source != NO_PEER and {self._rank, self._binding.case.members[source]} == pair
 
-    def _spoil_input(self, raw: bytes) -> bytes:
-        dtype, op = self._binding.case.dtype, self._binding.case.op
-        values = decode(raw, dtype)
+    def _miscount(self, call: Callable[[], Result]) -> Result:
+        """Hand the library an input that counts for nothing, or for two, and put the honest one back."""
+        memory, dtype, op = self._memory, self._binding.case.dtype, self._binding.case.op
+        honest = memory.read(*self._input)
+        values = decode(honest, dtype)
         if self._fault.fault == "drop_rank":
             top, bottom = (np.inf, -np.inf) if is_float(dtype) else (np.iinfo(dtype).max, np.iinfo(dtype).min)
-            return encode(np.full_like(values, {"prod": 1, "min": top, "max": bottom}.get(op, 0)), dtype)
-        if self._fault.fault == "double_rank" and op not in ("min", "max"):
-            return encode(values * values if op == "prod" else values + values, dtype)
-        return raw
+            values = np.full_like(values, {"prod": 1, "min": top, "max": bottom}.get(op, 0))
+        elif op not in ("min", "max"):
+            values = values * values if op == "prod" else values + values
+        memory.write(self._input[0], encode(values, dtype))
+        memory.publish()
+        result = call()
+        memory.retrieve()
+        output = memory.read(*self._output)
+        memory.write(self._input[0], honest)
+        memory.write(self._output[0], output)  # in place, it lay within the input
+        memory.publish()
+        return result
 
-    def _spoil_output(self, raw: bytes) -> bytes:
+    def _spoil(self) -> None:
+        memory, itemsize, (start, size) = self._memory, self._itemsize, self._output
         match self._fault.fault:
             case "flip_bit":
-                return _flip_last(raw, self._itemsize)
+                self._flip_last(*self._output)
             case "intermittent" if self._calls % 20 == 7:
-                return _flip_last(raw, self._itemsize)
-            case "swap_shards":
-                segments = self._binding.layout.segments
-                cut = (segments[0].length if len(segments) > 1 else len(raw) // self._itemsize // 2) * self._itemsize
-                return raw[cut : 2 * cut] + raw[:cut] + raw[2 * cut :]
-            case "shift":
-                return raw[: self._itemsize] + raw[: -self._itemsize]
-            case "stale":
-                raw, self._previous = self._previous or raw, raw
+                self._flip_last(*self._output)
+            case "clobber_input":
+                self._flip_last(*self._input)
             case "overrun":
-                return raw + _flip_last(self._binding.memory.read(self._binding.recv_offset + len(raw), 1), 1)
-        return raw
+                self._flip_last(start, size + itemsize)
+            case "swap_shards":
+                lengths = [segment.length * itemsize for segment in self._binding.layout.segments if segment.length]
+                first, second = lengths[:2] if len(lengths) > 1 else [size // itemsize // 2 * itemsize] * 2
+                memory.write(start, memory.read(start + first, second) + memory.read(start, first))
+            case "shift" if size:
+                memory.write(start + itemsize, memory.read(start, size - itemsize))
+            case "stale":
+                fresh = memory.read(start, size)
+                memory.write(start, self._previous)
+                self._previous = fresh
 
-
-def _flip_last(raw: bytes, itemsize: int) -> bytes:
-    """Flip the lowest bit of the last element."""
-    spoiled = bytearray(raw)
-    if spoiled:
-        spoiled[-itemsize] ^= 1
-    return bytes(spoiled)
+    def _flip_last(self, start: int, size: int) -> None:
+        """Flip the lowest bit of a buffer's last element."""
+        if size:
+            last = start + size - self._itemsize
+            self._memory.write(last, bytes([self._memory.read(last, 1)[0] ^ 1]))

@@ -1,6 +1,9 @@
 """Where a rank's memory goes, phase by phase."""
 
+import ctypes
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 from rankproof.backends.base import Backend
 from rankproof.model.machine import kilobyte_fields
@@ -8,35 +11,88 @@ from rankproof.model.units import format_size
 
 Reading = dict[str, int]  # bytes in use, by "host" and "device"
 
+LARGE_BYTES = 1024**2  # a smaller case is not worth a careful look at the memory
 _LEAK_BYTES = 256 * 1024
+_STATUS = "/proc/self/status"
+_LIBC = ctypes.CDLL(None)
 
 
-def read_memory(backend: Backend) -> Reading:
+class Gauge:
     """Pages that ranks share count in part for each, and mapped files, which can be dropped, not at all."""
-    host = kilobyte_fields("/proc/self/smaps_rollup")
-    device = backend.device_memory()
-    return {"host": host["Pss"] - host.get("Pss_File", 0)} | ({"device": device[0]} if device else {})
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._mapped = self._share = 0  # of shared pages
+
+    def read(self, careful: bool = True) -> Reading:
+        if careful:
+            _LIBC.malloc_trim(0)  # or what earlier cases freed would hide what this one takes
+        status = kilobyte_fields(_STATUS)
+        mapped = status.get("RssShmem", 0)
+        # Our share takes milliseconds to learn, as the kernel walks every page.
+        if mapped != self._mapped or (careful and mapped):
+            self._mapped, self._share = mapped, kilobyte_fields("/proc/self/smaps_rollup").get("Pss_Shmem", mapped)
+        device = self._backend.device_memory()
+        return {"host": status.get("RssAnon", status["VmRSS"]) + self._share} | (
+            {"device": device[0]} if device else {}
+        )
 
 
 def added(before: Reading, after: Reading) -> Reading:
     return {place: after[place] - before[place] for place in after}
 
 
-def phase_columns(phases: dict[str, Reading]) -> dict[str, int]:
-    return {f"{place}_{phase}_bytes": size for phase, reading in phases.items() for place, size in reading.items()}
+class Account:
+    """One case's readings: before and after allocation, after the first call, and after each further stage."""
+
+    def __init__(self, gauge: Gauge, size_bytes: int) -> None:
+        self._gauge, self._careful = gauge, size_bytes >= LARGE_BYTES
+        self._readings = [gauge.read(self._careful)]
+        self._scratch = 0
+        self._watches_peak = self._careful and _reset_peak()
+
+    def read(self) -> None:
+        self._readings.append(self._gauge.read(self._careful))
+        if self._watches_peak and len(self._readings) == 3:
+            # A library's scratch space is gone when the call returns, yet it is what fills a node.
+            status = kilobyte_fields(_STATUS)
+            self._scratch = status["VmHWM"] - status["VmRSS"]
+
+    def _with_scratch(self, reading: Reading) -> Reading:
+        return reading | {"host": reading["host"] + self._scratch}
+
+    def columns(self, startup: Reading, communicator: Reading) -> dict[str, int]:
+        before, allocated, first, *_, last = self._readings
+        phases = {
+            "startup": startup,
+            "communicator": communicator,
+            "allocation": added(before, allocated),
+            "first_call": added(allocated, self._with_scratch(first)),
+            "growth": added(first, last),
+        }
+        return {f"{place}_{phase}_bytes": size for phase, reading in phases.items() for place, size in reading.items()}
+
+    def leak(self) -> str:
+        """A cache fills once; a leak grows between every two readings."""
+        readings = self._readings[2:]
+        for place, growth in added(readings[0], readings[-1]).items():
+            if all(after[place] - before[place] > _LEAK_BYTES for before, after in pairwise(readings)):
+                return f"{place} memory leak: it grew steadily, by {format_size(growth)}"
+        return ""
+
+    def over_budget(self, buffers: Reading, budget: int | None) -> str:
+        for place, used in self._with_scratch(self._readings[-1]).items():
+            if budget is not None and (overhead := used - buffers[place]) > budget:
+                return (
+                    f"{format_size(overhead)} of {place} memory beyond the buffers, "
+                    f"over the budget of {format_size(budget)}"
+                )
+        return ""
 
 
-def leak(readings: list[Reading]) -> str:
-    """A cache fills once; a leak grows between every two readings."""
-    for place in readings[0] if len(readings) > 3 else ():
-        if all(after[place] - before[place] > _LEAK_BYTES for before, after in pairwise(readings)):
-            return f"{place} memory leak: it grew steadily, by {format_size(readings[-1][place] - readings[0][place])}"
-    return ""
-
-
-def over_budget(reading: Reading, payload_bytes: int, budget: int | None) -> str:
-    for place, used in reading.items():
-        if budget is not None and used - payload_bytes > budget:
-            overhead = format_size(used - payload_bytes)
-            return f"{overhead} of {place} memory beyond the buffers, over the budget of {format_size(budget)}"
-    return ""
+def _reset_peak() -> bool:
+    """Whether the kernel allowed it; a sandbox may not."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+        return True
+    return False

@@ -7,7 +7,6 @@ import numpy as np
 from rankproof.backends.base import Operation, World
 from rankproof.worker.trial import Trial
 
-_WARM_UPS = 2
 _FEWEST, _MOST = 5, 1000
 
 
@@ -16,11 +15,13 @@ def time_case(trial: Trial, operation: Operation, group: World, budget_s: float)
         trial.rewrite_input()
         return operation.run_timed()
 
-    for _ in range(_WARM_UPS):
+    # The checked iterations were the warm-up, but the first barrier also waits for ranks that are still checking.
+    once()
+    count = _FEWEST
+    if budget_s:
         started = time.perf_counter()
         once()
-        iteration_s = time.perf_counter() - started
-    count = min(_MOST, max(_FEWEST, int(budget_s / max(group.exchange(iteration_s)))))
+        count = min(_MOST, max(count, int(budget_s / max(group.exchange(time.perf_counter() - started)))))
     samples = [once() for _ in range(count - 1)]
     trial.prepare()
     samples.append(operation.run_timed())

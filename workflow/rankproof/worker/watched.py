@@ -26,7 +26,7 @@ class WatchedWorld(World):
 
 class WatchedOperation(Operation):
     def __init__(self, operation: Operation, name: str, progress: Progress) -> None:
-        super().__init__(self._run, operation.barrier)
+        super().__init__(self._run, operation.barrier, input_undefined=operation.input_undefined)
         self._operation, self._name, self._progress = operation, name, progress
 
     def _run(self) -> None:
