@@ -1,0 +1,55 @@
+"""`rankproof selftest`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from rankproof.analysis.results import read_results
+from rankproof.cli.progress import showing_progress
+from rankproof.model.errors import UsageError
+from rankproof.model.plan import ERRORS, PLAN_FILE, Plan
+from rankproof.pipeline.driver import run_snakemake
+from rankproof.pipeline.opening import open_run
+from rankproof.pipeline.request import Request
+from rankproof.pipeline.selftest import is_selftest, judge, selftest_config
+from rankproof.pipeline.stages import conclude
+from rankproof.pipeline.terminal import print_outcome
+from rankproof.plan.loader import dump_config
+
+
+@click.command()
+@click.option(
+    "--out", "-o", type=click.Path(path_type=Path), default="selftest", show_default=True, help="The results folder."
+)
+def command(out: Path) -> None:
+    """Plant faults in real runs, and show that each is caught."""
+    _run(out)
+    if any((out / ERRORS).glob("*")) or not (out / "summary.json").exists():
+        sys.exit(print_outcome(out) or 1)
+    verdicts = list(judge(read_results(out)))
+    name_width, about_width = (max(len(verdict[column]) for verdict in verdicts) for column in (0, 1))
+    for name, about, found, objection in verdicts:
+        mark = click.style("MISSED", fg="red") if objection else click.style("ok    ", fg="green")
+        click.echo(f"{mark}  {name:{name_width}}  {about:{about_width}}  {objection or found}")
+    if missed := sum(bool(verdict.objection) for verdict in verdicts):
+        click.secho(f"FAIL: {missed} of {len(verdicts)} runs did not end as they should", fg="red", bold=True)
+    else:
+        tally = f"all {len(verdicts) - 1} planted faults were caught and rightly classed, and the control passed"
+        click.secho(f"PASS: {tally}", fg="green", bold=True)
+    click.echo(f"Report, in which the planted faults fail: {out / 'report.html'}")
+    sys.exit(1 if missed else 0)
+
+
+def _run(out: Path) -> None:
+    if (out / PLAN_FILE).exists() and not is_selftest(Plan.read(out / PLAN_FILE)):
+        raise UsageError(f"{out} holds the results of a real run, which selftest would replace; choose another folder")
+    with tempfile.TemporaryDirectory() as scratch:
+        config = Path(scratch, "selftest.yaml")
+        config.write_text(dump_config(selftest_config()))
+        request = Request(out, config, fresh=True)
+        run = open_run(request)
+    with showing_progress(run, out) as tick:
+        run_snakemake(request, run.plan, [], tick)
+    conclude(out)
