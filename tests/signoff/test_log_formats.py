@@ -23,6 +23,8 @@ def old_nccl(error, dtype="float", **options):
 
 STATUSES = {
     "wrong count under an OK footer": (nccl_log(nccl_row(wrong=3)), "FAIL PASS"),
+    "pasted from a page": (nccl_log(nccl_row()).replace(" ", "\xa0"), "PASS PASS"),
+    "coloured": (nccl_log(f"\x1b[1;32m{nccl_row()}\x1b[0m"), "PASS PASS"),
     "wrong count with an exponent": (nccl_log(nccl_row(wrong="1.04858e+06")), "FAIL PASS"),
     "failing footer under clean rows": (nccl_log(nccl_row(), footer="2 FAILED"), "PASS PASS FAIL"),
     "zeros with checking off": (nccl_log(nccl_row(), validation=0), "UNCHECKED UNCHECKED"),

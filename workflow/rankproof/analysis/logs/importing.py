@@ -9,11 +9,9 @@ from typing import NamedTuple
 from rankproof.analysis import tables
 from rankproof.analysis.logs.cases import Cells, case_rows, sample_rows, supply
 from rankproof.analysis.logs.printed import Run
-from rankproof.analysis.logs.reader import read_log
+from rankproof.analysis.logs.reader import MAX_ROWS, read_log
 from rankproof.analysis.results import Host, Manifest, Results, new_manifest
 from rankproof.model.errors import UsageError
-
-MAX_ROWS = 100_000
 
 
 class Imported(NamedTuple):

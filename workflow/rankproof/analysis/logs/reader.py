@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from rankproof.analysis.logs.formats import FORMATS
@@ -13,9 +14,11 @@ from rankproof.model.units import format_size
 
 MAX_LOG_BYTES = 128 << 20
 MAX_RUNS = 10_000
+MAX_ROWS = 100_000
 
 _LONGEST_PREFIX = 200
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_ROW = re.compile(r"\n[ \t]*\d+[ \t|]+\d")
+_UNPRINTED = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\x00")
 
 # What tools, launchers, shells and schedulers print when a run dies. Searched one by one, which is far quicker.
 _DEATHS = [
@@ -39,8 +42,9 @@ def read_log(path: Path) -> list[Run]:
             f"{path} has {format_size(size)}, past the limit of {format_size(MAX_LOG_BYTES)} a log; "
             "remove its debug lines, or split it"
         )
-    text = _COLOUR.sub("", path.read_text(encoding="utf-8-sig", errors="replace"))
-    if not (starts := list(_run_starts(text))):
+    # Logs come from terminals, with colours, and from web pages, with non-breaking spaces.
+    text = _UNPRINTED.sub("", path.read_text(encoding="utf-8-sig", errors="replace")).replace("\xa0", " ")
+    if not (starts := list(islice(_run_starts(text), MAX_RUNS + 1))):
         known = listing([kind.name for kind in FORMATS], len(FORMATS))
         problem = "is not a log that rankproof knows" if text.strip() else "is empty"
         raise UsageError(f"{path} {problem}; it reads plain UTF-8 text from {known}")
@@ -48,7 +52,12 @@ def read_log(path: Path) -> list[Run]:
         raise UsageError(f"{path} holds more than the limit of {MAX_RUNS:,} runs; split it")
 
     ends = [start for start, _, _ in starts[1:]] + [len(text)]
-    runs = [_read_run(kind, text[start:end], prefix) for (start, prefix, kind), end in zip(starts, ends, strict=True)]
+    runs, room = [], MAX_ROWS
+    for (start, prefix, kind), end in zip(starts, ends, strict=True):
+        bare = _without_prefix(text[start:end], prefix)
+        if (room := room - len(_ROW.findall(bare))) < 0:
+            raise UsageError(f"{path} holds more than the limit of {MAX_ROWS:,} rows; split it")
+        runs.append(_read_run(kind, bare, text[start:end]))
     if death := _last_words(text[: starts[0][0]]):
         unborn = Table(runs[0].tables[0].backend)
         runs.insert(0, Run(runs[0].tool, [unborn], cut_short=f"a run died before its first line: {death}"))
@@ -67,12 +76,13 @@ def _run_starts(text: str) -> Iterator[tuple[int, str, Format]]:
     for position, number, order in marks:
         if number != current or (order <= reached and order < len(FORMATS[number].openings)):
             start = text.rfind("\n", 0, position) + 1
-            yield start, text[start:position][-_LONGEST_PREFIX:], FORMATS[number]
+            yield start, text[max(start, position - _LONGEST_PREFIX) : position], FORMATS[number]
         current, reached = number, order
 
 
-def _read_run(kind: Format, text: str, prefix: str) -> Run:
-    run = kind.read(_without_prefix(text, prefix).split("\n"))
+def _read_run(kind: Format, bare: str, text: str) -> Run:
+    """Deaths are looked for in the `text` that still has its prefixes, since those name the host."""
+    run = kind.read(bare.split("\n"))
     # A tool that finds wrong data exits with an error, and its launcher then says that it died.
     found_wrong = run.failure or any(row.status == Status.FAIL for table in run.tables for row in table.rows)
     if (run.cut_short or not found_wrong) and (death := _last_words(text)):
