@@ -12,7 +12,8 @@ rule build:
         runtime=20,
         slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
         slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),
-        gpu=pipeline.of_launch(lambda launch: min(1, launch.placement.gpus)),
+        gres=pipeline.of_launch(needs.gpus),
+        tasks_per_gpu=0,
     conda:
         None
     shell:

@@ -17,7 +17,7 @@ rule launch:
         nodes=pipeline.of_launch(lambda launch: launch.placement.nodes),
         tasks=pipeline.of_launch(needs.tasks),
         cpus_per_task=1,
-        gpu=pipeline.of_launch(lambda launch: launch.placement.gpus * launch.placement.nodes),
+        gres=pipeline.of_launch(needs.gpus),
         tasks_per_gpu=0,
         mem_mb=pipeline.of_launch(needs.node_memory_mb),
         runtime=pipeline.of_launch(needs.minutes),

@@ -104,6 +104,8 @@ def _backend(spec: BackendSpec) -> str:
     try:
         versions = describe_backend(spec.name, soc, 1)["versions"]
     except MissingToolError as error:
-        raise MissingToolError(" ".join(str(error).split())) from None
+        # How to get each missing part is said above.
+        needs = [line.strip(" -").partition(";")[0] for line in str(error).splitlines() if line.startswith("  - ")]
+        raise MissingToolError("\n".join(needs or [str(error)])) from None
     packages = [f"{package} {versions[package]}" for package in spec.packages]
     return ", ".join(packages) or ("simulated on the CPU: correctness only" if spec.simulated else f"for {soc}")

@@ -35,3 +35,8 @@ def node_memory_mb(launch: Launch) -> int:
 def tasks(launch: Launch) -> int:
     """Snakemake's Slurm plugin refuses an MPI job of one task."""
     return max(2, launch.placement.nodes)
+
+
+def gpus(launch: Launch) -> str:
+    """On each node."""
+    return f"gpu:{launch.placement.gpus}" if launch.placement.gpus else ""
