@@ -146,6 +146,8 @@ class Operation:
 class Communicator(ABC):
     """The library's own handle on the world, or on a subgroup."""
 
+    shares_device = False  # with another rank, which makes its times no measure of the library
+
     @abstractmethod
     def allocate(self, case: Case, size_bytes: int) -> Memory:
         """All ranks of the group ask for the same size."""

@@ -1,9 +1,10 @@
 """The CUDA kernels, their simulation and NCCL's C API: libraries that fill and check on the device."""
 
 import ctypes
+from collections.abc import Sequence
 
-from rankproof.backends.base import Context, Memory
-from rankproof.backends.kernels import KernelBackend, MirroredMemory, RegisteredMemory
+from rankproof.backends.base import Communicator, Context, Memory, World
+from rankproof.backends.kernels import KernelBackend, KernelCommunicator, MirroredMemory, RegisteredMemory
 from rankproof.model.case import Case
 from rankproof.model.machine import mapped_libraries
 from rankproof.native.checker import Checker
@@ -31,6 +32,12 @@ class CudaBackend(KernelBackend):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._checker = Checker(self.library.path)
+
+    def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:
+        communicator = super().connect(members, group)
+        if isinstance(communicator, KernelCommunicator):
+            communicator.shares_device = self.library.c.rp_gpu_ranks_on_device(communicator.comm.handle) > 1
+        return communicator
 
     def allocate(self, comm: KernelComm, case: Case, size_bytes: int) -> Memory:
         if case.data == "exact":

@@ -97,7 +97,7 @@ class Rank:
             self._do("training", world, partial(train, launch, context, self._progress, self._attempt.parent))
         else:
             session = Session(launch, backend, node, self._progress)
-            ready(**session.describe())
+            ready(**session.describe(), oversubscribed=not node.threads or session.shares_device)
             for case in launch.cases[first_task:]:
                 self._do(case.case_id, world, partial(session.run, case))
             world.exchange(None)
