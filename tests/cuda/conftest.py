@@ -1,6 +1,4 @@
 import os
-import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +6,7 @@ import pytest
 from rankproof.model.paths import KERNELS
 from rankproof.toolchain.build import build
 from rankproof.toolchain.cuda import CudaFamily
-from tests.cuda.machines import SOC, fake_gpus
+from tests.cuda.machines import SOC, fake_tool, run_compiler
 from tests.support import require
 
 
@@ -25,9 +23,7 @@ def stand_in(nccl_home, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-in")
     includes = [f"-I{KERNELS / 'cuda/sim/include'}", f"-isystem{nccl_home / 'include'}"]
     source = Path(__file__).with_name("nccl_stand_in.cpp")
-    compiler = shlex.split(os.environ.get("CXX") or "c++")
-    flags = ["-std=c++17", "-fPIC", "-Wall", "-Wextra", "-Werror"]
-    subprocess.run([*compiler, *flags, *includes, "-c", source, "-o", folder / "nccl.o"], check=True)
+    run_compiler(*includes, "-c", source, "-o", folder / "nccl.o")
     settings = [
         "-DRANKPROOF_CUDA_SIM=ON",
         f"-DNCCL_INCLUDE_DIR={nccl_home / 'include'}",
@@ -43,4 +39,4 @@ def gpus(tmp_path, monkeypatch):
     """Call it with the lines that nvidia-smi is to print."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    return lambda *lines, **options: fake_gpus(tmp_path / "bin", lines, **options)
+    return lambda *lines, status=0: fake_tool(tmp_path / "bin/nvidia-smi", lines, status)

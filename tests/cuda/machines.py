@@ -1,6 +1,8 @@
 """Stand-ins for a GPU machine's tools, and ranks started without the pipeline."""
 
+import os
 import shlex
+import subprocess
 from dataclasses import replace
 
 from benchmarks.gpu_ranks import run_launch
@@ -20,8 +22,13 @@ def fake_tool(path, lines, status=0):
     path.chmod(0o755)
 
 
-def fake_gpus(folder, lines, status=0):
-    fake_tool(folder / "nvidia-smi", lines, status)
+def fake_toolkit(home, version):
+    fake_tool(home / "bin/nvcc", [f"Cuda compilation tools, V{version}", "sm_80", "sm_90"])
+
+
+def run_compiler(*arguments):
+    flags = ["-std=c++17", "-fPIC", "-Wall", "-Wextra", "-Werror"]
+    subprocess.run([*shlex.split(os.environ.get("CXX") or "c++"), *flags, *arguments], check=True)
 
 
 def run_suites(backend, library, ranks, suites, folder, *, as_processes=False):

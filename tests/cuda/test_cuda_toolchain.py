@@ -5,20 +5,17 @@ import pytest
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.toolchain.cuda import CudaFamily
 from rankproof.toolchain.socs import resolve
-from tests.cuda.machines import A100, H100, OTHER_H100, fake_tool
+from tests.cuda.machines import A100, H100, OTHER_H100, fake_toolkit
 
 FAMILY = CudaFamily()
 
 
 @pytest.fixture(autouse=True)
-def toolkit(tmp_path, monkeypatch):
-    def install(version):
-        fake_tool(tmp_path / "cuda/bin/nvcc", [f"Cuda compilation tools, V{version}", "sm_80", "sm_90"])
-
+def cuda_12(tmp_path, monkeypatch):
+    fake_toolkit(tmp_path / "cuda", "12.4.131")
     monkeypatch.setenv("CUDA_HOME", str(tmp_path / "cuda"))
     monkeypatch.setenv("NCCL_HOME", str(tmp_path / "nccl"))
-    install("12.4.131")
-    return install
+    monkeypatch.setattr("rankproof.toolchain.cuda.find_driver", lambda: 12)
 
 
 def refusal(backend, soc="sm_90", ranks=1):
@@ -76,9 +73,9 @@ def test_only_our_kernels_let_ranks_share_a_gpu(gpus):
         assert "a GPU for each of 3 ranks, and this machine has 2" in refusal(backend, ranks=3)
 
 
-def test_all_that_is_missing_is_said_at_once(gpus, toolkit):
+def test_all_that_is_missing_is_said_at_once(gpus, tmp_path):
     gpus("No devices were found", status=6)
-    toolkit("11.8.89")
+    fake_toolkit(tmp_path / "cuda", "11.8.89")
     message = refusal("nccl-local")
     for words in ("No devices were found", "version 11.8.89; install the CUDA toolkit", "pip install nvidia-nccl-cu13"):
         assert words in message
@@ -87,6 +84,12 @@ def test_all_that_is_missing_is_said_at_once(gpus, toolkit):
 def test_a_toolkit_older_than_the_gpu(gpus):
     gpus("10.0, NVIDIA B200, GPU-44dd, 580.65.06")
     assert "nvcc 12.4.131 builds only" in refusal("cuda", "sm_100")
+
+
+def test_a_toolkit_newer_than_the_driver(gpus, tmp_path):
+    gpus("9.0, NVIDIA H100 PCIe, GPU-66ff, 535.183.01")
+    fake_toolkit(tmp_path / "cuda", "13.0.88")
+    assert "driver 535.183.01 runs CUDA 12, and nvcc builds for CUDA 13" in refusal("cuda")
 
 
 def test_what_doctor_and_the_manifest_are_told(gpus):

@@ -1,5 +1,6 @@
 """NVIDIA GPUs: finding them, nvcc and NCCL."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ _OLDEST_TOOLKIT = 12
 
 _GET_NVCC = f"install the CUDA toolkit, {_OLDEST_TOOLKIT}.0 or later, and put nvcc on PATH or set CUDA_HOME"
 _GET_NCCL = "run `pip install nvidia-nccl-cu13` (cu12 for CUDA 12), or set NCCL_HOME to a folder with include/ and lib/"
+_GET_DRIVER = "install all of NVIDIA's driver, or in a container set NVIDIA_DRIVER_CAPABILITIES=compute,utility"
 _GET_TORCH = "torch has no CUDA support here; install a CUDA build of it, as pytorch.org describes"
 
 
@@ -73,6 +75,18 @@ def _visible(gpus: list[Gpu], chosen: str) -> list[Gpu]:
     return visible
 
 
+def find_driver() -> int:
+    """The newest major version of CUDA that the driver's library runs. Asking for it starts no device."""
+    version = ctypes.c_int()
+    try:
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError as error:
+        raise MissingToolError(
+            f"nvidia-smi lists a GPU, but CUDA's driver did not load ({error}); {_GET_DRIVER}"
+        ) from None
+    return version.value // 1000
+
+
 def find_nvcc() -> Nvcc:
     if home := os.environ.get("CUDA_HOME"):
         path = shutil.which(Path(home, "bin", "nvcc").absolute())
@@ -109,6 +123,12 @@ def _require_gpus(backend: str, soc: str, local_ranks: int) -> None:
         raise MissingToolError(
             f"NCCL needs a GPU for each of {local_ranks} ranks, and this machine has {len(gpus)}; "
             "use fewer ranks, or the cuda backend, whose ranks can share a GPU"
+        )
+    newest = find_driver()
+    if backend != "nccl" and (needed := int(find_nvcc().version.partition(".")[0])) > newest:
+        raise MissingToolError(
+            f"driver {gpus[0].driver} runs CUDA {newest}, and nvcc builds for CUDA {needed}; "
+            f"update the driver, or set CUDA_HOME to a CUDA {newest} toolkit"
         )
 
 
