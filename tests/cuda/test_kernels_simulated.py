@@ -59,6 +59,10 @@ def test_five_ranks_on_four_gpus_and_their_subgroups(library, tmp_path):
     assert not_passed(run_suites("cuda-sim", library, 5, [suite], tmp_path / "run")) == []
 
 
+def test_ranks_know_when_they_share_a_gpu(library):
+    assert on_threads(library, 5, lambda comm: comm.library.c.rp_gpu_ranks_on_device(comm.handle)) == [2, 1, 1, 1, 2]
+
+
 def test_every_alignment_of_input_and_output(library):
     """Against NumPy, with the bytes around the output: each call is queued behind the last, with no meeting between."""
     ranks, room = 3, 4096

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -27,11 +28,13 @@ def load_without_gpu(path):
     return library
 
 
-@pytest.mark.parametrize("soc", ["sm_80", "sm_100"])
-def test_the_kernels_build_without_spills(soc):
-    path = build("cuda", soc)
-    assert set(re.findall(rb"-arch (sm_\d+)", path.read_bytes())) == {soc.encode()}
-    load_without_gpu(path)
+def test_the_kernels_build_for_two_architectures_without_spills():
+    socs = ["sm_80", "sm_100"]
+    with ThreadPoolExecutor() as pool:
+        paths = list(pool.map(lambda soc: build("cuda", soc), socs))
+    for soc, path in zip(socs, paths, strict=True):
+        assert set(re.findall(rb"-arch (sm_\d+)", path.read_bytes())) == {soc.encode()}
+        load_without_gpu(path)
 
 
 def test_nccl_local_links_the_real_library(nccl_home, monkeypatch):
