@@ -73,19 +73,41 @@ void require_one_host(const std::vector<Member>& members) {
   }
 }
 
+// The number after `key` in a file with a key and a number on each line, or `otherwise`.
+uint64_t read_field(const std::string& path, const std::string& key, uint64_t otherwise) {
+  std::ifstream file(path);
+  for (std::string word; file >> word;) {
+    if (uint64_t value; word == key && file >> value) return value;
+  }
+  return otherwise;
+}
+
+// What a control group and those above it have left, counting the file cache as free.
+uint64_t room_in_group(const std::string& root, std::string group, const char* limit_file, const char* anonymous,
+                       const char* shared) {
+  uint64_t room = UINT64_MAX;
+  for (group += '/'; !group.empty();) {
+    group.erase(group.rfind('/'));
+    if (uint64_t limit; std::ifstream(root + group + '/' + limit_file) >> limit) {
+      const std::string statistics = root + group + "/memory.stat";
+      const uint64_t used = read_field(statistics, anonymous, 0) + read_field(statistics, shared, 0);
+      room = std::min(room, limit - std::min(limit, used));
+    }
+  }
+  return room;
+}
+
 // A memfd has no quota: going past this would wake the out-of-memory killer instead of failing.
 uint64_t available_bytes() {
-  uint64_t available = UINT64_MAX / 2;
-  std::string line;
-  for (std::ifstream meminfo("/proc/meminfo"); std::getline(meminfo, line);) {
-    if (line.rfind("MemAvailable:", 0) == 0) available = std::stoull(line.substr(line.find(':') + 1)) * 1024;
-  }
-  for (std::ifstream groups("/proc/self/cgroup"); std::getline(groups, line);) {
-    if (line.rfind("0::", 0) != 0) continue;
-    for (std::string group = line.substr(3) + "/"; !group.empty();) {
-      group.erase(group.rfind('/'));
-      uint64_t limit;
-      if (std::ifstream("/sys/fs/cgroup" + group + "/memory.max") >> limit) available = std::min(available, limit);
+  uint64_t available = read_field("/proc/meminfo", "MemAvailable:", UINT64_MAX >> 11) << 10;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string id, controller, group;
+       std::getline(groups, id, ':') && std::getline(groups, controller, ':') && std::getline(groups, group);) {
+    if (controller.empty()) {
+      available = std::min(available, room_in_group("/sys/fs/cgroup", group, "memory.max", "anon", "shmem"));
+    } else if (controller == "memory") {  // version 1
+      available = std::min(available, room_in_group("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes",
+                                                    "total_rss", "total_shmem"));
     }
   }
   return available;

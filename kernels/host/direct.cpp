@@ -28,9 +28,9 @@ struct Buffers {
   }
 
   // Moves every input on by `at`.
-  Inputs inputs(int ranks, uint64_t at) {
-    for (int rank = 0; rank < ranks; ++rank) send[rank] += at;
-    return {send, ranks};
+  Inputs inputs(const Communicator& comm, uint64_t at) {
+    for (int rank = 0; rank < comm.size; ++rank) send[rank] += at;
+    return {send, comm.size, comm.rank};
   }
 
   const std::byte* send[kMaxRanks];
@@ -53,7 +53,7 @@ void spread(const Communicator& comm, int first, int end, uint64_t bytes, const 
 // Fills our output from all ranks' inputs, which it reads from `at`.
 void reduce_for_self(Communicator& comm, const Task& task, uint64_t at) {
   Buffers buffers(comm, task);
-  if (task.recv_bytes) task.reduce(buffers.inputs(comm.size, at), {&task.recv, 1, comm.streams(task)}, task.recv_bytes);
+  reduce_into(task.reduce, buffers.inputs(comm, at), {&task.recv, 1, comm.streams(task)}, task.recv_bytes);
   comm.steps.barrier();
 }
 
@@ -156,8 +156,8 @@ void two_shot(Communicator& comm, const Task& task) {
     if (task.call.collective == RP_REDUCE && peer != task.call.root) continue;
     to[outputs++] = buffers.recv[peer] + slices.start(comm.rank);
   }
-  reduce_for_peers(task.reduce, buffers.inputs(comm.size, slices.start(comm.rank)), {to, outputs, comm.streams(task)},
-                   slices.size(comm.rank));
+  reduce_into(task.reduce, buffers.inputs(comm, slices.start(comm.rank)), {to, outputs, comm.streams(task)},
+              slices.size(comm.rank));
   comm.steps.barrier();
 }
 

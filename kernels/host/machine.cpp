@@ -30,7 +30,7 @@ const VectorUnit& pick_vector_unit() {
   if (cap != "portable" && cap != "avx2" && cap != "avx512") {
     fail(RP_INVALID_ARGUMENT, "RANKPROOF_VECTOR is '", cap, "'; it can be portable, avx2 or avx512");
   }
-#if defined(__x86_64__)
+#if defined(RANKPROOF_X86_VECTORS)
   if (cap == "avx512" && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
     return vector_units::avx512;

@@ -42,17 +42,22 @@ inline void copy_for_peers(const VectorUnit& unit, const std::byte* from, Output
   }
 }
 
-// Reduces once for all outputs. An output may be one of the inputs.
-inline void reduce_for_peers(Reduce reduce, const Inputs& inputs, Outputs outputs, uint64_t bytes) {
-  if (outputs.stream) return reduce(inputs, outputs, bytes);
-  alignas(kLine) std::byte block[kBlock];
-  std::byte* const to = block;
+// Reduces into the first output, and hands each block on to the others while it is in the first-level cache.
+inline void reduce_into(Reduce reduce, Inputs inputs, Outputs outputs, uint64_t bytes) {
+  inputs.ahead = std::max(unsigned(kPrefetchAhead) / (inputs.count - 1), unsigned(8 * kLine));
+  for (uint64_t at = 0; at < std::min(inputs.ahead, bytes); at += kLine) {
+    for (int input = 0; input < inputs.count; ++input) {
+      if (input != inputs.own) __builtin_prefetch(inputs.from[input] + at);
+    }
+  }
+  if (outputs.stream || outputs.count == 1) return reduce(inputs, outputs, bytes);
   const std::byte* from[kMaxRanks];
   for (uint64_t at = 0; at < bytes; at += kBlock) {
     const uint64_t length = part(bytes, at, kBlock);
+    std::byte* const block = outputs.to[0] + at;
     for (int input = 0; input < inputs.count; ++input) from[input] = inputs.from[input] + at;
-    reduce({from, inputs.count, bytes - at - length}, {&to, 1, false}, length);
-    for (int output = 0; output < outputs.count; ++output) copy_for_peer(outputs.to[output] + at, block, length);
+    reduce({from, inputs.count, inputs.own, inputs.ahead, bytes - at - length}, {&block, 1, false}, length);
+    for (int output = 1; output < outputs.count; ++output) copy_for_peer(outputs.to[output] + at, block, length);
   }
 }
 

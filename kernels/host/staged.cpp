@@ -31,7 +31,7 @@ void reduce_pieces(Communicator& comm, const Task& task, const std::byte* own, u
                    uint64_t bytes, bool stream) {
   const std::byte* from[kMaxRanks];
   for (int peer = 0; peer < comm.size; ++peer) from[peer] = peer == comm.rank ? own : await_lane(comm, peer, lane);
-  task.reduce({from, comm.size}, {&to, 1, stream}, bytes);
+  reduce_into(task.reduce, {from, comm.size, comm.rank}, {&to, 1, stream}, bytes);
 }
 
 // Copies a piece of what this rank sends to itself.

@@ -11,9 +11,6 @@ namespace {
 
 constexpr int kUnroll = 4;
 
-// Hardware prefetchers stop at each page, and run too few lines ahead for another core's cache.
-constexpr uint64_t kPrefetchAhead = 32 * kLine;
-
 template <uint64_t Bytes>
 [[gnu::always_inline]] inline void prefetch(const std::byte* from) {
 #pragma GCC unroll 4
@@ -74,8 +71,10 @@ uint64_t reduce_blocks(Inputs inputs, Outputs outputs, uint64_t at, uint64_t end
   constexpr uint64_t kBytes = Count * sizeof(Stored);
   for (; at + kBytes <= end; at += kBytes) {
     // Never past the end: those lines are a peer's to write.
-    if (Count > 1 && at + kPrefetchAhead + kBytes <= end + inputs.beyond) {
-      for (int input = 0; input < inputs.count; ++input) prefetch<kBytes>(inputs.from[input] + at + kPrefetchAhead);
+    if (Count > 1 && at + inputs.ahead + kBytes <= end + inputs.beyond) {
+      for (int input = 0; input < inputs.count; ++input) {
+        if (input != inputs.own || outputs.stream) prefetch<kBytes>(inputs.from[input] + at + inputs.ahead);
+      }
     }
     const auto read = [&](int input, int i) {
       return Format::template widen<Lanes>(load<Stored>(inputs.from[input] + at + i * sizeof(Stored)));

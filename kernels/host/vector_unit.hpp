@@ -9,9 +9,14 @@ namespace rankproof {
 constexpr int kMaxRanks = 64;
 constexpr uint64_t kLine = 64;
 
+// Hardware prefetchers stop at each page, and run too few lines ahead for another core's cache.
+constexpr uint64_t kPrefetchAhead = 64 * kLine;
+
 struct Inputs {
   const std::byte* const* from;
   int count;
+  int own;              // the one that this core wrote; the others are prefetched
+  uint64_t ahead = 0;   // by this many bytes
   uint64_t beyond = 0;  // bytes after these that the caller will reduce next, and that may be prefetched
 };
 

@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.24)
 project(stress LANGUAGES CXX)
 
 set(KERNELS ${CMAKE_CURRENT_SOURCE_DIR}/../../../kernels)
+set(RANKPROOF_WERROR ON CACHE BOOL "")
 add_subdirectory(${KERNELS} kernels)
 
 add_executable(stress main.cpp)
