@@ -8,7 +8,7 @@ import ctypes
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ class Channel:
 
     def __init__(self, node: Node, sender: int, receiver: int) -> None:
         self._node, self._sender, self._receiver = node, sender, receiver
+        self._comm: KernelComm | None = None
         self._failure: Exception | None = None
         self._jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         # A daemon, so that a receive that nobody answers does not keep a failing program alive.
@@ -37,21 +38,19 @@ class Channel:
     def close(self) -> None:
         self._jobs.put(None)
 
-    @cached_property
-    def _comm(self) -> KernelComm:
-        return self._node.connect_pair(self._sender, self._receiver)
-
     def _serve(self) -> None:
         while job := self._jobs.get():
             job()
             del job  # It holds a tensor.
-        if "_comm" in vars(self):
+        if self._comm:
             self._comm.close()
 
     def _move(self, address: int, length: int) -> None:
         if self._failure:
             raise self._failure
         try:
+            # Not a cached_property: in Python 3.11 all instances share its lock, and connecting waits for a peer.
+            self._comm = self._comm or self._node.connect_pair(self._sender, self._receiver)
             if self._node.rank == self._sender:
                 self._comm.run(make_call("send_recv", send=address, count=length, send_to=1))
             else:

@@ -9,8 +9,8 @@ MAX_RANKS = 1024
 _ONE_SIDED = ("put", "get", "ring")
 _DEVICE_COLLECTIVES = ("all_gather", "all_reduce", "reduce_scatter")
 _UNEVEN_METHODS = {
-    "all_gather_v": ("per_rank", "padded", "all_to_all"),
-    "reduce_scatter_v": ("per_rank", "padded", "all_to_all"),
+    "all_gather_v": ("per_rank", "padded", "all_to_all", "send_recv"),
+    "reduce_scatter_v": ("per_rank", "padded", "all_to_all", "send_recv"),
 }
 
 
