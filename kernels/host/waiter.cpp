@@ -44,6 +44,16 @@ bool Waiter::shares_core(Event event, Event other) {
   return core_of(event.rank) == core || core_of(other.rank) == core;
 }
 
+// A busy stranger keeps the core for a whole time slice after each yield, whereas a sleeper is woken at once. One slow
+// yield may be chance; after two close together we sleep instead, for a while.
+void Waiter::note_yield(Clock::duration took, Clock::time_point now) {
+  if (took < kYieldFor) {
+    ++quick_yields_;
+  } else if (std::exchange(quick_yields_, 0) < kQuickYieldsToForget) {
+    no_yield_until_ = now + std::min<Clock::duration>(16 * took, kLongestNap);
+  }
+}
+
 void Waiter::wait_long(Event event, Event other, const void* test, bool (*ready)(const void*)) {
   const auto start = Clock::now();
   auto now = start;
@@ -57,8 +67,7 @@ void Waiter::wait_long(Event event, Event other, const void* test, bool (*ready)
   while (now >= no_yield_until_ && now - start < kYieldFor) {
     sched_yield();
     const auto before = std::exchange(now, Clock::now());
-    // A busy stranger keeps the core for a whole time slice after each yield, whereas a sleeper is woken at once.
-    if (now - before > kYieldFor) no_yield_until_ = now + std::min<Clock::duration>(8 * (now - before), kLongestNap);
+    note_yield(now - before, now);
     if (ready(test)) return;
   }
 

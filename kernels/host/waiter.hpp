@@ -55,6 +55,7 @@ class Waiter {
 
  private:
   static constexpr int kSpinsPerClockRead = 64;
+  static constexpr uint64_t kQuickYieldsToForget = 16;
 
   static void relax() {
 #if defined(__x86_64__)
@@ -65,6 +66,7 @@ class Waiter {
   }
 
   bool shares_core(Event event, Event other);
+  void note_yield(Clock::duration took, Clock::time_point now);
   void wake(Event event);
   void wait_long(Event event, Event other, const void* test, bool (*ready)(const void*));
 
@@ -72,6 +74,7 @@ class Waiter {
   int rank_;
   double timeout_s_;
   bool has_core_;
+  uint64_t quick_yields_ = kQuickYieldsToForget;  // since the last slow one
   Clock::time_point no_yield_until_{};
 };
 
