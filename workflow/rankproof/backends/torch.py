@@ -24,7 +24,6 @@ _LIBRARY_FILES = {
     "rankproof": ("librankproof_host.",),
 }
 _THROUGH_OUR_LIBRARY = ("all_gather_v", "reduce_scatter_v")
-_DENSE_ONLY_IN_GLOO = ("all_to_all", "all_to_all_v", "send_recv")
 _NO_SCRATCH = ("all_reduce", "reduce", "broadcast", "barrier")
 
 
@@ -93,14 +92,15 @@ class TorchBackend(Backend):
             return "hccl does not reduce float64"
         if self._name == "hccl" and case.op == "prod" and case.dtype == "bfloat16":
             return "hccl has no prod of bfloat16"
-        if case.strided and self._refuses_strides(case.collective):
+        if case.strided and self._refuses_strides(case):
             return f"{self._name} refuses strided tensors in {case.collective}"
         return None
 
-    def _refuses_strides(self, collective: str) -> bool:
-        if self._device.type == "cpu":
-            return self._name == "gloo" and collective in _DENSE_ONLY_IN_GLOO
-        return collective not in _THROUGH_OUR_LIBRARY
+    def _refuses_strides(self, case: Case) -> bool:
+        if self._name != "gloo":
+            return self._device.type != "cpu" and case.collective not in _THROUGH_OUR_LIBRARY
+        # Of an all_to_all, Gloo refuses only a strided input, and in place it is handed a dense copy of that.
+        return case.collective == "send_recv" or (case.collective.startswith("all_to_all") and not case.in_place)
 
     def device_memory(self) -> tuple[int, int] | None:
         if self._device.type == "cpu":

@@ -25,6 +25,8 @@ def __dir__() -> list[str]:
 def _create_group(settings: Any, options: Options | None) -> _torch_distributed.ProcessGroup:
     from rankproof.distributed.process_group import SharedMemoryGroup  # Only its users pay for importing it.
 
+    if not isinstance(options, Options | None):
+        raise ValueError(f"pg_options must be a rankproof.distributed.Options, not {type(options).__name__}")
     timeout_s = settings.timeout.total_seconds()
     return SharedMemoryGroup(settings.store, settings.group_rank, settings.group_size, timeout_s, options or Options())
 

@@ -11,10 +11,11 @@ import torch
 import torch.distributed as dist
 
 from rankproof.distributed.options import Options
-from rankproof.native.kernels import KernelComm, KernelLibrary, KernelTimeoutError
+from rankproof.native.kernels import KernelComm, KernelLibrary, KernelTimeoutError, make_call
 from rankproof.toolchain.build import build
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+_PAIR_STAGING_BYTES = 1 << 20  # small, since a rank may talk to every other
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.0002, 0.02
 
 
@@ -63,22 +64,26 @@ class Node:
         self.library = KernelLibrary(options.library or build("host"))
 
     def connect_all(self) -> KernelComm:
-        return self._connect("all", range(self.size), self._threads)
+        return self._connect("all", range(self.size), self._threads, self._options.staging_bytes)
 
     def connect_pair(self, sender: int, receiver: int) -> KernelComm:
         """The sender is its rank 0. It serves a background thread, which has no core of its own to spin on."""
-        return self._connect(f"{sender}-{receiver}", (sender, receiver), threads=0)
+        staging_bytes = min(self._options.staging_bytes or _PAIR_STAGING_BYTES, _PAIR_STAGING_BYTES)
+        return self._connect(f"{sender}-{receiver}", (sender, receiver), 0, staging_bytes)
 
     def _meeting(self, name: str, members: Sequence[int]) -> Meeting:
         return Meeting(self._store, f"{self._prefix}/{name}", members, self.rank, self.timeout_s)
 
-    def _connect(self, name: str, members: Sequence[int], threads: int) -> KernelComm:
-        return KernelComm(
+    def _connect(self, name: str, members: Sequence[int], threads: int, staging_bytes: int) -> KernelComm:
+        comm = KernelComm(
             self.library,
             members.index(self.rank),
             len(members),
             self._meeting(name, members),
             timeout_s=self.timeout_s,
             threads=threads,
-            staging_bytes=self._options.staging_bytes,
+            staging_bytes=staging_bytes,
         )
+        # The store may live in rank 0, which must not get to leave while a peer still reads it.
+        comm.run(make_call("barrier"))
+        return comm

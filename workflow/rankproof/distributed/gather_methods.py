@@ -1,6 +1,7 @@
 """Ways to gather shards of unequal length. Shards are flat bytes, and at least one is not empty."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -58,15 +59,21 @@ def peers_after(rank: int, size: int) -> list[int]:
     return [*range(rank + 1, size), *range(rank)]
 
 
-def swap(incoming: dict[int, Tensor], outgoing: dict[int, Tensor], group: Group) -> list[dist.Work]:
+def swap(incoming: dict[int, Tensor], outgoing: dict[int, Tensor], group: Group) -> list[Any]:
     """Start a message from and to each peer named, unless it is empty."""
-    operations = [
-        dist.P2POp(start, tensor, group=group, tag=_TAG, group_peer=peer)
-        for start, tensors in ((dist.irecv, incoming), (dist.isend, outgoing))
-        for peer, tensor in tensors.items()
-        if tensor.numel()
-    ]
-    return dist.batch_isend_irecv(operations) if operations else []
+    receives = [(peer, tensor) for peer, tensor in incoming.items() if tensor.numel()]
+    sends = [(peer, tensor) for peer, tensor in outgoing.items() if tensor.numel()]
+    if all(tensor.is_cpu for _, tensor in receives + sends):
+        # Only device libraries need their messages batched, and batching takes as long as a small message.
+        works = [dist.irecv(tensor, group=group, tag=_TAG, group_src=peer) for peer, tensor in receives]
+        return works + [dist.isend(tensor, group=group, tag=_TAG, group_dst=peer) for peer, tensor in sends]
+    return dist.batch_isend_irecv(
+        [
+            dist.P2POp(start, tensor, group=group, tag=_TAG, group_peer=peer)
+            for start, messages in ((dist.irecv, receives), (dist.isend, sends))
+            for peer, tensor in messages
+        ]
+    )
 
 
 def pad(flat: Tensor, length: int) -> Tensor:

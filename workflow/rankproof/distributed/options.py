@@ -12,3 +12,7 @@ class Options:
 
     library: Path | None = None  # host kernels built beforehand; by default they are built into the cache
     staging_bytes: int = 0  # the bound on a rank's shared memory; 0 for the kernels' default
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.staging_bytes, int) or self.staging_bytes < 0:
+            raise ValueError(f"staging_bytes must be a whole number of bytes, not {self.staging_bytes!r}")

@@ -107,6 +107,9 @@ class DeviceWork(TensorWork):
 def in_background(transfer: Transfer, tensors: list[Tensor]) -> dist.Work:
     if not tensors[0].is_cpu:
         return DeviceWork(transfer, tensors)
+    if all(type(work) is TensorWork for work in transfer.works):
+        transfer.complete()
+        return TensorWork(tensors)
     # Gloo's sends and receives have no future and cannot be polled: they end only when waited for.
     work = HostWork(tensors)
     threading.Thread(target=work.settle, args=(transfer.complete,), daemon=True).start()
