@@ -32,7 +32,8 @@ def _backend_cells(row: dict, has_targets: bool) -> list[str]:
 def _uneven_cells(row: dict, has_targets: bool) -> list[str]:
     gain = row["us"]["per_rank"] / row["us"]["auto"]
     times = [f"{time:,.0f}" for time in row["us"].values()]
-    return [row["shares"], *times, f"{gain:.2f}x", target("1x", gain >= 1) if has_targets else ""]
+    verdict = "the same code, so the ratio shows the noise" if row["auto"] == "per_rank" else target("1x", gain >= 1)
+    return [row["shares"], *times, row["auto"], f"{gain:.2f}x", verdict if has_targets else ""]
 
 
 def report(ranks: int, rows: list[dict]) -> None:
@@ -41,7 +42,7 @@ def report(ranks: int, rows: list[dict]) -> None:
         table = list(part)
         if is_uneven:
             title, cells = "Unequal tensors on Gloo, by algorithm", _uneven_cells
-            columns = ["shares", *table[0]["us"], "per_rank / auto"]
+            columns = ["shares", *table[0]["us"], "auto picks", "per_rank / auto"]
         else:
             title, cells = "The rankproof backend against Gloo", _backend_cells
             columns = ["Gloo", "rankproof", "speed-up"]

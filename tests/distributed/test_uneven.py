@@ -227,6 +227,22 @@ def test_equal_shapes_go_to_torch():
     run_ranks(_equal, 2, "gloo")
 
 
+@pytest.mark.parametrize(
+    ("device", "lengths", "gather", "reduce"),
+    [
+        ("cpu", (2, 3), "send_recv", "send_recv"),
+        ("cpu", (2**20, 3), "per_rank", "send_recv"),
+        ("cpu", (2**20, 2**20, 3), "send_recv", "send_recv"),
+        ("meta", (300, 0, 0), "padded", "padded"),
+        ("meta", (2**20, 2**20, 3), "padded", "padded"),
+        ("meta", (2**20, 0, 3), "per_rank", "per_rank"),
+    ],
+)
+def test_the_automatic_choice(device, lengths, gather, reduce):
+    shards = [torch.empty(length, device=device) for length in lengths]
+    assert (gather_methods.fastest(shards), reduce_methods.fastest(shards)) == (gather, reduce)
+
+
 def test_device_work_finishes_once():
     total = torch.zeros(1)
     message = mock.Mock(**{"is_completed.return_value": False})

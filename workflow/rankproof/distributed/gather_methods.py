@@ -1,6 +1,6 @@
 """Ways to gather shards of unequal length. Shards are flat bytes, and at least one is not empty."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ Method = Callable[[list[Tensor], Tensor, int, Group], Transfer]
 
 # Keeps our messages apart from the program's own, on backends that have tags.
 _TAG = 0x72616E6B
+_LARGE_BYTES = 1 << 20
 
 
 def native(shards: list[Tensor], own: Tensor, rank: int, group: Group) -> Transfer:
@@ -46,12 +47,26 @@ def all_to_all(shards: list[Tensor], own: Tensor, rank: int, group: Group) -> Tr
 
 def send_recv(shards: list[Tensor], own: Tensor, rank: int, group: Group) -> Transfer:
     peers = peers_after(rank, len(shards))
-    works = swap({peer: shards[peer] for peer in peers}, dict.fromkeys(peers, own), group)
-    shards[rank].copy_(own)
-    return Transfer(works)
+    shards[rank].copy_(own)  # Not while the messages travel: it would take a core from the library's threads.
+    return Transfer(swap({peer: shards[peer] for peer in peers}, dict.fromkeys(peers, own), group))
 
 
 METHODS: dict[str, Method] = {method.__name__: method for method in (per_rank, padded, all_to_all, send_recv)}
+
+
+def fastest(shards: Sequence[Tensor]) -> str:
+    if not shards[0].is_cpu:
+        return fastest_on_device(shards)
+    # A rank that holds most of a large gather does better to broadcast it than to send it to each peer.
+    lengths = [shard.nbytes for shard in shards]
+    is_lopsided = 2 * max(lengths) > sum(lengths) and max(lengths) * (len(shards) - 1) >= _LARGE_BYTES
+    return "per_rank" if is_lopsided else "send_recv"
+
+
+def fastest_on_device(shards: Sequence[Tensor]) -> str:
+    """One padded call beats a call a rank where it is small, or at most doubles the data."""
+    lengths = [shard.nbytes for shard in shards]
+    return "padded" if max(lengths) * len(lengths) <= max(2 * sum(lengths), _LARGE_BYTES) else "per_rank"
 
 
 def peers_after(rank: int, size: int) -> list[int]:
@@ -65,8 +80,9 @@ def swap(incoming: dict[int, Tensor], outgoing: dict[int, Tensor], group: Group)
     sends = [(peer, tensor) for peer, tensor in outgoing.items() if tensor.numel()]
     if all(tensor.is_cpu for _, tensor in receives + sends):
         # Only device libraries need their messages batched, and batching takes as long as a small message.
-        works = [dist.irecv(tensor, group=group, tag=_TAG, group_src=peer) for peer, tensor in receives]
-        return works + [dist.isend(tensor, group=group, tag=_TAG, group_dst=peer) for peer, tensor in sends]
+        ranks: Any = group or dist.group.WORLD
+        works = [ranks.recv([tensor], peer, _TAG) for peer, tensor in receives]
+        return works + [ranks.send([tensor], peer, _TAG) for peer, tensor in sends]
     return dist.batch_isend_irecv(
         [
             dist.P2POp(start, tensor, group=group, tag=_TAG, group_peer=peer)

@@ -1,6 +1,6 @@
 """Ways to reduce shards of unequal length, each onto its rank. Shards are flat, and at least one is not empty."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -8,7 +8,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from rankproof.distributed.flat import as_bytes, overlap
-from rankproof.distributed.gather_methods import Group, pad, peers_after, swap
+from rankproof.distributed.gather_methods import Group, fastest_on_device, pad, peers_after, swap
 from rankproof.distributed.work import Transfer
 
 Method = Callable[[Tensor, list[Tensor], Any, int, Group], Transfer]
@@ -86,6 +86,10 @@ def send_recv(result: Tensor, shards: list[Tensor], op: Any, rank: int, group: G
 
 METHODS: dict[str, Method] = {method.__name__: method for method in (per_rank, padded, all_to_all, send_recv)}
 FOLDING = (all_to_all, send_recv)
+
+
+def fastest(shards: Sequence[Tensor]) -> str:
+    return "send_recv" if shards[0].is_cpu else fastest_on_device(shards)
 
 
 def _real(flat: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ rank's strides, or on whether that rank waits, ranks would make different calls 
 """
 
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -29,7 +30,7 @@ def all_gather(
     if rank < 0:
         return None
     _check_shards("tensor_list", tensor_list, "tensor", tensor, rank, group)
-    method = _choose(algorithm, gather_methods.METHODS, gather_methods.native, tensor_list, group)
+    method = _choose(algorithm, gather_methods, tensor_list, group)
     shards = [as_bytes(flat_output(shard)) for shard in tensor_list]
     transfer = Transfer(())
     if any(shard.numel() for shard in shards):
@@ -51,7 +52,7 @@ def reduce_scatter(
     if rank < 0:
         return None
     _check_shards("input_list", input_list, "output", output, rank, group)
-    method = _choose(algorithm, reduce_methods.METHODS, reduce_methods.native, input_list, group)
+    method = _choose(algorithm, reduce_methods, input_list, group)
     if not reduce_methods.can_fold(op, output.dtype):
         if output.is_complex() or (method in reduce_methods.FOLDING and algorithm != "auto"):
             raise ValueError(f"algorithm {algorithm!r} cannot take {reduce_methods.op_name(op)} of {output.dtype}")
@@ -84,27 +85,15 @@ def all_gather_unknown(tensor: Tensor, group: Group = None) -> list[Tensor]:
     return gathered
 
 
-def _choose(
-    algorithm: str,
-    methods: dict[str, Callable[..., Transfer]],
-    native: Callable[..., Transfer],
-    shards: Sequence[Tensor],
-    group: Group,
-) -> Callable[..., Transfer]:
+def _choose(algorithm: str, ways: ModuleType, shards: Sequence[Tensor], group: Group) -> Callable[..., Transfer]:
+    """`ways` is gather_methods or reduce_methods."""
+    methods: dict[str, Callable[..., Transfer]] = ways.METHODS
     if algorithm != "auto":
         if algorithm not in methods:
             raise ValueError(f"unknown algorithm {algorithm!r}; the known ones are auto, {', '.join(methods)}")
         return methods[algorithm]
-    if all(shard.shape == shards[0].shape for shard in shards) or dist.get_backend(group) == BACKEND_NAME:
-        return native
-    if shards[0].is_cpu:
-        return methods["send_recv"]
-    return methods["padded" if _pads_little([shard.numel() for shard in shards]) else "per_rank"]
-
-
-def _pads_little(counts: Collection[int]) -> bool:
-    """Whether one padded call beats a call a rank: it is small, or at most doubles the data."""
-    return max(counts) * len(counts) <= max(2 * sum(counts), 1 << 18)
+    is_native = all(shard.shape == shards[0].shape for shard in shards) or dist.get_backend(group) == BACKEND_NAME
+    return ways.native if is_native else methods[ways.fastest(shards)]
 
 
 def _conclude(transfer: Transfer, outputs: list[Tensor], flats: list[Tensor], async_op: bool) -> dist.Work | None:
