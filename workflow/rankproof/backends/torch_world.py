@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.distributed.rendezvous import rendezvous
 
 from rankproof.backends.base import World
 from rankproof.distributed import Options
@@ -59,7 +60,7 @@ class TorchWorld(GlooWorld):
 
     def __init__(self, backend: str, local_rank: int, timeout_s: float, library: Path | None = None) -> None:
         self.device = select_device(backend, local_rank)
-        store, rank, size = next(dist.rendezvous("env://", timeout=_PATIENCE))
+        store, rank, size = next(rendezvous("env://", timeout=_PATIENCE))
         # Ranks take unequal times to import torch, and that must not count against the library's timeout.
         store.set(f"rankproof/arrived/{rank}", "")
         store.wait([f"rankproof/arrived/{peer}" for peer in range(size)], _PATIENCE)

@@ -6,9 +6,9 @@ import socket
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
-import torch.distributed as dist
 
 from rankproof.distributed.options import Options
 from rankproof.native.kernels import KernelComm, KernelLibrary, KernelTimeoutError, make_call
@@ -22,14 +22,14 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.0002, 0.02
 class Meeting:
     """An all-gather of bytes among some ranks of a group."""
 
-    def __init__(self, store: dist.Store, name: str, members: Sequence[int], rank: int, timeout_s: float) -> None:
+    def __init__(self, store: Any, name: str, members: Sequence[int], rank: int, timeout_s: float) -> None:
         self._store, self._name, self._members, self._rank, self._timeout_s = store, name, members, rank, timeout_s
         self._round = 0
 
     def __call__(self, data: bytes) -> list[bytes]:
         self._round += 1
         keys = {peer: f"{self._name}/{self._round}/{peer}" for peer in self._members}
-        self._store.set(keys[self._rank], data)  # type: ignore[arg-type]
+        self._store.set(keys[self._rank], data)
         deadline, pause = time.monotonic() + self._timeout_s, _FIRST_PAUSE_S
         # Not store.wait: it would hold the store against this rank's other threads, which peers may be waiting for.
         while not self._store.check(list(keys.values())):
@@ -38,13 +38,13 @@ class Meeting:
                 raise KernelTimeoutError(f"timed out after {self._timeout_s:g} s waiting for ranks {late} of the group")
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_S)
-        return self._store.multi_get(list(keys.values()))
+        return list(self._store.multi_get(list(keys.values())))
 
 
 class Node:
     """The ranks of a group, once they are known to share a machine."""
 
-    def __init__(self, store: dist.Store, rank: int, size: int, timeout_s: float, options: Options) -> None:
+    def __init__(self, store: Any, rank: int, size: int, timeout_s: float, options: Options) -> None:
         self.rank, self.size, self.timeout_s = rank, size, timeout_s
         self._store, self._options = store, options
         # torchrun's store outlives a group, and the next group of the same name must not read this one's keys.

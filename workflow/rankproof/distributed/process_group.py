@@ -1,5 +1,8 @@
 """The "rankproof" process group: torch's collectives, by the names that torch calls, on the host kernels."""
 
+# torch's stubs list convenience overloads, which torch.distributed itself never calls.
+# mypy: disable-error-code="override, assignment"
+
 from collections.abc import Sequence
 from math import prod
 from typing import Any
@@ -30,8 +33,8 @@ def _done(tensors: list[Tensor], opts: Any) -> TensorWork:
 class SharedMemoryGroup(dist.ProcessGroup):
     """A collective is finished when its call returns, asynchronous or not. Sends and receives run in the background."""
 
-    def __init__(self, store: dist.Store, rank: int, size: int, timeout_s: float, options: Options) -> None:
-        super().__init__(rank, size)
+    def __init__(self, store: Any, rank: int, size: int, timeout_s: float, options: Options) -> None:
+        super().__init__(rank, size)  # type: ignore[call-arg]
         node = Node(store, rank, size, timeout_s, options)
         self._rank, self._size, self._name = rank, size, ""
         self._kernels = SharedMemory(node.connect_all())
