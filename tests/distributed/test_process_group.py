@@ -1,10 +1,12 @@
 """The "rankproof" backend, through torch.distributed's own functions."""
 
 import os
+import re
 import socket
 import time
 from datetime import timedelta
 from itertools import product
+from pathlib import Path
 
 import pytest
 import torch
@@ -17,10 +19,11 @@ all_gather_single = getattr(dist, "all_gather_single", dist.all_gather_into_tens
 reduce_scatter_single = getattr(dist, "reduce_scatter_single", dist.reduce_scatter_tensor)
 # The second takes many turns of the staging area, and is too long for a list to be packed.
 SHAPES = ((3, 2), (40_003,), (0,))
+STAGING_BYTES = 1 << 16
 
 
 def _small_staging():
-    return dist.new_group(pg_options=Options(staging_bytes=1 << 16))
+    return dist.new_group(pg_options=Options(staging_bytes=STAGING_BYTES))
 
 
 def _moves(rank, size):
@@ -54,6 +57,9 @@ def _check_moves(rank, size, group, shape, dtype, gaps):
     same(whole, torch.cat(firsts))
     dist.gather(placed(firsts[rank]), outputs := blanks() if rank == root else None, root, group)
     same(outputs or [], firsts if rank == root else [])
+    if hasattr(dist, "gather_single"):  # since torch 2.14
+        dist.gather_single(placed(firsts[rank]), whole := placed(torch.cat(blanks())), root, group)
+        same(whole, torch.cat(firsts if rank == root else blanks()))
     dist.scatter(tensor := blanks()[0], [*map(placed, table[root])] if rank == root else None, root, group)
     same(tensor, table[root][rank])
     dist.all_to_all(outputs := blanks(), [*map(placed, table[rank])], group)
@@ -100,6 +106,20 @@ def _reductions(rank, size):
 @pytest.mark.parametrize("size", [1, 3])
 def test_reductions(size):
     run_ranks(_reductions, size, "rankproof")
+
+
+def _bounded(rank, size):
+    def shared_bytes():
+        return 1024 * int(re.search(r"RssShmem:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    before = shared_bytes()
+    dist.all_reduce(total := torch.arange(2**22) + rank, group=_small_staging())
+    same(total, 2 * torch.arange(2**22) + 1)
+    assert 0 < shared_bytes() - before <= size * STAGING_BYTES
+
+
+def test_a_large_tensor_goes_through_a_bounded_staging_area():
+    run_ranks(_bounded, 2, "rankproof")
 
 
 def _aliases(rank, size):
@@ -254,13 +274,18 @@ def test_a_late_peer_is_waited_for_until_the_timeout():
 
 
 def _two_nodes(rank, size):
-    socket.gethostname = lambda: f"node{rank}"
+    socket.gethostname = lambda: f"node{rank // 2}"
+    join("gloo")
     with pytest.raises(RuntimeError, match=r"one node only, but this group spans 2 \(node0, node1\)"):
-        join("rankproof")
+        dist.new_group(backend="rankproof")
+    own_node, _ = dist.new_subgroups_by_enumeration([[0, 1], [2]], backend="rankproof")
+    dist.all_reduce(total := torch.ones(1), group=own_node)
+    assert total == (2, 2, 1)[rank]
+    dist.barrier()
 
 
-def test_several_nodes_are_refused():
-    run_ranks(_two_nodes, 2, None)
+def test_several_nodes_are_refused_but_each_may_have_a_subgroup():
+    run_ranks(_two_nodes, 3, None)
 
 
 def _default_backend(rank, size):

@@ -4,7 +4,9 @@
 # mypy: disable-error-code="override, assignment"
 
 from collections.abc import Sequence
+from datetime import timedelta
 from math import prod
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -49,6 +51,15 @@ class SharedMemoryGroup(dist.ProcessGroup):
 
     def setGroupName(self, name: str) -> None:
         self._name = name
+
+    def _get_backend(self, device: torch.device) -> Any:
+        """batch_isend_irecv and init_process_group ask a C++ backend what it can do."""
+        if device.type != "cpu":
+            return super()._get_backend(device)
+        return SimpleNamespace(supports_coalescing=False, supports_splitting=False)
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        raise NotImplementedError("a rankproof group keeps the timeout that it was made with")
 
     def shutdown(self) -> None:
         self._messages.close()
@@ -126,6 +137,15 @@ class SharedMemoryGroup(dist.ProcessGroup):
         for peer in peers_after(self._rank, self._size):
             self._kernels.send_recv(shards[peer], recv_from=peer)
         return _done(shards, opts)
+
+    def gather_single(self, output: Tensor, tensor: Tensor, opts: Any) -> dist.Work:
+        if opts.rootRank != self._rank:
+            return self.gather([], [tensor], opts)
+        self._check_whole("output", output, tensor)
+        room = flat_output(output)
+        self.gather([list(room.view(self._size, tensor.numel()).unbind())], [tensor], opts)
+        write_back([output], [room])
+        return _done([output], opts)
 
     def scatter(self, outputs: list[Tensor], tensors: list[list[Tensor]], opts: Any) -> dist.Work:
         if opts.rootRank != self._rank:
