@@ -8,6 +8,8 @@ import pandas as pd
 
 from tests.support import rankproof
 
+_TEXTS = ("case_id", "group", "reason", "cause", "blamed_ranks", "detail", "injected", "emulated", "op", "looks_like")
+
 
 @dataclass
 class Ran:
@@ -17,9 +19,8 @@ class Ran:
 
     def table(self, name):
         """As a user's script would read it; empty text is ""."""
-        table = pd.read_csv(self.out / f"{name}.csv", dtype={"case_id": str, "blamed_ranks": str, "group": str})
-        texts = ("reason", "cause", "blamed_ranks", "detail", "injected", "emulated", "op", "looks_like")
-        return table.assign(**{name: table[name].fillna("").astype(str) for name in texts if name in table})
+        table = pd.read_csv(self.out / f"{name}.csv", dtype=dict.fromkeys(_TEXTS, str))
+        return table.fillna(dict.fromkeys(_TEXTS, ""))
 
     @property
     def cases(self):

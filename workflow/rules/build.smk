@@ -8,7 +8,7 @@ rule build:
         command=pipeline.command("build"),
     resources:
         cpus_per_task=2,
-        mem_mb=2000,
+        mem_mb=pipeline.of_launch(needs.build_memory_mb),
         runtime=20,
         slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
         slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),

@@ -12,5 +12,7 @@ nolock: true
 
 # sacct, the default, waits for ever where Slurm keeps no accounts.
 slurm-status-command: squeue
+# A job that lost its node is a result: requeued, it would carry on as if nothing had happened.
+slurm-no-requeue: true
 slurm-init-seconds-before-status-checks: 5
 seconds-between-status-checks: 5

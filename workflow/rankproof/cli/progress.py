@@ -11,8 +11,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rankproof.analysis.phrases import counted
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
-from rankproof.model.records import DONE_FILE, attempt_folders, records_file
-from rankproof.pipeline.opening import Run
+from rankproof.model.records import attempt_folders, records_file
+from rankproof.pipeline.opening import Run, is_done
 
 _LOOK_S = 1.0  # looking takes time from the ranks
 
@@ -44,7 +44,7 @@ def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
         task, looked = bar.add_task("", total=total), 0.0
 
         def look() -> None:
-            for launch in [launch for launch in waiting if (out / RUNS / launch.folder / DONE_FILE).exists()]:
+            for launch in [launch for launch in waiting if is_done(out, launch)]:
                 waiting.remove(launch)
                 console.print(f"  [{len(run.pending) - len(waiting)}/{len(run.pending)}] {describe(launch)}")
             if not hidden:

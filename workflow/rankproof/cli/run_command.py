@@ -1,5 +1,6 @@
 """`rankproof run`."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -9,11 +10,12 @@ from rankproof.cli.progress import showing_progress
 from rankproof.model.plan import ERRORS
 from rankproof.model.records import log_tail
 from rankproof.pipeline.driver import DEFAULT_ARGUMENTS, LOG_FILE, run_snakemake
-from rankproof.pipeline.opening import open_run
+from rankproof.pipeline.opening import Run, is_done, open_run
 from rankproof.pipeline.request import Request, read_snakemake_arguments
 from rankproof.pipeline.stages import conclude
 from rankproof.pipeline.terminal import print_age, print_outcome
 
+_SCHEDULER_ERROR = re.compile("sbatch: error|SLURM status is")
 _PATH = click.Path(path_type=Path)
 
 
@@ -60,11 +62,22 @@ def run_pipeline(request: Request, arguments: list[str], verbose: bool = False) 
             code = run_snakemake(request, run.plan, arguments, tick)
     if run.is_current and made == _summary_time(out):
         print_age(out)
-    # It failed before it could run its own handler, and no stage has said why.
-    if code and not (verbose or _summary_time(out) or any((out / ERRORS).glob("*"))):
-        click.echo(f"Snakemake stopped; the end of {out / LOG_FILE}:\n{log_tail(out / LOG_FILE, 1500)}", err=True)
+    if code and not (verbose or any((out / ERRORS).glob("*"))):
+        _explain_snakemake(run, out)
     conclude(out)
     return print_outcome(out)
+
+
+def _explain_snakemake(run: Run, out: Path) -> None:
+    """For a failure that is no stage's own: of Snakemake, or of the scheduler."""
+    log = out / LOG_FILE
+    if not _summary_time(out):  # it did not get as far as its handlers
+        click.echo(f"Snakemake stopped; {log} ends:\n{log_tail(log, 1500)}", err=True)
+    elif not all(is_done(out, launch) for launch in run.pending):
+        lines = log_tail(log, 100_000).splitlines()
+        for line in list(dict.fromkeys(line.strip() for line in lines if _SCHEDULER_ERROR.search(line)))[:5]:
+            click.echo(line, err=True)
+        click.echo(f"Not every launch finished; the same command carries on. Snakemake's log: {log}", err=True)
 
 
 def _summary_time(out: Path) -> int:

@@ -30,7 +30,7 @@ class Command(NamedTuple):
     words: list[str]
     environment: dict[str, str]
     processes: int
-    oversubscribed: bool  # as far as this host can tell
+    oversubscribed: bool
 
 
 def require_room(launch: Launch, allocation: Allocation | None) -> None:
@@ -54,7 +54,7 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
     if allocation and allocation.is_here(hosts) and launcher not in ("srun", "template"):
         allocation = None
     per_node = launch.local_ranks + bool(launch.inject and launch.inject.fault == "wrong_world")
-    oversubscribed = not allocation and per_node > usable_cores()
+    oversubscribed = per_node > (launch.placement.cores if allocation else usable_cores())
     start = Start(launch, per_node, allocation, hosts, bind=bool(launch.command) and not oversubscribed)
 
     environment = launcher_environment(through_slurm=bool(allocation))

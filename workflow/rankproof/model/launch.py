@@ -45,6 +45,8 @@ class Placement:
     account: str = ""
     minutes: int | None = None
     launcher: str | tuple[str, ...] = "auto"  # a name, or a command template
+    cores: int = 0  # of a node that a scheduler gives
+    memory_mb: int = 0  # the most that the scheduler gives on a node; 0 if unknown
 
 
 @dataclass(frozen=True)

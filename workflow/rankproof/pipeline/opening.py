@@ -53,7 +53,7 @@ def open_run(request: Request) -> Run:
         raise
 
     # Nodes that cannot be probed may have changed, so there only an unfinished run is carried on.
-    fresh = request.fresh or (not site.can_probe and all(_is_done(out, launch) for launch in plan.runnable))
+    fresh = request.fresh or (not site.can_probe and all(is_done(out, launch) for launch in plan.runnable))
     outdated = {
         launch.folder
         for launch in plan.runnable
@@ -61,7 +61,7 @@ def open_run(request: Request) -> Run:
         or _never_started(out, launch)
         or not loaded.get(launch.folder, {}).items() <= signatures[launch.folder].items()
     }
-    pending = [launch for launch in plan.runnable if launch.folder in outdated or not _is_done(out, launch)]
+    pending = [launch for launch in plan.runnable if launch.folder in outdated or not is_done(out, launch)]
     is_current = not pending and _last_key(out) == plan.key and (out / "summary.json").exists()
     if not (request.dry_run or is_current):
         withdraw_summaries(out)
@@ -97,12 +97,12 @@ def _read_loaded(path: Path) -> dict[str, str]:
     return {str(path): "unreadable"}
 
 
-def _is_done(out: Path, launch: Launch) -> bool:
+def is_done(out: Path, launch: Launch) -> bool:
     return (out / RUNS / launch.folder / DONE_FILE).exists()
 
 
 def _never_started(out: Path, launch: Launch) -> bool:
-    return _is_done(out, launch) and (out / RUNS / launch.folder / DONE_FILE).read_text() == NEVER_STARTED
+    return is_done(out, launch) and (out / RUNS / launch.folder / DONE_FILE).read_text() == NEVER_STARTED
 
 
 def _last_key(out: Path) -> str:

@@ -86,7 +86,7 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
         place = needs.index(_need(launch))
         plan.versions |= answers[0]["backends"][place]["versions"]
         found = [[site.identity(answer), *_under_test(launch, answer, place)] for answer in answers]
-        launch = _with_findings(launch, answers[0], place)
+        launch = replace(_with_findings(launch, answers[0], place), placement=site.sized(launch.placement, answers[0]))
         probed.append((replace(launch, folder=_folder_name(launch, found)), answers[0]["files"]))
     return probed
 

@@ -7,6 +7,7 @@ from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
 
 _RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
+_BUILD_MB = 4000
 _COPIES = 4  # of a case's array in a rank: input, output, and the library's scratch
 _SLOWEST_BYTES_PER_S = 50e6
 _CALLS_PER_CASE = 30
@@ -29,7 +30,13 @@ def minutes(launch: Launch) -> int:
 def node_memory_mb(launch: Launch) -> int:
     largest = max((case.bytes for case in launch.cases), default=256 * 1024**2)
     per_rank = _RANK_MB[BACKENDS[launch.backend].world] + math.ceil(_COPIES * largest / 1024**2)
-    return 500 + launch.local_ranks * per_rank
+    needed = 500 + launch.local_ranks * per_rank
+    # Asking for more than a node has would lose the whole launch; its ranks skip only the cases that do not fit.
+    return min(needed, launch.placement.memory_mb or needed)
+
+
+def build_memory_mb(launch: Launch) -> int:
+    return min(_BUILD_MB, launch.placement.memory_mb or _BUILD_MB)
 
 
 def tasks(launch: Launch) -> int:

@@ -5,6 +5,8 @@ import math
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +67,25 @@ class Site:
             *(f"--{option}={value}" for option, value in asked.items() if value),
         ]
 
+    def sized(self, placement: Placement, answer: Answer) -> Placement:
+        if not (self.submits or self.allocation):
+            return placement
+        memory_mb = _most_memory_mb(placement.partition) if self.submits and self.can_probe else 0
+        return replace(placement, cores=answer["hardware"]["cores"], memory_mb=memory_mb)
+
     def identity(self, answer: Answer) -> object:
         """What makes a node the same as last time. A scheduler picks among its nodes, so there the name is no part."""
         hardware = answer["hardware"]
         # The kernel's count of memory moves a little from one boot to the next.
         same = hardware | {"memory_bytes": round(math.log2(hardware["memory_bytes"]) * 8)}
         return same if self.submits else [answer["host"], same]
+
+
+@cache
+def _most_memory_mb(partition: str) -> int:
+    """Slurm's figure, which is below the kernel's."""
+    listing = subprocess.run(["sinfo", "--noheader", "--exact", "--format=%P %m"], capture_output=True, text=True)
+    rows = (line.split() for line in listing.stdout.splitlines())
+    named = partition.split(",")
+    sizes = (int(size) for name, size in rows if (name.rstrip("*") in named if partition else name.endswith("*")))
+    return max(sizes, default=0)

@@ -1,0 +1,77 @@
+"""Command lines, with no cluster."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rankproof.launch.environment import launcher_environment, recordable, with_setup
+from rankproof.launch.launchers import LAUNCHERS, Start, launcher_name
+from rankproof.launch.slurm import Allocation
+from rankproof.launch.starting import command_for
+from rankproof.model.errors import MissingToolError
+from rankproof.model.launch import Launch, Placement, Stack
+
+JOB = Allocation("7", ("a", "b"))
+
+
+def words(backend="mpi", kind="MPICH", launcher="auto"):
+    launch = Launch("s", backend, 4, placement=Placement(2, launcher=launcher), stack=Stack("mpiexec", mpi_kind=kind))
+    return " ".join(LAUNCHERS[launcher_name(launch)](Start(launch, 2, JOB, JOB.hosts, ("a", 999))))
+
+
+def test_mpiexec_is_told_its_hosts():
+    assert words() == "mpiexec -n 4 -bind-to none -launcher slurm -hosts a,b -ppn 2"
+    assert words(kind="Intel MPI") == "mpiexec -n 4 -bootstrap slurm -hosts a,b -ppn 2"
+    assert words(kind="Open MPI").endswith("--host a:2,b:2")
+
+
+def test_srun_is_told_its_shape_and_its_protocol():
+    assert "--nodelist=a,b --nodes=2 --ntasks=4 --ntasks-per-node=2" in words(launcher="srun")
+    protocols = [words(*launch, "srun").split()[-1] for launch in (("mpi", "MPICH"), ("mpi", "Open MPI"), ("gloo", ""))]
+    assert protocols == ["--mpi=pmi2", "--mpi=pmix", "--mpi=none"]
+
+
+def test_torchrun_starts_once_a_node():
+    command = words("gloo")
+    assert "--ntasks=2 --ntasks-per-node=1" in command
+    assert command.endswith("--nproc-per-node=2 --no-python --nnodes=2 --master-addr=a --master-port=999")
+
+
+def test_a_template_is_filled_in_and_other_braces_stay():
+    template = ("{mpiexec}", "-n", "{ranks}", "-ppn", "{ranks_per_node}", "{nodes}:{hosts}", "{x}")
+    assert words(launcher=template) == "mpiexec -n 4 -ppn 2 2:a,b {x}"
+
+
+def test_too_few_nodes_are_refused():
+    launch = Launch("wide", "mpi", 3, placement=Placement(3))
+    with pytest.raises(MissingToolError, match="wide needs 3 nodes, and this allocation has 2"):
+        command_for(launch, Path(), JOB)
+    with pytest.raises(MissingToolError, match="--executor slurm"):
+        command_for(launch, Path(), None)
+
+
+def test_set_up_comes_first_and_the_configs_variables_win(tmp_path):
+    odd = "$(touch x) 'a b' `c`"
+    stack = Stack(setup=("export A=set-up B=set-up # a comment",), variables={"B": odd}, directory=str(tmp_path))
+    shown = subprocess.check_output(with_setup(stack, ["sh", "-c", 'echo "$A|$B|$PWD|$1"', "sh", odd]), text=True)
+    assert shown == f"set-up|{odd}|{tmp_path}|{odd}\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failing_set_up_line_stops_the_command():
+    done = subprocess.run(with_setup(Stack(setup=("false", "true")), ["echo", "ran"]), capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (1, "", "set-up failed: false\n")
+
+
+def test_an_outer_launchers_variables_do_not_reach_the_ranks(monkeypatch):
+    for name in ("PMI_RANK", "RANK", "SLURM_PROCID", "OMP_NUM_THREADS"):
+        monkeypatch.setenv(name, "9")
+    environment = launcher_environment(through_slurm=False)
+    assert environment.keys().isdisjoint(["PMI_RANK", "RANK", "SLURM_PROCID"])
+    assert environment["OMP_NUM_THREADS"] == "1"
+
+
+def test_only_the_allow_list_is_recorded():
+    names = ("NCCL_ALGO", "UCX_TLS", "HOME", "AWS_REGION", "NCCL_API_TOKEN", "MY_NCCL_ALGO")
+    assert list(recordable(dict.fromkeys(names, "x"))) == ["NCCL_ALGO", "UCX_TLS"]
