@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.launch.environment import recordable
-from rankproof.launch.mpis import embedded_mpi, site_mpi
+from rankproof.launch.mpis import SHM, embedded_mpi, site_mpi
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.folder import write_text
@@ -39,6 +39,7 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
         "files": {path: file_signature(path) for path in question["files"]},
         "programs": {name: _program(name) for name in question["programs"]},
         "unusable": {},
+        "shm_bytes": shutil.disk_usage(SHM).free if SHM.exists() else 0,
     }
     if found["mpi"]:
         found["files"] |= {path: file_signature(path) for path in (found["mpi"]["mpiexec"], found["mpi"]["library"])}

@@ -82,6 +82,7 @@ class Launch:
     stack: Stack = field(default_factory=Stack)
     inject: Fault | None = None
     libraries: dict[str, str] = field(default_factory=dict)  # our built kernels: path by name
+    no_room: str = ""  # why the ranks cannot even start on these nodes
     folder: str = ""  # under runs/; ends with a hash of all that could change the outcome
 
     @cached_property
@@ -98,7 +99,9 @@ class Launch:
     @property
     def why_skipped(self) -> str | None:
         """A launch that its backend cannot start stays in the plan, so that its work is reported."""
-        return None if self.command else BACKENDS[self.backend].why_not_launched(self.ranks, self.placement.nodes)
+        if self.command:
+            return None
+        return self.no_room or BACKENDS[self.backend].why_not_launched(self.ranks, self.placement.nodes)
 
     def to_json(self) -> dict[str, Any]:
         values = {item.name: getattr(self, item.name) for item in fields(self)}

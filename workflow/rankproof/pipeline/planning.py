@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.launch.launchers import launcher_name
-from rankproof.launch.mpis import embedded_mpi
+from rankproof.launch.mpis import embedded_mpi, lack_of_shm
 from rankproof.launch.starting import require_room
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
@@ -87,6 +87,9 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
         plan.versions |= answers[0]["backends"][place]["versions"]
         found = [[site.identity(answer), *_under_test(launch, answer, place)] for answer in answers]
         launch = replace(_with_findings(launch, answers[0], place), placement=site.sized(launch.placement, answers[0]))
+        if BACKENDS[launch.backend].world == "mpi" and not launch.mpi:
+            tightest = min(answers, key=lambda answer: answer["shm_bytes"])
+            launch = replace(launch, no_room=lack_of_shm(launch.local_ranks, tightest["host"], tightest["shm_bytes"]))
         probed.append((replace(launch, folder=_folder_name(launch, found)), answers[0]["files"]))
     return probed
 
