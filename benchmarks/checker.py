@@ -1,0 +1,104 @@
+"""The checker's speed and memory, and counts above 2^31: `python -m benchmarks.checker`. It needs 12 GiB free."""
+
+import ctypes
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.support import hardware, out_folder, print_table, target
+from rankproof.model.dtypes import ITEMSIZE
+from rankproof.model.layout import REDUCED
+from rankproof.native.abi import Span
+from rankproof.native.checker import Checker, make_data
+from rankproof.toolchain.build import build
+
+MIB = 1024**2
+BUFFER_BYTES = 256 * MIB
+ROUNDS = 5
+SPEED_ROWS = [
+    *(("exact", "float32", op) for op in ("", "sum", "prod", "max", "avg")),
+    *(("exact", dtype, "sum") for dtype in ("int8", "bfloat16", "int32", "float64")),
+    ("random", "float32", "sum"),
+]
+
+FLOATS, BYTES = 2**29, 2**31 + 5
+ONCE = {"collectives": "all_reduce", "backends": "host", "ranks": 2, "iterations": 1, "timing": 0, "timeout": 300}
+FLIP = {"inject": {"fault": "flip_bit", "rank": 1}}
+LONG = ONCE | {"counts": BYTES, "dtypes": "int8", "in_place": True}
+SUITES = [
+    ONCE | {"name": "2 GiB", "counts": FLOATS},
+    ONCE | FLIP | {"name": "2 GiB, last bit flipped", "counts": FLOATS, "in_place": True},
+    LONG | {"name": "above 2^31", "backends": ["host", "mpi", "gloo"]},
+    LONG | FLIP | {"name": "above 2^31, last bit flipped"},
+]
+
+
+def gigabytes_a_second(*tasks: Callable[[], object]) -> list[float]:
+    """The tasks take turns, so that a machine that changes speed changes all alike."""
+    times: list[list[float]] = [[] for _ in tasks]
+    for _ in range(ROUNDS):
+        for task, own in zip(tasks, times, strict=True):
+            started = time.perf_counter()
+            task()
+            own.append(time.perf_counter() - started)
+    return [BUFFER_BYTES / median(own) / 1e9 for own in times]
+
+
+def speed() -> None:
+    checker = Checker(build("check"))
+    buffers = [np.ones(BUFFER_BYTES, np.uint8) for _ in range(2)]
+    sent, received = (buffer.ctypes.data for buffer in buffers)
+    rows = []
+    for kind, dtype, op in SPEED_ROWS:
+        data, count = make_data(dtype, op, 2, kind=kind), BUFFER_BYTES // ITEMSIZE[dtype]
+        result = Span(REDUCED if op else 0, 0, count)
+        checker.fill(data, result, received)
+        copy, fill, check = gigabytes_a_second(
+            partial(ctypes.memmove, sent, received, BUFFER_BYTES),
+            partial(checker.fill, data, Span(1, 0, count), sent),
+            partial(checker.verify, data, result, received),
+        )
+        assert not checker.verify(data, result, received).wrong
+        aim = target("each at least 0.5", min(fill, check) >= copy / 2) if (kind, dtype) == SPEED_ROWS[0][:2] else ""
+        rates = [f"{rate:.1f}" for rate in (copy, fill, check)]
+        rows.append([kind, dtype, op or "none", *rates, f"{fill / copy:.2f}", f"{check / copy:.2f}", aim])
+    header = ["data", "dtype", "op", "memcpy", "fill", "check", "fill / memcpy", "check / memcpy", "target"]
+    print_table("One core, 256 MiB, GB/s", header, rows)
+
+
+def large_cases() -> None:
+    folder = out_folder("checker")
+    (folder / "config.yaml").write_text(json.dumps({"suites": SUITES}))
+    run = ["run", "--config", str(folder / "config.yaml"), "--out", str(folder / "results"), "--fresh"]
+    if subprocess.run([sys.executable, "-m", "rankproof", *run], stdout=subprocess.DEVNULL).returncode > 1:
+        sys.exit("the large cases did not run")
+    cases, ranks = (
+        pd.read_csv(folder / "results" / f"{name}.csv", dtype={"case_id": str}) for name in ("cases", "ranks")
+    )
+    phases = [f"host_{phase}_bytes" for phase in ("allocation", "first_call", "growth")]
+    ranks["added_mib"] = (ranks[phases].sum(axis=1) - ranks["payload_bytes"]) / MIB
+    worst = ranks.groupby(["suite", "case_id"])[["added_mib", "first_bad_index"]].max()
+    rows = []
+    for case in cases.join(worst, on=["suite", "case_id"]).to_dict("records"):
+        count, added, index = case["bytes"] // ITEMSIZE[case["dtype"]], case["added_mib"], case["first_bad_index"]
+        outcome, aim = case["status"], target("PASS", case["status"] == "PASS")
+        if pd.notna(case["injected"]):
+            outcome, aim = f"{outcome} at {index:,.0f}", target("FAIL at the last index", index == count - 1)
+        elif count == FLOATS:  # our kernels take no scratch space, so all that is added is the checker's
+            aim = target("PASS, at most 64 MiB", case["status"] == "PASS" and added <= 64)
+        rows.append([case["suite"], case["backend"], f"{count:,} {case['dtype']}", outcome, f"{added:.1f}", aim])
+    header = ["case", "backend", "elements a rank", "outcome", "MiB a rank beyond the buffers", "target"]
+    print_table("all_reduce on 2 ranks, every element checked", header, rows)
+
+
+if __name__ == "__main__":
+    print(hardware())
+    speed()
+    large_cases()
