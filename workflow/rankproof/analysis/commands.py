@@ -34,9 +34,9 @@ def _launch_tables(launch: Launch, attempts: list[Path], results: Path) -> tuple
     log = attempts[-1] / LAUNCHER_LOG
     cases, samples = command_results(launch, log)
     # nccl-tests exits with an error after wrong counts, and its rows say that better.
-    explained = (cases["wrong"] > 0).any()
+    explained = cases["cause"].isin(["wrong data", "failed by its tool"]).any()
     if stops := [row for row in _stops(launch, attempts[-1]) if not (explained and row["status"] == Status.CRASH)]:
-        printed = cases[cases["cause"] != "unreadable output"]
+        printed = cases[~cases["cause"].isin(["unreadable output", "cut short"])]  # the stop says why
         cases = pd.concat([printed, tables.make_table(tables.CASES, stops)], ignore_index=True)
     oversubscribed = json.loads((attempts[-1] / BEGIN_FILE).read_bytes())["oversubscribed"]
     return cases.assign(log=log.relative_to(results).as_posix(), oversubscribed=oversubscribed), samples
