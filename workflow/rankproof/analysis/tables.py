@@ -70,6 +70,7 @@ RANKS = {
     "p99_us": REAL,
     "max_us": REAL,
     "late_us": REAL,  # the median, over iterations, of how long after the first rank this one arrived
+    "steadily_late_us": REAL,  # its tenth percentile
     "peer": WHOLE,  # the world rank that send_recv receives from
     "expected": TEXT,
     "actual": TEXT,

@@ -37,5 +37,6 @@ def time_case(trial: Trial, operation: Operation, group: World, budget_s: float)
         "max_us": own[:, 1].max(),
         # The first rank to arrive waits longest in the barrier; no common clock is needed.
         "late_us": np.median(waits.max(axis=0) - own[:, 0]),
+        "steadily_late_us": np.percentile(waits.max(axis=0) - own[:, 0], 10),
     }
     return {name: round(float(value), 3) for name, value in times.items()}
