@@ -40,15 +40,18 @@ class TransE(nn.Module):
     def regularization(self, heads: Tensor, relations: Tensor, tails: Tensor) -> Tensor:
         """The mean square of the stored vectors that the triples use."""
         used = (self.entities, heads), (self.relations, relations), (self.entities, tails)
-        return torch.stack([functional.embedding(ids, table).square().mean() for table, ids in used]).mean()
+        return torch.stack([_rows(table, ids).square().mean() for table, ids in used]).mean()
 
     def _look_up(self, table: Tensor, ids: Tensor) -> Tensor:
         if ids.numel() > len(table):  # scale whichever is smaller
-            return functional.embedding(ids, self._scaled(table))
-        return self._scaled(functional.embedding(ids, table))
+            return _rows(self._scaled(table), ids)
+        return self._scaled(_rows(table, ids))
 
     def _scaled(self, vectors: Tensor) -> Tensor:
-        return functional.normalize(vectors, dim=-1) if self.norm_flag else vectors
+        if not self.norm_flag:
+            return vectors
+        # functional.normalize, with a gradient that takes a third of the time
+        return vectors * (vectors * vectors).sum(-1, keepdim=True).clamp_min(1e-24).rsqrt()
 
     def _to_all(self, points: Tensor) -> Tensor:
         # The shortcut through a matrix product rounds enough to make and break ties.
@@ -72,6 +75,13 @@ class MarginLoss(nn.Module):
         true, false = distances.split([1, distances.shape[1] - 1], dim=1)
         loss = torch.relu(true + self.margin - false).mean()
         return loss + self.regul_rate * self.model.regularization(*batch) if self.regul_rate else loss
+
+
+def _rows(table: Tensor, ids: Tensor) -> Tensor:
+    """The gradient of index_select is the faster, but on a device only that of embedding is reproducible."""
+    if table.is_cpu:
+        return table.index_select(0, ids.flatten()).view(*ids.shape, table.shape[1])
+    return functional.embedding(ids, table)
 
 
 def _table(rows: int, dim: int) -> nn.Parameter:
