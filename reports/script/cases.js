@@ -148,7 +148,7 @@ class CaseTable {
       "Checked iterations": row.iterations && WHOLE.format(row.iterations) + failed,
       "Worst error": row.worst_error && String(row.worst_error),
       Emulated: row.emulated,
-      Time: row.time_us && [duration(row.time_us), TIMERS[row.timer], row.oversubscribed && "more ranks than cores, so not a speed claim"].filter(Boolean).join("; "),
+      Time: row.time_us && [duration(row.time_us), TIMERS[row.timer], row.oversubscribed && "more ranks than cores or GPUs, so not a speed claim"].filter(Boolean).join("; "),
       "Algorithm bandwidth": row.algbw_gb_s && `${figure(row.algbw_gb_s)} GB/s`,
       Baseline: [known(row.old_time_us, duration), interval, row.outcome_reason].filter(Boolean).join("; "),
       "Case id": row.case_id,

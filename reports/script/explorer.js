@@ -19,7 +19,7 @@ function legend(view, hidden, redraw) {
   });
   const keys = [
     traces.some((trace) => trace.mark === "baseline") && "Dashed: the baseline.",
-    traces.some((trace) => trace.hollow.includes(true)) && "Hollow: more ranks than cores, so not a speed claim.",
+    traces.some((trace) => trace.hollow.includes(true)) && "Hollow: more ranks than cores or GPUs, so not a speed claim.",
   ];
   return element("div", { class: "legend" }, ...entries, element("span", {}, keys.filter(Boolean).join(" ")));
 }

@@ -25,7 +25,7 @@ _AGAINST_BASELINE = ["outcome", "old_time_us", "change", "change_low", "change_h
 
 
 def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[str, Any]]:
-    """Failures come first. Each column is its distinct `values`, and for each row the place of its own."""
+    """Failures come first, then regressions. Each column is its distinct `values`, and for each row the place of its own."""
     cases, key = results.cases, ["suite", "case_id"]
     table = cases[_AS_THEY_ARE].assign(
         stack=stack_labels(cases),
@@ -37,7 +37,7 @@ def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[s
     table.loc[table["simulated"], ["time_us", "busbw_gb_s", "algbw_gb_s"]] = np.nan
     changes = results.comparison[[*key, *_AGAINST_BASELINE, "reason"]].rename(columns={"reason": "outcome_reason"})
     table = table.merge(changes.drop_duplicates(key), on=key, how="left")
-    table = table.sort_values("status", key=lambda status: ~status.isin(FAILING), kind="stable")
+    table = table.iloc[np.lexsort([table["outcome"] != "REGRESSED", ~table["status"].isin(FAILING)])]
     return {name: _column(table[name]) for name in table.columns}
 
 

@@ -57,7 +57,7 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
         (verdict.simulated, "{} ran in simulation on the CPU: that checks the logic, not the hardware or its speed."),
         (leaks(results)["case_id"].nunique(), "Memory grew steadily in {}, which looks like a leak."),
         (verdict.counts[Status.UNCHECKED], "{} came from a tool that did not check the data."),
-        (oversubscribed, "{} had more ranks than cores: checked in full, but left out of speed claims."),
+        (oversubscribed, "{} had more ranks than cores or GPUs: checked in full, but left out of speed claims."),
         (verdict.outcomes.get("INCONCLUSIVE", 0), "{} could not be judged against the baseline."),
     ]
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]

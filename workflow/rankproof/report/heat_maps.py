@@ -50,7 +50,7 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
             ]
             if not np.isnan(late).all():
                 charts.append(HeatMap("Arrival after the first rank", *frame, late))
-            crowded = " (more ranks than cores)" * case["oversubscribed"]
+            crowded = " (oversubscribed)" * case["oversubscribed"]
             yield View(f"{case['suite']}: {case['series']}", f"{case['collective']}, {case['axes']}{crowded}", charts)
 
     return _within_budget(views())

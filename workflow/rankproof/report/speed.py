@@ -110,5 +110,5 @@ def _as_it_was(case: Row) -> Row:
 
 def _note(case: Row) -> str:
     if case["oversubscribed"]:
-        return "more ranks than cores: not a speed claim"
+        return "more ranks than cores or GPUs: not a speed claim"
     return "" if case["change"] is None else f"{case['outcome']}, time {percent(case['change'], '+')}"

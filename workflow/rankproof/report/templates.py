@@ -1,6 +1,7 @@
 """The Jinja templates under reports/. Whatever a template prints is escaped for its kind of file."""
 
 import re
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -16,7 +17,11 @@ _LONGEST_TEXT = 8000
 
 
 def render(name: str, **context: Any) -> str:
-    is_page = name.endswith(".html.j2")
+    return _environment(is_page=name.endswith(".html.j2")).get_template(name).render(context)
+
+
+@cache
+def _environment(is_page: bool) -> Environment:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=is_page,
@@ -42,12 +47,12 @@ def render(name: str, **context: Any) -> str:
         "thousands": lambda number: "" if number is None else f"{number:,}",
         "block": lambda content: Markup(text.markdown_block(text.clip(content, 2000))),
     }
-    return environment.get_template(name).render(context)
+    return environment
 
 
 def _code_spans(message: str) -> Markup:
     """Our messages put config keys and commands in backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(_page_text(message))))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(_page_text(message)))))
 
 
 def _page_text(value: object) -> object:

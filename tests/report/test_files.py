@@ -1,0 +1,76 @@
+"""The four files agree on the verdict, whatever the results hold."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from rankproof.report import write_reports
+from tests.support.reports import compared, fail, rank_rows, results_of, sweep, training_runs
+
+ROWS = sweep(["host"], ["all_reduce"], [2])
+BARE = {"suite": "old.log", "backend": "osu", "status": "UNCHECKED", "time_us": 3.0, "timer": "tool"}
+
+SITUATIONS = {
+    "passing": (True, {"cases": ROWS}),
+    "failing": (False, {"cases": fail(ROWS, lambda _: True)}),
+    "empty": (False, {}),
+    "compile error": (False, {"cases": ROWS, "manifest": {"errors": ["the build failed:\nerror: no such type"]}}),
+    "all skipped": (False, {"cases": [row | {"status": "SKIP"} for row in ROWS]}),
+    "unchecked": (False, {"cases": [BARE, BARE | {"bytes": 8}]}),
+    "unchecked, allowed": (True, {"cases": [BARE | {"bytes": 8}], "config": {"allow_unchecked": True}}),
+    "only training": (True, {"training": training_runs()[0]}),
+    "training crashed": (False, {"training": [{"name": "umls", "backend": "gloo", "ranks": 2, "status": "CRASH"}]}),
+    "missing": (False, {"cases": ROWS, "comparison": [sweep(["mpi"])[0] | {"outcome": "MISSING"}]}),
+    "inconclusive": (True, {"cases": ROWS, "comparison": [compared(ROWS[0], "INCONCLUSIVE")]}),
+    "strict": (False, {"cases": ROWS, "comparison": [compared(ROWS[0], "INCONCLUSIVE")], "config": {"strict": True}}),
+}
+
+
+@pytest.mark.parametrize(("passed", "parts"), SITUATIONS.values(), ids=SITUATIONS)
+def test_every_file_gives_the_same_verdict(passed, parts, tmp_path):
+    word = "PASS" if passed else "FAIL"
+    assert write_reports(results_of(**parts), tmp_path).word == word
+    assert json.loads((tmp_path / "summary.json").read_text())["verdict"] == word
+    assert f"rankproof: {word}\n" in (tmp_path / "summary.md").read_text()
+    assert f"<title>{word} " in (tmp_path / "report.html").read_text()
+    junit = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert (junit.get("failures") == junit.get("errors") == "0") == passed
+
+
+def test_users_text_stays_text_in_markdown_and_xml(tmp_path):
+    text = "<b>a</b> | [b](http://c) `d` @everyone \x1b[31m\x00 ]]>"
+    rows = [row | {"suite": text} for row in fail(ROWS, lambda _: True, cause=text, reason=text, rerun="```\n# up")]
+    write_reports(results_of(rows), tmp_path)
+    page = MarkdownIt("commonmark").enable("table").render((tmp_path / "summary.md").read_text())
+    assert "&lt;b&gt;a&lt;/b&gt; | [b](http://c) `d`" in page
+    assert not any(markup in page for markup in ("<b>", "<a ", "<h1>", "@everyone"))
+    suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
+    assert suite.get("name") == "<b>a</b> | [b](http://c) `d` @everyone \ufffd ]]>"
+
+
+@pytest.mark.parametrize("log", ["../private.txt", "link.txt", "{outside}"])
+def test_no_file_outside_the_results_folder_gets_into_the_page(log, tmp_path):
+    outside, folder = tmp_path / "private.txt", tmp_path / "results"
+    outside.write_text("not for the report")
+    folder.mkdir()
+    (folder / "link.txt").symlink_to(outside)
+    write_reports(results_of(fail(ROWS, lambda _: True, log=log.format(outside=outside))), folder)
+    assert "not for the report" not in (folder / "report.html").read_text()
+
+
+def test_a_leak_is_flagged_though_the_case_passed(tmp_path):
+    ranks = rank_rows(ROWS)
+    ranks[1] |= {"reason": "host memory leak: it grew steadily, by 19 MiB"}
+    assert write_reports(results_of(ROWS, ranks=ranks), tmp_path).passed
+    assert "Memory grew steadily in 1 case" in (tmp_path / "summary.md").read_text()
+    assert "it grew steadily, by 19 MiB" in (tmp_path / "report.html").read_text()
+
+
+def test_a_run_where_everything_fails_differently_still_gives_small_files(tmp_path):
+    rows = fail(sweep(["mpi"], ["broadcast"], [2], range(4, 1204, 4)), lambda _: True, reason="x" * 100_000)
+    write_reports(results_of([row | {"cause": f"cause {row['bytes']} " * 500} for row in rows]), tmp_path)
+    assert len((tmp_path / "summary.md").read_text()) < 65_536
+    assert (tmp_path / "report.html").stat().st_size < 2_000_000
+    assert "And 200 more" in (tmp_path / "report.html").read_text()
