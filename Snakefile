@@ -25,6 +25,7 @@ pipeline = Pipeline(workflow)
 rule all:
     input:
         pipeline.path(files.PASSED),
+        pipeline.done_files(),
     default_target: True
 
 

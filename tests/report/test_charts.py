@@ -28,7 +28,9 @@ def names(view):
 )
 def test_a_time_that_cannot_be_trusted_makes_no_claim(mark):
     rows = sweep(["host"], ["all_reduce"], [2]) + [row | mark for row in sweep(["host", "gloo"], ["all_reduce"], [8])]
-    assert [(row["backend"], row["ranks"]) for row in best_figures(timed_cases(results_of(rows).cases))] == [("host", 2)]
+    assert [(row["backend"], row["ranks"]) for row in best_figures(timed_cases(results_of(rows).cases))] == [
+        ("host", 2)
+    ]
 
 
 def test_simulated_cases_are_labelled_and_in_no_chart():
@@ -127,7 +129,10 @@ def test_skips_and_emulation_are_counted_and_do_not_hide_what_ran():
     cases = results_of(rows).cases
     cell = matrices(cases)[0].cells["all_reduce"][2]
     assert (cell.status, cell.share, cell.detail) == ("PASS", "3/4", "3 PASS, 1 SKIP")
-    assert [(gap["kind"], gap["reason"]) for gap in gaps(cases)] == [("Skipped", "no float16"), ("Emulated", "sum, then divide")]
+    assert [(gap["kind"], gap["reason"]) for gap in gaps(cases)] == [
+        ("Skipped", "no float16"),
+        ("Emulated", "sum, then divide"),
+    ]
 
 
 def test_the_advice_for_inconclusive_cases_is_enough_for_all_of_them():

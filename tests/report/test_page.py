@@ -67,9 +67,12 @@ def test_a_passing_run(show):
 
     speed = drawn(page, "speed")
     assert texts(speed, ".legend button") == ["●host (registered buffers)", "■gloo (with Python call)"]
-    assert speed.locator(".on-screen .chart").evaluate_all(
-        "charts => charts.flatMap(chart => [chart.layout.xaxis.type, chart.layout.yaxis.type])"
-    ) == ["log"] * 4
+    assert (
+        speed.locator(".on-screen .chart").evaluate_all(
+            "charts => charts.flatMap(chart => [chart.layout.xaxis.type, chart.layout.yaxis.type])"
+        )
+        == ["log"] * 4
+    )
     assert "1 MiB" in speed.locator(".xtick").all_text_contents()
     assert hover_text(page, speed.locator(".point").first) == "0.464 GB/s at 1 KiBhost (registered buffers)"
     speed.get_by_role("button", name="gloo").click()
@@ -104,7 +107,10 @@ def test_a_failure_is_one_click_from_its_ranks_log_and_rerun_command(show, tmp_p
     assert {"✕ FAIL 2/4", "✕ HANG 1/4"} < set(texts(page, ".matrix a"))
 
     stale.locator("summary").click()
-    assert texts(stale, "tbody tr") == ["rank 3 node0 ✕ FAIL 7 65,536 12.0 7.5 rank 2 stale data", "ranks 0-2 node0 ✓ PASS 0"]
+    assert texts(stale, "tbody tr") == [
+        "rank 3 node0 ✕ FAIL 7 65,536 12.0 7.5 rank 2 stale data",
+        "ranks 0-2 node0 ✓ PASS 0",
+    ]
     first = results.cases.query("status == 'FAIL'").iloc[0]
     for words in ("5.0% of 20 checked iterations", "the last line", first["rerun"]):
         assert words in stale.inner_text()
@@ -146,7 +152,11 @@ def test_a_comparison_on_screen_and_on_paper(show):
     changes = [compared(row, "SAME") for row in rows[:-2]]
     changes += [compared(rows[-2], "INCONCLUSIVE", 0.06, reason="run both with `repeats: 9`")]
     changes += [compared(rows[-1], "REGRESSED", 0.2)]
-    baseline = {"folder": "v1", "created": "", "differences": [{"item": "version of torch", "old": "2.12", "new": "2.13"}]}
+    baseline = {
+        "folder": "v1",
+        "created": "",
+        "differences": [{"item": "version of torch", "old": "2.12", "new": "2.13"}],
+    }
     page = show(results_of(rows, manifest={"baseline": baseline}, comparison=changes))
 
     assert page.inner_text(".why") == "1 regressed against the baseline."

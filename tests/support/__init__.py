@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 REPO = Path(__file__).resolve().parents[2]
 SHARED = REPO.parent / "shared"
+RANKPROOF = (sys.executable, "-m", "rankproof")
+FETCHED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankproof-dev")  # by .ci/fetch-*
 
 
 def require(present, what):
@@ -17,14 +20,43 @@ def require(present, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def rankproof(*arguments, cwd=None, env=None, timeout=600):
-    """Run the command as a user would; `.stdout` holds both streams."""
-    return subprocess.run(
-        [sys.executable, "-m", "rankproof", *map(str, arguments)],
+def site_mpi(name):
+    """The prefix of an MPI that is installed apart from rankproof."""
+    prefix = Path(os.environ.get("RANKPROOF_MPIS") or FETCHED / "mpi", name)
+    require((prefix / "bin/mpiexec").exists(), f"{name}; run .ci/fetch-mpis")
+    return prefix
+
+
+def start(*command, cwd=None, env=None):
+    """In a process group of its own, as a shell starts a job; `.stdout` gives both streams."""
+    return subprocess.Popen(
+        list(map(str, command)),
         cwd=cwd,
         env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=timeout,
+        start_new_session=True,
     )
+
+
+def finish(process, timeout=600):
+    try:
+        output, _ = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, output)
+
+
+def rankproof(*arguments, timeout=600, **options):
+    """Run the command as a user would."""
+    return finish(start(*RANKPROOF, *arguments, **options), timeout)
+
+
+def wait_for(find, timeout=180):
+    deadline = time.monotonic() + timeout
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.1)
+    return found

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
-from tests.support import rankproof
+from tests.support import RANKPROOF, finish, start
 
 _TEXTS = ("case_id", "group", "reason", "cause", "blamed_ranks", "detail", "injected", "emulated", "op", "looks_like")
 
@@ -50,8 +51,34 @@ def write_config(folder, config):
     return path
 
 
-def run_pipeline(folder, config, *arguments, **options):
-    """`rankproof run` into folder/results. Starting Snakemake costs seconds: put many suites in one config."""
-    out = Path(folder) / "results"
-    done = rankproof("run", "--config", write_config(folder, config), "--out", out, *arguments, **options)
-    return Ran(done.returncode, done.stdout, out)
+class Running:
+    """`rankproof run` into folder/results, under way. `inside` are the words before the command."""
+
+    def __init__(self, folder, config, *arguments, inside=(), **options):
+        self.out = Path(folder) / "results"
+        given = ["--config", write_config(folder, config), "--out", self.out]
+        self.process = start(*inside, *RANKPROOF, "run", *given, *arguments, **options)
+
+    def entered(self, suite):
+        """How many cases rank 0 of that suite has entered."""
+        return sum(path.read_text().count('"enter"') for path in self.out.glob(f"runs/{suite}-*/*/rank-0.jsonl"))
+
+    def finish(self, timeout=600):
+        done = finish(self.process, timeout)
+        return Ran(done.returncode, done.stdout, self.out)
+
+
+def run_pipeline(folder, config, *arguments, timeout=600, **options):
+    """Starting Snakemake costs seconds: put many suites in one config."""
+    return Running(folder, config, *arguments, **options).finish(timeout)
+
+
+def processes_of(out):
+    """Those that name the results folder: Snakemake, supervisors, launchers and ranks."""
+    commands = (" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
+    return [command for command in commands if str(out) in command]
+
+
+def begun(out):
+    """When each launch was first started, by its folder."""
+    return {path.parents[1].name: path.stat().st_mtime_ns for path in out.glob("runs/*/attempt-1/begin.json")}

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from rankproof.cli.progress import showing_progress
-from rankproof.model.plan import ERRORS
-from rankproof.model.records import log_tail
+from rankproof.model.plan import ERRORS, RUNS
+from rankproof.model.records import DONE_FILE, log_tail
 from rankproof.pipeline.driver import DEFAULT_ARGUMENTS, LOG_FILE, run_snakemake
 from rankproof.pipeline.opening import Run, is_done, open_run
 from rankproof.pipeline.request import Request, read_snakemake_arguments
@@ -53,7 +53,11 @@ def run_pipeline(request: Request, arguments: list[str], verbose: bool = False) 
     """Returns the exit status."""
     run, out = open_run(request), request.out
     if request.dry_run:
-        return run_snakemake(request, run.plan, arguments, None)
+        outdated = [f"{RUNS}/{launch.folder}/{DONE_FILE}" for launch in run.pending if is_done(out, launch)]
+        return run_snakemake(request, run.plan, arguments + (["--forcerun", *outdated] if outdated else []), None)
+    if run.is_current and not (arguments or verbose):  # Snakemake takes seconds to find nothing to do
+        print_age(out)
+        return print_outcome(out)
     made = _summary_time(out)
     if verbose:
         code = run_snakemake(request, run.plan, arguments, None)

@@ -35,6 +35,18 @@ def own_variables() -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join(dict.fromkeys(paths))}
 
 
+def cluster_variables() -> dict[str, str]:
+    """How Slurm's commands find their cluster, where that is not the usual way."""
+    return {name: os.environ[name] for name in ("SLURM_CONF", "SLURM_CONF_SERVER") if name in os.environ}
+
+
+def submitting_environment() -> dict[str, str]:
+    """From inside a job, srun would start a step of that job, and not a new one."""
+    in_job = "SLURM_JOB_ID" in os.environ
+    kept = {name: value for name, value in os.environ.items() if not (in_job and name.startswith("SLURM_"))}
+    return kept | cluster_variables() | own_variables()
+
+
 def launcher_environment(through_slurm: bool) -> dict[str, str]:
     """An mpiexec that sees Slurm's variables places its ranks by them, so a launch on this host gets none."""
     return {

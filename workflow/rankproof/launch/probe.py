@@ -9,7 +9,9 @@ import platform
 import shutil
 import socket
 import sys
+from contextlib import suppress
 from importlib import metadata
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,8 @@ ANSWER_FILES = "answer-*.json"
 
 def answer(question: dict[str, Any]) -> dict[str, Any]:
     site = question["mpi"]
+    if question.get("gloo_across_nodes"):
+        _require_reachable_name()
     found = {
         "host": socket.gethostname(),
         "hardware": describe_host(),
@@ -62,6 +66,18 @@ def describe_backend(name: str, soc: str, local_ranks: int) -> dict[str, dict[st
         libraries[spec.library] = str(library_path(spec.library, soc))
     versions = {"python": platform.python_version()} | FAMILIES["host"].versions(name) | family.versions(name)
     return {"libraries": libraries, "versions": versions | {package: _version(package) for package in spec.packages}}
+
+
+def _require_reachable_name() -> None:
+    """Gloo offers its peers the address of this host's own name, and on loopback if that has none."""
+    host, address = socket.gethostname(), "127.0.0.1"
+    with suppress(OSError):
+        address = str(socket.getaddrinfo(host, None)[0][4][0])
+    if ip_address(address).is_loopback and "GLOO_SOCKET_IFNAME" not in os.environ:
+        raise MissingToolError(
+            f"Gloo cannot connect across nodes: {host} takes its own address to be {address}. Correct /etc/hosts, or "
+            "name the interface in the config, as in `setup: export GLOO_SOCKET_IFNAME=eth0`"
+        )
 
 
 def _version(package: str) -> str:

@@ -45,6 +45,7 @@ class Plan:
     environment: dict[str, str] = field(default_factory=dict)
     not_found: list[str] = field(default_factory=list)
     embedded_mpi: str = ""  # the real path of its library
+    cluster: dict[str, str] = field(default_factory=dict)  # variables that Snakemake removes from a submitted job
     is_partial: bool = False  # some suites or cases were picked from the config
     key: str = ""  # a hash of all that the tables and the report depend on
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from rankproof.launch.environment import own_variables
+from rankproof.launch.environment import own_variables, submitting_environment
 from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.paths import PROFILES, SNAKEFILE
 from rankproof.model.plan import PLAN_FILE, STATE, Plan
@@ -33,7 +33,7 @@ def run_snakemake(request: Request, plan: Plan, arguments: Sequence[str], tick: 
     with (request.out / LOG_FILE).open("wb") as log:
         snakemake = subprocess.Popen(
             [*command, "--directory", str(request.out.absolute()), *settings],
-            env=os.environ | own_variables(),
+            env=os.environ | own_variables() if request.executor == "local" else submitting_environment(),
             stdin=subprocess.DEVNULL,
             stdout=log if tick else None,
             stderr=log if tick else None,

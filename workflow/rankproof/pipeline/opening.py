@@ -62,7 +62,7 @@ def open_run(request: Request) -> Run:
         or not loaded.get(launch.folder, {}).items() <= signatures[launch.folder].items()
     }
     pending = [launch for launch in plan.runnable if launch.folder in outdated or not is_done(out, launch)]
-    is_current = not pending and _last_key(out) == plan.key and (out / "summary.json").exists()
+    is_current = not pending and _last_key(out) == plan.key and all((out / name).exists() for name in SUMMARIES)
     if not (request.dry_run or is_current):
         withdraw_summaries(out)
         everything = [RUNS] * (request.fresh and not request.is_partial)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from rankproof.launch.environment import cluster_variables
 from rankproof.launch.launchers import launcher_name
 from rankproof.launch.mpis import embedded_mpi, lack_of_shm
 from rankproof.launch.starting import require_room
@@ -32,7 +33,7 @@ def plan_run(request: Request, config: Config, site: Site, loaded: list[str]) ->
     """The plan; and for each launch's folder, the present signatures of the `loaded` files on its nodes."""
     socs, not_found = choose_socs(config, site, takes_found=not (request.config or request.is_partial))
     plan = make_plan(config, socs)
-    plan.not_found, plan.is_partial = not_found, request.is_partial
+    plan.not_found, plan.is_partial, plan.cluster = not_found, request.is_partial, cluster_variables()
     if request.cases:
         _keep_cases(plan, list(request.cases))
     groups: dict[str, list[int]] = defaultdict(list)
@@ -77,6 +78,7 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
         backends=needs,
         programs=list(dict.fromkeys(launch.command[0] for launch in launches if launch.command)),
         files=loaded,
+        gloo_across_nodes=site.can_probe and any(map(_needs_gloo_across_nodes, launches)),
     )
     plan.hosts |= {answer["host"]: answer["hardware"] for answer in answers}
     if not (first.mpi or first.environment) or not plan.environment:
@@ -96,6 +98,11 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
 
 def _need(launch: Launch) -> tuple[str, str, int]:
     return launch.backend, launch.soc, launch.local_ranks
+
+
+def _needs_gloo_across_nodes(launch: Launch) -> bool:
+    """Gloo is the side channel of every torch backend."""
+    return BACKENDS[launch.backend].world == "torch" and launch.placement.nodes > 1 and not launch.command
 
 
 def _uses_mpi(launch: Launch) -> bool:

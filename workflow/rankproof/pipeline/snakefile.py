@@ -88,7 +88,7 @@ class Pipeline:
         def words(wildcards: Any) -> str:
             module = [sys.executable, "-P", "-m", stages.__name__, stage, str(self.out.absolute()), *wildcards]
             stack = self._builds[wildcards.build].launch.stack if stage == "build" else Stack()
-            return shlex.join(with_variables(own_variables(), with_setup(stack, module)))
+            return shlex.join(with_variables(own_variables() | self.plan.cluster, with_setup(stack, module)))
 
         return words
 

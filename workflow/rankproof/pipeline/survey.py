@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rankproof.launch.environment import launcher_environment, with_setup
+from rankproof.launch.environment import launcher_environment, submitting_environment, with_setup
 from rankproof.launch.probe import ANSWER_FILES, QUESTION_FILE
 from rankproof.launch.slurm import current_allocation
 from rankproof.model.errors import MissingToolError
@@ -40,7 +40,7 @@ class Site:
             probe = with_setup(stack, [sys.executable, "-P", "-m", "rankproof.launch.probe", str(folder)])
             done = subprocess.run(
                 ["env", *reach, *probe],
-                env=launcher_environment(through_slurm=bool(reach)),
+                env=submitting_environment() if self.submits else launcher_environment(through_slurm=bool(reach)),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 errors="replace",

@@ -1,0 +1,49 @@
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import finish, require, start
+
+_NAMESPACES = ("--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--uts", "--mount")
+
+
+class Cluster:
+    def __init__(self, state, first_process):
+        self.state = state
+        entered = ["nsenter", "--target", first_process, "--net", "--uts", "--mount", "--pid", f"--wd={state}"]
+        self.login = [*entered, "env", f"SLURM_CONF={state}/etc/slurm.conf"]
+        self.allocation = [*self.login, "salloc", "--quiet", "--nodes=2", "--exclusive", "--no-kill"]
+
+    def ask(self, *command):
+        done = finish(start(*self.login, *command))
+        assert done.returncode == 0, done.stdout
+        return done.stdout
+
+    def jobs(self):
+        return self.ask("squeue", "--noheader", "--states=PENDING,RUNNING", "--format=%i").split()
+
+    def press_ctrl_c(self, running):
+        [command] = psutil.Process(running.process.pid).children()  # nsenter does not pass signals on
+        assert command.cmdline()[0] == sys.executable
+        command.send_signal(signal.SIGINT)
+
+
+@pytest.fixture
+def cluster():
+    """A new one for each test, since some wreck it."""
+    tools = ("slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare", "nsenter")
+    require(os.geteuid() == 0 and all(map(shutil.which, tools)), "root, iproute2, munge and Debian's Slurm packages")
+    with tempfile.TemporaryDirectory() as state:
+        namespaces = start("unshare", *_NAMESPACES, Path(__file__).with_name("slurm-cluster"), state)
+        try:
+            assert namespaces.stdout.readline().strip() == "ready"
+            yield Cluster(Path(state), psutil.Process(namespaces.pid).children()[0].pid)
+        finally:
+            namespaces.kill()
+            namespaces.communicate()

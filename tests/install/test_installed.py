@@ -1,0 +1,90 @@
+"""The installed package, in a new environment: not activated, read-only, offline and away from the checkout."""
+
+import shutil
+import sys
+import sysconfig
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+
+from tests.support import REPO, finish, require, start
+from tests.support.pipeline import Ran
+
+_SEALED = 'mount --bind -o ro "$0" "$0" && ip link set lo up && exec "$@"'
+_NAMESPACES = ("unshare", "--map-root-user", "--mount", "--net")
+
+
+def run(*command, **options):
+    done = finish(start("env", "--unset=PYTHONPATH", *command, **options))
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def needed(requirements, extras=("",), found=None):
+    """The installed distributions that these requirements bring."""
+    found = {} if found is None else found
+    for wanted in map(Requirement, requirements):
+        if not wanted.marker or any(wanted.marker.evaluate({"extra": extra}) for extra in extras):
+            distribution = metadata.distribution(wanted.name)
+            if distribution.name not in found or wanted.extras:
+                found[distribution.name] = distribution
+                needed(distribution.requires or (), ("", *wanted.extras), found)
+    return found
+
+
+def new_environment(folder):
+    """Declared dependencies are linked in, to save minutes of installing; pip gets those that bring programs."""
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    declared = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["dependencies"]
+    for name, distribution in needed(declared).items():
+        for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
+            if name not in ("mpich", "mpi4py", "cmake", "ninja") and not (packages / top).exists():
+                (packages / top).symlink_to(distribution.locate_file(top))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The working tree as a repository of its own, so that uncommitted changes count."""
+    require(shutil.which("git") and (REPO / ".git").exists(), "a git checkout")
+    folder = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=REPO).split("\0"):
+        if (REPO / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPO / name, folder / name)
+    commit = "git -c user.name=test -c user.email=test@example.org commit -qm source"
+    run("sh", "-c", f"git init -q && git add -A && {commit}", cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_init_run_and_demo_work(source, tmp_path, way):
+    require(shutil.which("ip") and not finish(start(*_NAMESPACES, "true")).returncode, "iproute2 and user namespaces")
+    target = f"git+{source.as_uri()}"
+    if way == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source)
+        [target] = tmp_path.glob("*.whl")
+    environment, work = new_environment(tmp_path / "env"), tmp_path / "work"
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
+    run(*pip, "install", "--quiet", "--constraint", REPO / "requirements.txt", target)
+    work.mkdir()
+
+    # The wheel's kernel sources are built; the repository's are the same, and the usual cache has them.
+    cache = {"RANKPROOF_CACHE": str(tmp_path / "cache"), "CXXFLAGS": "-O0"} if way == "wheel" else {}
+
+    def rankproof(*arguments):
+        sealed = [*_NAMESPACES, "sh", "-c", _SEALED, environment, environment / "bin/rankproof"]
+        return run(*sealed, *arguments, cwd=work, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"} | cache)
+
+    rankproof("init")
+    config = (work / "config.yaml").read_text().partition("training:")[0].replace("max: 16M", "max: 64")
+    (work / "config.yaml").write_text(config if way == "wheel" else config.replace("mpi, gloo]", "mpi]"))
+    ran = Ran(0, rankproof("run", "--config", "config.yaml", "--ranks", "2"), work / "results")
+    assert set(ran.cases["status"]) == {"PASS"} and (ran.out / "report.html").exists()
+    [mpi] = [library for library in ran.manifest["libraries"] if library["backend"] == "mpi"]
+    assert Path(mpi["path"]).is_relative_to(environment)
+    assert "All demos PASSED" in rankproof("demo", "--ranks", "2")

@@ -1,0 +1,156 @@
+"""One small run on real ranks, and what can be done with its folder afterwards."""
+
+import json
+import os
+import shutil
+import socket
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support import REPO, finish, rankproof, start
+from tests.support.pipeline import Ran, begun, processes_of, run_pipeline, write_config
+
+SWEEP = {"name": "sweep", "collectives": ["all_gather", "all_reduce"], "sizes": [24, "64K"], "timing": 0.01}
+CONFIG = {
+    "soc": "auto",
+    "seed": 7,
+    "suites": [
+        SWEEP | {"backends": ["host", "mpi", "gloo"], "ranks": 2},
+        SWEEP | {"name": "odd", "backends": "host", "ranks": 3, "data": ["exact", "random"]},
+    ],
+}
+ENVIRONMENT = {"NCCL_DEBUG": "WARN", "MY_PASSWORD": "hunter2"}
+VERDICTS = ["suite", "case_id", "status", "wrong", "worst_error"]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    ran = run_pipeline(tmp_path_factory.mktemp("it's a {release} $HOME"), CONFIG, env=ENVIRONMENT)
+    assert ran.code == 0, ran.output
+    return ran
+
+
+@pytest.fixture
+def moved(first, tmp_path):
+    return Path(shutil.copytree(first.out, tmp_path / "results"))
+
+
+def snakemake(*arguments, cwd=REPO):
+    return finish(start(sys.executable, "-m", "snakemake", *arguments, cwd=cwd, env=ENVIRONMENT))
+
+
+def test_every_rank_of_every_case_passes(first):
+    cases, ranks = first.cases, first.ranks
+    assert cases.groupby(["backend", "ranks"]).size().to_dict() == {
+        ("gloo", 2): 4,
+        ("host", 2): 4,
+        ("host", 3): 8,
+        ("mpi", 2): 4,
+    }
+    assert set(cases["status"]) == set(ranks["status"]) == {"PASS"}
+    assert len(ranks) == cases["ranks"].sum()
+    assert (cases["iterations"] >= 20).all()
+    assert set(ranks["host"]) == {socket.gethostname()}
+    assert (ranks["min_us"] <= ranks["time_us"]).all() and (ranks["p99_us"] <= ranks["max_us"]).all()
+    assert dict(zip(cases["backend"], cases["timer"], strict=True))["host"] == "native"
+    assert (cases["oversubscribed"] == (cases["ranks"] > len(os.sched_getaffinity(0)))).all()
+    assert not processes_of(first.out)
+
+
+def test_the_summaries_agree(first):
+    assert (first.summary["verdict"], first.summary["counts"]["PASS"]) == ("PASS", 20)
+    assert len(ElementTree.parse(first.out / "junit.xml").findall(".//testcase")) >= 20
+    assert "PASS: 20 passed, 0 skipped, 0 simulated" in first.output
+    assert "[4/4]" in first.output
+    assert len(first.output.splitlines()) < 12
+
+
+def test_the_manifest_says_what_was_tested_on_what(first):
+    manifest = first.manifest
+    assert (manifest["seed"], list(manifest["hosts"])) == (7, [socket.gethostname()])
+    [mpi] = [library for library in manifest["libraries"] if library["backend"] == "mpi"]
+    assert mpi["embedded"] and "MPICH" in mpi["library"] and Path(mpi["path"]).is_file()
+    assert manifest["environment"]["NCCL_DEBUG"] == "WARN"
+    assert not [path for path in first.out.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+    assert all(len(launch["binding"]) == launch["ranks"] for launch in manifest["launches"])
+
+
+def test_launches_never_overlap(first):
+    spans = []
+    for attempt in first.out.glob("runs/*/attempt-1"):
+        times = [json.loads(line)["at"] for path in attempt.glob("*.jsonl") for line in path.read_text().splitlines()]
+        spans.append((min(times), max(times)))
+    edges = [edge for span in sorted(spans) for edge in span]
+    assert len(spans) == 4 and edges == sorted(edges)
+
+
+def test_an_unchanged_run_does_nothing_even_when_moved(first, moved):
+    again = run_pipeline(moved.parent, CONFIG, env=ENVIRONMENT)
+    assert again.code == 0
+    assert "Nothing to do" in again.output and " ago " in again.output
+    assert begun(moved) == begun(first.out)
+
+
+def test_a_changed_suite_reruns_only_its_launches(first, moved):
+    suites = [CONFIG["suites"][0], CONFIG["suites"][1] | {"sizes": 48}]
+    again = run_pipeline(moved.parent, CONFIG | {"suites": suites}, env=ENVIRONMENT)
+    assert again.code == 0, again.output
+    assert [name.split("-")[0] for name, _ in begun(moved).items() - begun(first.out).items()] == ["odd"]
+    assert set(again.suite("odd")["bytes"]) == {48}
+    assert list(again.suite("sweep")["time_us"]) == list(first.suite("sweep")["time_us"])
+
+
+def test_a_report_is_rebuilt_from_a_moved_folder(first, moved):
+    for name in ("report.html", "summary.json", "cases.csv"):
+        (moved / name).unlink()
+    assert rankproof("report", moved).returncode == 0
+    assert Ran(0, "", moved).cases.equals(first.cases)
+    assert "sweep" in (moved / "report.html").read_text()
+
+
+def test_the_folder_repeats_itself_under_plain_snakemake(first, tmp_path):
+    """The worst error of random data is the same only if the data is."""
+    out, config = tmp_path / "again", first.out / "resolved-config.yaml"
+    done = snakemake("--cores", "all", "--configfile", config, "--config", f"out={out}")
+    assert done.returncode == 0, done.stdout
+    assert "PASS: 20 passed" in done.stdout
+    assert first.cases["worst_error"].max() > 0
+    assert Ran(0, "", out).cases[VERDICTS].equals(first.cases[VERDICTS])
+
+
+def test_plain_snakemake_refuses_a_bad_config(tmp_path):
+    config = write_config(tmp_path, "suites: {backends: glo}")
+    done = snakemake("--cores", "1", "--configfile", config, "--config", f"out={tmp_path / 'out'}")
+    assert done.returncode == 2
+    assert "did you mean gloo" in done.stdout and "Traceback" not in done.stdout
+
+
+def test_a_dry_run_leaves_the_verdict_alone(first, moved):
+    looked = run_pipeline(moved.parent, CONFIG | {"seed": 8}, "--", "--dry-run", env=ENVIRONMENT)
+    assert looked.code == 0 and "rule launch" in looked.output
+    assert (looked.summary, begun(moved)) == (first.summary, begun(first.out))
+
+
+def test_a_compile_error_is_shown_and_no_pass_is_left(moved, tmp_path):
+    broken = ENVIRONMENT | {"CXXFLAGS": "-Dint64_t=no_such_type", "RANKPROOF_CACHE": str(tmp_path / "cache")}
+    ran = run_pipeline(moved.parent, CONFIG, env=broken)
+    assert ran.code == 2
+    assert "kernels did not build" in ran.output and "error" in ran.output
+    assert ran.summary["verdict"] == "FAIL" and set(ran.cases["status"]) == {"NOT_RUN"}
+
+
+def test_a_missing_tool_withdraws_the_verdict(moved):
+    ran = run_pipeline(moved.parent, CONFIG | {"mpi": {"site": {"launcher": "no-such-mpiexec"}}})
+    assert ran.code == 2 and "no-such-mpiexec was not found" in ran.output
+    assert not (moved / "summary.json").exists() and not (moved / "report.html").exists()
+
+
+def test_a_folder_of_someone_elses_is_left_alone(tmp_path):
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results/report.html").write_text("mine")
+    ran = run_pipeline(tmp_path, CONFIG)
+    assert ran.code == 2 and "choose another folder" in ran.output
+    assert (tmp_path / "results/report.html").read_text() == "mine"

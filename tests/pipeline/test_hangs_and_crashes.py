@@ -1,0 +1,83 @@
+"""Ranks of other people's libraries that hang, die or leave, under their own launchers."""
+
+import json
+import socket
+
+import pytest
+
+from tests.support import finish, start
+from tests.support.pipeline import Ran, processes_of, run_pipeline
+
+TIMEOUT_S = 3
+
+
+def suite(backend, fault, sizes, **settings):
+    inject = {"fault": fault, "rank": 1, "max_size": 128}
+    axes = {"backends": backend, "collectives": "all_reduce", "sizes": sizes, "timing": 0, "timeout": TIMEOUT_S}
+    return {"name": f"{backend}-{fault}", "inject": inject} | axes | settings
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    suites = [
+        suite("mpi", "hang", [64, 256]),
+        suite("mpi", "deadlock", [64]),
+        suite("mpi", "crash", [32, 64, 128, 256], restarts=1),
+        suite("mpi", "exit", [64, 256]),
+        suite("gloo", "hang", [64]),
+        suite("gloo", "crash", [64, 256]),
+    ]
+    return run_pipeline(tmp_path_factory.mktemp("faults"), {"soc": "host", "suites": suites})
+
+
+def test_the_report_is_written_and_nothing_is_left(ran):
+    assert (ran.code, ran.summary["verdict"]) == (1, "FAIL"), ran.output
+    assert "SIGSEGV" in (ran.out / "report.html").read_text()
+    assert not processes_of(ran.out)
+
+
+@pytest.mark.parametrize("backend", ["mpi", "gloo"])
+def test_a_hang_names_the_rank_that_did_not_arrive(ran, backend):
+    case = ran.suite(f"{backend}-hang").iloc[0]
+    assert (case["status"], case["blamed_ranks"]) == ("HANG", "1")
+    assert f"rank 1 on {socket.gethostname()} did not arrive at all_reduce" in case["reason"]
+    ranks = ran.suite(f"{backend}-hang", "ranks")
+    stacks = ranks.loc[ranks["case_id"] == case["case_id"], "detail"]
+    assert len(stacks) == 2 and all('File "' in stack for stack in stacks)
+
+
+def test_a_hang_ends_at_the_supervisors_word(ran):
+    [end] = ran.out.glob("runs/mpi-hang-*/attempt-1/end.json")
+    assert json.loads(end.read_text())["ending"] == "stalled"
+
+
+def test_a_deadlock_says_that_all_arrived(ran):
+    case = ran.suite("mpi-deadlock").iloc[0]
+    assert (case["status"], case["cause"], case["blamed_ranks"]) == ("HANG", "deadlock", "")
+
+
+@pytest.mark.parametrize("backend", ["mpi", "gloo"])
+def test_a_crash_gives_the_signal_and_the_end_of_the_log(ran, backend):
+    case = ran.suite(f"{backend}-crash").iloc[0]
+    assert (case["status"], case["cause"], case["blamed_ranks"]) == ("CRASH", "died of SIGSEGV", "1")
+    assert "Segmentation fault" in (ran.out / case["log"]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "statuses"),
+    [
+        ("mpi-hang", ["HANG", "PASS"]),
+        ("mpi-exit", ["CRASH", "PASS"]),
+        ("gloo-crash", ["CRASH", "PASS"]),
+        ("mpi-crash", ["CRASH", "CRASH", "NOT_RUN", "NOT_RUN"]),
+    ],
+)
+def test_the_launch_restarts_with_what_remains_a_bounded_number_of_times(ran, name, statuses):
+    assert list(ran.suite(name)["status"]) == statuses
+
+
+def test_the_rerun_command_runs_that_case_alone(ran):
+    case = ran.suite("mpi-exit").iloc[0]
+    done = finish(start("sh", "-c", case["rerun"]))
+    again = Ran(done.returncode, done.stdout, ran.out / "rerun")
+    assert again.cases[["case_id", "status"]].values.tolist() == [[case["case_id"], "CRASH"]]

@@ -1,0 +1,51 @@
+"""Ctrl-C, a kill, and another pipeline on the same machine."""
+
+import os
+import signal
+
+from tests.support import rankproof, wait_for
+from tests.support.pipeline import Running, begun, processes_of, run_pipeline
+
+QUICK = {"backends": "mpi", "collectives": "all_reduce", "sizes": [64, 128], "timing": 0}
+
+
+def test_the_same_command_carries_on_after_ctrl_c_and_after_a_kill(tmp_path):
+    quick = {"soc": "host", "suites": [QUICK | {"name": "quick"}]}
+    assert run_pipeline(tmp_path, quick).code == 0
+    finished = begun(tmp_path / "results")
+    config = quick | {"suites": [*quick["suites"], QUICK | {"name": "slow", "soak": 2}]}
+
+    running = Running(tmp_path, config)
+    wait_for(lambda: running.entered("slow"))
+    assert not (running.out / "summary.json").exists()
+    os.killpg(running.process.pid, signal.SIGINT)
+    ran = running.finish()
+    assert (ran.code, ran.summary["verdict"]) == (1, "FAIL"), ran.output
+    assert ran.suite("slow")["status"].iloc[-1] == "NOT_RUN"
+    assert "the same command carries on" in ran.output
+    wait_for(lambda: not processes_of(ran.out))
+
+    entered, running = running.entered("slow"), Running(tmp_path, config)
+    wait_for(lambda: running.entered("slow") > entered)
+    running.process.kill()
+    running.finish()
+    wait_for(lambda: not processes_of(ran.out))
+    assert not (ran.out / "summary.json").exists()
+
+    ran = run_pipeline(tmp_path, config)
+    assert (ran.code, list(ran.cases["status"])) == (0, ["PASS"] * 4), ran.output
+    assert finished.items() <= begun(ran.out).items()
+
+
+def test_two_pipelines_run_side_by_side_but_not_in_one_folder(tmp_path):
+    config = {"soc": "host", "suites": [QUICK | {"name": "both", "backends": "gloo"}]}
+    runs = []
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        runs.append(Running(tmp_path / name, config))
+    wait_for((runs[0].out / "plan.json").exists)
+    os.kill(runs[0].process.pid, signal.SIGSTOP)  # so that it cannot finish before the third has tried
+    third = rankproof("run", "--out", runs[0].out)
+    os.kill(runs[0].process.pid, signal.SIGCONT)
+    assert third.returncode == 2 and "another run is using" in third.stdout
+    assert [list(running.finish().cases["status"]) for running in runs] == [["PASS"] * 2] * 2
