@@ -7,7 +7,11 @@ rule build:
     params:
         command=pipeline.command("build"),
     resources:
-        cpus_per_task=2,
+        # Without `mpi`, the job would start an srun of its own, after dropping SLURM_CONF. Two tasks give two cores.
+        mpi="srun",
+        nodes=1,
+        tasks=2,
+        cpus_per_task=1,
         mem_mb=pipeline.of_launch(needs.build_memory_mb),
         runtime=20,
         slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
