@@ -1,6 +1,7 @@
 """The trial and its diagnosis against a library in numpy, for what real ranks would take too long to show."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from rankproof.native.abi import Span
 from rankproof.native.checker import make_data
 from rankproof.worker import region
 from rankproof.worker.arena import GUARD_BYTES, Arena
-from rankproof.worker.trial import Examiner, Trial
+from rankproof.worker.barrier import BarrierCheck
+from rankproof.worker.trial import Examiner, Trial, data_seed
 from tests.check.simulation import checker
 
 
@@ -38,7 +40,7 @@ def trial_record(case, library, rank=1, iterations=4):
 
     def inputs(iteration):
         rows = np.empty((case.ranks, layout.send_count), case.dtype)
-        data = make_data(case.dtype, case.op, case.ranks, kind=case.data, iteration=iteration)
+        data = make_data(case.dtype, case.op, case.ranks, kind=case.data, seed=data_seed(0, case), iteration=iteration)
         for source, row in enumerate(rows):
             checker().fill(data, Span(source, 0, len(row)), row.ctypes.data)
         return rows
@@ -94,6 +96,26 @@ def test_one_element_gets_as_many_iterations_as_it_takes_to_hear_every_rank():
     case = all_reduce("int32", "max", ranks=40, count=1)
     assert trial_record(case, lambda new, old, _: new.max(0), iterations=1)["iterations"] == 40
     assert trial_record(case, lambda new, old, _: new[:-1].max(0), iterations=1)["status"] == "FAIL"
+
+
+def test_what_the_last_case_left_behind_is_not_right_again():
+    left = []
+    trial_record(all_reduce(algorithm="put"), lambda new, old, _: left.append(new.sum(0)) or left[-1])
+    replayed = trial_record(all_reduce(algorithm="get"), lambda new, old, _: left.pop(0))
+    assert (replayed["status"], replayed["failures"]) == ("FAIL", 4)
+
+
+def test_a_slow_meeting_does_not_pass_for_the_wait_in_a_barrier():
+    class SlowingDown(OneOfMany):
+        def exchange(self, value):
+            time.sleep(self.pause_s)
+            return super().exchange(value)
+
+    world = SlowingDown(1, 2)
+    world.pause_s = 0
+    check = BarrierCheck(Operation(lambda: None, lambda: None), world, (0, 1))
+    world.pause_s = 0.03
+    assert check.run(0)["reason"] == "left before rank 0 had arrived"
 
 
 def test_a_nan_is_shown_and_the_record_stays_json():

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from rankproof.backends.base import Binding, Operation, World
+from rankproof.model.case import Case
 from rankproof.model.dtypes import DATA_KINDS
 from rankproof.model.launch import Effort
 from rankproof.model.layout import Segment
@@ -33,14 +34,18 @@ class Examiner(NamedTuple):
     beat: Callable[[], None]  # a sign of life
 
 
+def data_seed(seed: int, case: Case) -> int:
+    """Each case has data of its own, or what the last one left in a library's staging area would be right again."""
+    return seed ^ int(case.case_id, 16)
+
+
 class Trial:
     def __init__(self, binding: Binding, arena: Arena, operation: Operation, group: World, examiner: Examiner) -> None:
         case, layout = binding.case, binding.layout
         self._case, self._memory, self._arena = case, binding.memory, arena
         self._operation, self._group, self._checker = operation, group, examiner.checker
-        self._data = make_data(
-            case.dtype, case.op, group.size, kind=case.data, seed=examiner.seed, threads=examiner.threads
-        )
+        seed = data_seed(examiner.seed, case)
+        self._data = make_data(case.dtype, case.op, group.size, kind=case.data, seed=seed, threads=examiner.threads)
         self._barrier = BarrierCheck(operation, group, case.members) if case.collective == "barrier" else None
         self._diagnosis = Diagnosis(binding, group.rank, examiner.checker)
 
@@ -78,6 +83,8 @@ class Trial:
 
     def judge(self) -> None:
         """Check what the call left, and count the iteration."""
+        if self._barrier:  # it leaves nothing to check
+            return
         self._memory.retrieve()
         if failure := self._first_fault():
             self._arena.set_guards(self._memory)
