@@ -85,6 +85,19 @@ def test_a_bad_file_is_named_with_its_line(tmp_path, content, message):
         read_text(tmp_path, content)
 
 
+def test_an_unknown_header_is_noticed_where_most_names_are_used_once(tmp_path):
+    sparse = [(f"a{n}", f"r{n % 3}", f"b{n}") for n in range(80)]
+    with pytest.raises(UsageError, match="line 1: 'wer was wen' may be a header"):
+        read_text(tmp_path, text("{},{},{}\n", "wer,was,wen\n", sparse))
+
+
+@pytest.mark.parametrize("slip", ["Likes0", "likes0.", "\uff4cikes0"])
+def test_names_that_look_alike_stay_apart_with_a_warning(tmp_path, caplog, slip):
+    assert slip in read_text(tmp_path, FORMS["tabs"] + f"a\t{slip}\tb\n").relations
+    [warning] = caplog.messages
+    assert all(words in warning for words in (repr(slip), "'likes0'", "count as two relations"))
+
+
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.tsv").open("wb") as file:
         file.truncate(lines.MAX_FILE_BYTES + 1)

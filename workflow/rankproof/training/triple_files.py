@@ -3,8 +3,9 @@
 import csv
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from operator import not_
 from pathlib import Path
 
@@ -113,10 +114,15 @@ def _refuse_other_layouts(path: Path, first_number: int, triples: list[Triple]) 
     for where, relations, entities in (("last", last, first), ("first", first, last)):
         if len(middle & entities) * 4 > len(middle) and relations.isdisjoint(entities | middle):
             raise DataError(path, first_number, f"the relations seem to be in the {where} column; {_ADD_HEADER}")
-    names_recur = len(first | last) * 4 < len(triples)
-    if names_recur and (first | middle | last).isdisjoint(triples[0]):
+    if (first | middle | last).isdisjoint(triples[0]) and _lone_triples_are_rare(triples[1:]):
         raise DataError(
             path,
             first_number,
             f"{quote(' '.join(triples[0]))} may be a header, as no other line uses its names; {_ADD_HEADER}",
         )
+
+
+def _lone_triples_are_rare(triples: list[Triple]) -> bool:
+    """A lone triple shares no name with any other."""
+    uses = Counter(chain.from_iterable(triples))
+    return sum(all(uses[name] == 1 for name in triple) for triple in triples) * _OPENING_LINES < len(triples)
