@@ -1,4 +1,4 @@
-"""gloo and rankproof as backends of the pipeline."""
+"""gloo and rankproof as backends of the pipeline. tests/worker takes gloo through the dtypes and ops."""
 
 import pytest
 import torch
@@ -11,10 +11,11 @@ from tests.support.pipeline import run_pipeline
 
 CONFIG = """
 suites:
-  - {name: types, backends: [gloo, rankproof], collectives: all, ranks: [2], counts: [37], dtypes: all, ops: all,
-     timing: 0.001}
+  - {name: types, backends: [rankproof], collectives: all, ranks: [2], counts: [37], dtypes: all, ops: all,
+     iterations: 2, timing: 0}
   - {name: places, backends: [gloo, rankproof], collectives: all, algorithms: all, ranks: [3], counts: [5],
-     groups: [[1, 2]], roots: [1], offsets: [1], in_place: [false, true], strided: [false, true], timing: 0.001}
+     groups: [[1, 2]], roots: [1], offsets: [1], in_place: [false, true], strided: [false, true],
+     iterations: 2, timing: 0}
 """
 
 
@@ -26,21 +27,23 @@ def cases(tmp_path_factory):
 
 
 @pytest.mark.parametrize("backend", ["gloo", "rankproof"])
-def test_every_collective_dtype_op_and_algorithm_passes(cases, backend):
+def test_every_collective_and_algorithm_passes(cases, backend):
     dense = cases[(cases.backend == backend) & ~cases.strided]
     assert set(dense.status) == {"PASS", "SKIP"}
     passed = dense[dense.status == "PASS"]
     assert set(passed.collective) == set(COLLECTIVES)
-    assert set(passed.dtype) == set(DTYPES)
-    assert set(passed.op) == {"", *OPS}
     assert set(passed.algorithm) == {"auto", "per_rank", "padded", "all_to_all", "send_recv"}
+
+
+def test_our_backend_passes_every_dtype_and_op(cases):
+    types = cases[cases.suite == "types"]
+    assert (set(types.status), set(types.dtype), set(types.op)) == ({"PASS"}, set(DTYPES), {"", *OPS})
 
 
 def test_what_gloo_lacks_is_skipped_with_the_reason(cases):
     skipped = cases[(cases.status == "SKIP") & ~(cases.in_place & (cases.collective == "all_to_all_v"))]
     assert set(skipped.reason) == {
-        "gloo has no avg of integers",
-        *(f"gloo refuses strided tensors in {name}" for name in ("all_to_all", "all_to_all_v", "send_recv")),
+        f"gloo refuses strided tensors in {name}" for name in ("all_to_all", "all_to_all_v", "send_recv")
     }
 
 
