@@ -1,5 +1,9 @@
-"""The checker's speed and memory, and counts above 2^31: `python -m benchmarks.checker`. It needs 12 GiB free."""
+"""The checker's speed and memory, and counts above 2^31: `python -m benchmarks.checker [PART...]`.
 
+The part `large_cases` needs 12 GiB free.
+"""
+
+import argparse
 import ctypes
 import json
 import subprocess
@@ -12,7 +16,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import hardware, out_folder, print_table, target
+from benchmarks.support import add_parts, hardware, out_folder, print_table, target
 from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import REDUCED
 from rankproof.native.abi import Span
@@ -98,7 +102,14 @@ def large_cases() -> None:
     print_table("all_reduce on 2 ranks, every element checked", header, rows)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_parts(parser, speed, large_cases)
+    parts = parser.parse_args().parts
     print(hardware())
-    speed()
-    large_cases()
+    for part in parts:
+        part()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,9 +1,10 @@
 """What the benchmarks share: Markdown tables, a word on each target, the hardware line and the output folder."""
 
+import argparse
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 OUT = Path(__file__).resolve().parent / "out"
@@ -14,6 +15,18 @@ def out_folder(name: str) -> Path:
     folder = OUT / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def add_parts(parser: argparse.ArgumentParser, *parts: Callable[..., None]) -> None:
+    """The argument `parts`: those of these functions that the user names, or else all."""
+    named = {part.__name__: part for part in parts}
+
+    def find(name: str) -> Callable[..., None]:
+        if name not in named:
+            raise argparse.ArgumentTypeError(f"{name!r} is none of {', '.join(named)}")
+        return named[name]
+
+    parser.add_argument("parts", nargs="*", type=find, default=parts, help=f"of {', '.join(named)}; all by default")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -22,7 +22,7 @@ from unittest.mock import patch
 import pandas as pd
 import torch
 
-from benchmarks.support import hardware, out_folder, print_table, target
+from benchmarks.support import add_parts, hardware, out_folder, print_table, target
 from rankproof.training import Graph, MarginLoss, Tester, Trainer, TransE, TripleLoader, read_graph
 
 OUT = out_folder("training")
@@ -159,18 +159,15 @@ def _time_pykeen(graph: Graph, neg_ent: int) -> list[float]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (umls, agreement, speed, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", type=Path)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
+    add_parts(parser, umls, agreement, speed, memory)
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"no such part: {', '.join(unknown)}")
     os.environ["PYSTOW_HOME"] = str(OUT)  # else importing PyKEEN makes folders in the home directory
     logging.getLogger("pykeen").setLevel(logging.ERROR)
     print(f"{hardware()}, torch {torch.__version__}")
-    for name in arguments.parts or parts:
-        parts[name](arguments.graphs.resolve())
+    for part in arguments.parts:
+        part(arguments.graphs.resolve())
 
 
 if __name__ == "__main__":
