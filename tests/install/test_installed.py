@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support import REPO, finish, require, start
+from rankproof.toolchain.build import build, cache_folder
+from tests.support import NAMESPACES, REPO, finish, require, require_namespaces, start
 from tests.support.pipeline import Ran
 
 _SEALED = 'mount --bind -o ro "$0" "$0" && ip link set lo up && exec "$@"'
-_NAMESPACES = ("unshare", "--map-root-user", "--mount", "--net")
 
 
 def run(*command, **options):
@@ -63,7 +63,8 @@ def source(tmp_path_factory):
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_init_run_and_demo_work(source, tmp_path, way):
-    require(shutil.which("ip") and not finish(start(*_NAMESPACES, "true")).returncode, "iproute2 and user namespaces")
+    require(shutil.which("ip"), "iproute2")
+    require_namespaces()
     target = f"git+{source.as_uri()}"
     if way == "wheel":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source)
@@ -73,12 +74,16 @@ def test_init_run_and_demo_work(source, tmp_path, way):
     run(*pip, "install", "--quiet", "--constraint", REPO / "requirements.txt", target)
     work.mkdir()
 
-    # The wheel's kernel sources are built; the repository's are the same, and the usual cache has them.
-    cache = {"RANKPROOF_CACHE": str(tmp_path / "cache"), "CXXFLAGS": "-O0"} if way == "wheel" else {}
+    # A build is named by its sources, so one that is lent is used only if the package has the very same.
+    cache = tmp_path / "cache"
+    for library in map(build, ["host"] if way == "wheel" else ["host", "check"]):
+        shutil.copytree(library.parent, cache / library.parent.relative_to(cache_folder()))
 
     def rankproof(*arguments):
-        sealed = [*_NAMESPACES, "sh", "-c", _SEALED, environment, environment / "bin/rankproof"]
-        return run(*sealed, *arguments, cwd=work, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"} | cache)
+        sealed = [*NAMESPACES, "--mount", "--net", "sh", "-c", _SEALED, environment, environment / "bin/rankproof"]
+        return run(
+            *sealed, *arguments, cwd=work, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "RANKPROOF_CACHE": str(cache)}
+        )
 
     rankproof("init")
     config = (work / "config.yaml").read_text().partition("training:")[0].replace("max: 16M", "max: 64")
@@ -87,4 +92,5 @@ def test_init_run_and_demo_work(source, tmp_path, way):
     assert set(ran.cases["status"]) == {"PASS"} and (ran.out / "report.html").exists()
     [mpi] = [library for library in ran.manifest["libraries"] if library["backend"] == "mpi"]
     assert Path(mpi["path"]).is_relative_to(environment)
+    assert len(list(cache.glob("host/*/*.so"))) == 2
     assert "All demos PASSED" in rankproof("demo", "--ranks", "2")

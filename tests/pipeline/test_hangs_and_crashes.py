@@ -60,7 +60,11 @@ def test_a_deadlock_says_that_all_arrived(ran):
 def test_a_crash_gives_the_signal_and_the_end_of_the_log(ran, backend):
     case = ran.suite(f"{backend}-crash").iloc[0]
     assert (case["status"], case["cause"], case["blamed_ranks"]) == ("CRASH", "died of SIGSEGV", "1")
-    assert "Segmentation fault" in (ran.out / case["log"]).read_text()
+    assert "planted crash" in (ran.out / case["log"]).read_text()
+    assert (
+        "planted crash"
+        in ran.suite(f"{backend}-crash", "ranks").set_index("case_id")["detail"][case["case_id"]].iloc[1]
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import REPO, finish, site_mpi, start
+from tests.support import NAMESPACES, REPO, finish, require_namespaces, site_mpi, start
 from tests.support.pipeline import write_config
 
 ALL = {"host", "mpi", "gloo"}
@@ -76,4 +76,6 @@ def test_the_environment_under_test_counts_and_no_other(pending):
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores, to take one away")
 def test_another_machine_reruns_all(pending):
+    require_namespaces()
+    assert pending(inside=[*NAMESPACES, "--uts", "sh", "-c", 'hostname elsewhere && exec "$@"', "sh"]) == ALL
     assert pending(inside=["taskset", "--cpu-list", min(os.sched_getaffinity(0))]) == ALL

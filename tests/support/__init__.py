@@ -1,6 +1,7 @@
 """What the tests share."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ import pytest
 REPO = Path(__file__).resolve().parents[2]
 SHARED = REPO.parent / "shared"
 RANKPROOF = (sys.executable, "-m", "rankproof")
+NAMESPACES = ("unshare", "--map-root-user")
 FETCHED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankproof-dev")  # by .ci/fetch-*
 
 
@@ -18,6 +20,10 @@ def require(present, what):
     """Skip on a user's machine, but fail in CI, where everything must run."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def require_namespaces():
+    require(shutil.which("unshare") and not finish(start(*NAMESPACES, "true")).returncode, "user namespaces")
 
 
 def site_mpi(name):

@@ -20,7 +20,7 @@ from rankproof.launch.mpis import SHM, embedded_mpi, site_mpi
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.folder import write_text
-from rankproof.model.machine import file_signature
+from rankproof.model.machine import file_signature, usable_cores
 from rankproof.toolchain.build import library_path
 from rankproof.toolchain.hardware import describe_host
 from rankproof.toolchain.host import require_compiler
@@ -37,6 +37,7 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
     found = {
         "host": socket.gethostname(),
         "hardware": describe_host(),
+        "usable_cores": usable_cores(),
         "environment": recordable(os.environ),
         "mpi": site and (site_mpi(**site) if site != "embedded" else embedded_mpi())._asdict(),
         "backends": [describe_backend(*need) for need in question["backends"]],

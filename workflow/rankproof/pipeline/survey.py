@@ -78,7 +78,7 @@ class Site:
         hardware = answer["hardware"]
         # The kernel's count of memory moves a little from one boot to the next.
         same = hardware | {"memory_bytes": round(math.log2(hardware["memory_bytes"]) * 8)}
-        return same if self.submits else [answer["host"], same]
+        return same if self.submits else [answer["host"], answer["usable_cores"], same]
 
 
 @cache
