@@ -64,6 +64,7 @@ class CaseTable {
       row.emulated && tag("emulated"),
       row.time_us && row.oversubscribed && tag("oversubscribed"),
       row.time_us && row.timer === "python" && tag("with Python call"),
+      row.time_us && row.timer === "tool" && tag("timed by its tool"),
     ].filter(Boolean);
   }
 

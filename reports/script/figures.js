@@ -8,6 +8,7 @@ const SHAPES = [
 ];
 const OUTCOME_STYLES = {
   REGRESSED: { colour: "#b3261e", shape: "triangle-up", glyph: "▲", size: 11 },
+  FAIL: { colour: "#b3261e", shape: "x", glyph: "✖", size: 11 },
   IMPROVED: { colour: "#14713d", shape: "triangle-down", glyph: "▼", size: 11 },
   INCONCLUSIVE: { colour: "#c98a12", shape: "diamond", glyph: "◆", size: 7 },
   SAME: { colour: "#8792a2", shape: "circle", glyph: "●", size: 6 },
@@ -100,7 +101,7 @@ function plotFigure(plot, hidden) {
   });
   const [xaxis, yaxis] = ["x", "y"].map((side) => plotlyAxis(plot[side], plot.traces.flatMap((trace) => trace[side])));
   const bars = plot.traces[0].mark === "bars" && plot.traces[0].y.length;
-  const stacked = { barmode: "stack", bargap: 0.3, height: 60 + 30 * bars, uniformtext: { mode: "hide", minsize: 9 } };
+  const stacked = { barmode: "stack", bargap: 0.3, height: 60 + 30 * Math.max(bars, 2), uniformtext: { mode: "hide", minsize: 9 } };
   return { data, layout: { xaxis, yaxis, ...(bars && stacked) } };
 }
 
@@ -114,11 +115,13 @@ function heatAxis(title, labels, most) {
 function heatColours({ times, typical }) {
   if (typical.length) {
     const z = times.map((row) => row.map((time, column) => (time ? Math.log2(time / typical[column]) : null)));
-    return { z, ticks: [-1, 0, 1], ticktext: ["half", "same", "double"], colorscale: [[0, "#5b93dd"], [0.5, PALE], [1, "#c2410c"]] };
+    const reach = Math.ceil(z.flat().reduce((most, steps) => Math.max(most, steps), 1));
+    const factor = WHOLE.format(2 ** reach);
+    return { z, ticks: [-reach, 0, reach], ticktext: [`÷${factor}`, "same", `×${factor}`], colorscale: [[0, "#5b93dd"], [0.5, PALE], [1, "#c2410c"]] };
   }
   const longest = times.flat().reduce((most, time) => Math.max(most, time), LEAST_HEAT_US);
   const ticks = [0, longest / 2, longest];
-  return { z: times, ticks, ticktext: ticks.map((tick) => duration(tick)), colorscale: [[0, PALE], [0.4, "#f2b37e"], [1, "#9a3412"]] };
+  return { z: times, ticks, ticktext: ticks.map((tick) => duration(tick, SHORT.format)), colorscale: [[0, PALE], [0.4, "#f2b37e"], [1, "#9a3412"]] };
 }
 
 function heatFigure(map) {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rankproof.report.changes import doubts
-from rankproof.report.coverage import gaps, matrices
+from rankproof.report.coverage import gaps, matrices, scope
 from rankproof.report.findings import gather_findings
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.heat_maps import link_views, rank_views
@@ -60,6 +60,19 @@ def test_scaling_joins_sizes_that_were_rounded_to_whole_shards():
     assert (view.setting, view.charts[0].traces[0].x) == ("1 KiB, float32", [2, 3])
 
 
+def test_scaling_needs_one_line_with_two_rank_counts():
+    assert speed_charts(sweep(["host"], ranks=[2]) + sweep(["gloo"], ranks=[4])).by_ranks() == []
+
+
+def test_a_case_under_its_floor_stays_in_the_chart_and_is_marked():
+    rows = sweep(["host"], ranks=[2])
+    rows[-1] |= {"status": "FAIL", "cause": "under the floor of 50 GB/s"}
+    view = speed_charts(rows).by_size()[0]
+    line, marked = view.charts[0].traces
+    assert (view.topic, line.x, marked.name, marked.x) == ("all_reduce", list(SIZES), "FAIL", [SIZES[-1]])
+    assert marked.notes[0].endswith("under the floor of 50 GB/s")
+
+
 def test_a_barrier_has_a_latency_against_rank_count_and_nothing_else():
     charts = speed_charts(sweep(["host"], ["barrier"], sizes=[0]))
     assert charts.by_size() == []
@@ -87,10 +100,12 @@ def test_the_heat_maps_open_on_the_straggler():
     assert arrivals.times[:, 0].tolist() == pytest.approx([0.1, 0.1, 2350, 0.1])
 
 
-def test_the_pairwise_matrix_has_a_cell_for_each_pair():
+@pytest.mark.parametrize(("crowded", "shown"), [(False, "time_us"), (True, "min_us")])
+def test_the_pairwise_matrix_has_a_cell_for_each_pair(crowded, shown):
     rows = [row for turn in (1, 2, 3) for row in sweep(["mpi"], ["send_recv"], [4], [1024], pairing=turn)]
+    rows = [row | {"oversubscribed": crowded} for row in rows]
     ranks = [
-        rank | {"peer": rank["rank"] ^ row["pairing"], "time_us": 10.0 * row["pairing"]}
+        rank | {"peer": rank["rank"] ^ row["pairing"], shown: 10.0 * row["pairing"]}
         for row in rows
         for rank in rank_rows([row])
     ]
@@ -133,6 +148,28 @@ def test_skips_and_emulation_are_counted_and_do_not_hide_what_ran():
         ("Skipped", "no float16"),
         ("Emulated", "sum, then divide"),
     ]
+
+
+def test_the_scope_counts_mpis_and_environments():
+    rows = [row for mpi in ("", "site") for name in "ab" for row in sweep(["mpi"], mpi=mpi, environment=name)]
+    results = results_of(rows, training=training_runs()[0])
+    assert scope(results)[:2] == ["mpi and gloo", "2 MPIs"]
+    assert scope(results)[2:] == ["2 environments", "1, 2 and 4 ranks"]
+
+
+@pytest.mark.parametrize(
+    ("embedded", "subjects"),
+    [
+        ({"": True}, ["The mpi backend"]),
+        ({"": True, "site": False}, ["The mpi cases with no named MPI"]),
+        ({"site": True, "other": False}, ["The mpi cases with site"]),
+        ({"site": False}, []),
+    ],
+)
+def test_the_notice_of_the_embedded_mpich_names_only_what_ran_on_it(embedded, subjects):
+    libraries = [{"backend": "mpi", "mpi": name, "embedded": flag} for name, flag in embedded.items()]
+    caveats = gather_findings(results_of(manifest={"libraries": libraries})).caveats
+    assert [caveat.partition(" ran on the embedded MPICH")[0] for caveat in caveats] == subjects
 
 
 def test_the_advice_for_inconclusive_cases_is_enough_for_all_of_them():

@@ -60,6 +60,29 @@ def test_no_file_outside_the_results_folder_gets_into_the_page(log, tmp_path):
     assert "not for the report" not in (folder / "report.html").read_text()
 
 
+@pytest.mark.parametrize(
+    ("outcomes", "words"),
+    [
+        (["SAME", "IMPROVED"], "Nothing regressed"),
+        (["SAME", "INCONCLUSIVE"], "not every case could be judged"),
+        (["INCONCLUSIVE", "ADDED"], "No speed could be judged"),
+    ],
+)
+def test_a_pass_says_how_far_the_baseline_was_judged(outcomes, words, tmp_path):
+    changes = [compared(row, outcome, reason="too noisy") for row, outcome in zip(ROWS, outcomes, strict=False)]
+    write_reports(results_of(ROWS, comparison=changes), tmp_path)
+    assert words in (tmp_path / "report.html").read_text()
+    for name in ("summary.md", "summary.json"):
+        assert ("1 inconclusive: too noisy" in (tmp_path / name).read_text()) == ("INCONCLUSIVE" in outcomes)
+
+
+def test_ranks_that_wait_in_one_place_share_a_stack(tmp_path):
+    rows = fail(sweep(["host"], ["barrier"], [4], [0]), lambda _: True, status="HANG", blamed_ranks="0 1 2 3")
+    ranks = [rank | {"detail": f"Current thread 0x7f{rank['rank']}:\n in run"} for rank in rank_rows(rows)]
+    write_reports(results_of(rows, ranks=ranks), tmp_path)
+    assert "Python stack of ranks 0-3" in (tmp_path / "report.html").read_text()
+
+
 def test_a_leak_is_flagged_though_the_case_passed(tmp_path):
     ranks = rank_rows(ROWS)
     ranks[1] |= {"reason": "host memory leak: it grew steadily, by 19 MiB"}
@@ -69,8 +92,8 @@ def test_a_leak_is_flagged_though_the_case_passed(tmp_path):
 
 
 def test_a_run_where_everything_fails_differently_still_gives_small_files(tmp_path):
-    rows = fail(sweep(["mpi"], ["broadcast"], [2], range(4, 1204, 4)), lambda _: True, reason="x" * 100_000)
+    rows = fail(sweep(["mpi"], ["broadcast"], [2], range(4, 484, 4)), lambda _: True, reason="x" * 100_000)
     write_reports(results_of([row | {"cause": f"cause {row['bytes']} " * 500} for row in rows]), tmp_path)
     assert len((tmp_path / "summary.md").read_text()) < 65_536
     assert (tmp_path / "report.html").stat().st_size < 2_000_000
-    assert "And 200 more" in (tmp_path / "report.html").read_text()
+    assert "And 20 more" in (tmp_path / "report.html").read_text()

@@ -27,10 +27,10 @@ def collect(folder: Path) -> Results:
     cases, ranks, samples = suites.tables()
     trainings = [read_evidence(launch, folder) for launch in plan.launches if launch.training is not None]
     manifest = _manifest(plan, folder, [*runs, *trainings])
-    cases["rerun"] = _rerun_commands(cases, folder, by_case=True)
+    cases["rerun"] = _rerun_commands(cases["suite"], folder) + " --case " + cases["case_id"]
     if commands := [launch for launch in plan.launches if launch.command]:
         rows, times, notes = command_tables(commands, folder)
-        rows["rerun"] = _rerun_commands(rows, folder, by_case=False)
+        rows["rerun"] = _rerun_commands(rows["suite"], folder)
         cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)
         manifest["launches"] += notes
     manifest["created"] = max((note["finished"] for note in manifest["launches"]), default="") or manifest["created"]
@@ -40,8 +40,11 @@ def collect(folder: Path) -> Results:
     cases = apply_floors(cases, plan.config.get("floors", []))
     if plan.is_partial:  # the cases that a floor is meant for may have been left out
         cases = cases[cases["suite"].isin(order)].copy()
-    cases["rerun"] = cases["rerun"].where(cases["status"].isin(FAILING), "")
-    results = Results(manifest, cases, ranks, samples, *training_tables(trainings))
+    training, curves = training_tables(trainings)
+    training["rerun"] = _rerun_commands(training["name"], folder)
+    for table in (cases, training):
+        table["rerun"] = table["rerun"].where(table["status"].isin(FAILING), "")
+    results = Results(manifest, cases, ranks, samples, training, curves)
     return _against_baseline(results, folder) if plan.config.get("baseline") else results
 
 
@@ -84,14 +87,13 @@ def _note(run: Evidence) -> LaunchNote:
     )
 
 
-def _rerun_commands(cases: pd.DataFrame, folder: Path, by_case: bool) -> pd.Series:
+def _rerun_commands(suites: pd.Series, folder: Path) -> pd.Series:
     program = ["rankproof"] if shutil.which("rankproof") else [sys.executable, "-m", "rankproof"]
     folder = folder.absolute()
     start = shlex.join(
         [*program, "run", "--config", str(folder / CONFIG_FILE), "--out", str(folder / "rerun"), "--fresh"]
     )
-    suites = cases["suite"].map(lambda name: f" --suite {shlex.quote(name)}").astype("str")
-    return start + suites + (" --case " + cases["case_id"] if by_case else "")
+    return suites.map(lambda name: f"{start} --suite {shlex.quote(name)}").astype("str")
 
 
 def _against_baseline(results: Results, folder: Path) -> Results:

@@ -135,7 +135,7 @@ def _read_table(path: Path, columns: dict[str, str]) -> pd.DataFrame:
     types: Any = columns
     blanks = {name: [""] for name, kind in columns.items() if kind != TEXT}
     try:
-        table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blanks, float_precision="round_trip")
+        table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blanks)
     except (OSError, ValueError, TypeError) as error:
         raise UsageError(f"{path} cannot be read: {error}") from error
     if "status" in columns and "status" not in table:

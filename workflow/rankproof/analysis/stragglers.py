@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from rankproof.analysis.phrases import counted
 from rankproof.analysis.results import Results
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.status import Status
@@ -60,7 +61,6 @@ def slow_links(results: Results) -> list[Suspect]:
         min_us=("min_us", "min"),
         hosts=("host", "nunique"),
     )
-    # Where ranks share cores, the median measures the scheduler; a slow link is slow even at its best.
     time_us = links["time_us"].mask(links["oversubscribed"], links["min_us"])
     usual = _usual(time_us, links.groupby([*_STACK, "bytes", "dtype", "hosts"]).ngroup())
     links = links.assign(excess=time_us - usual, allowed=_LINK_JITTER_US + _turn(links) + (_SLOW_LINK - 1) * usual)
@@ -76,8 +76,10 @@ def slow_links(results: Results) -> list[Suspect]:
 
 def link_times(results: Results) -> pd.DataFrame:
     """The time that each rank measured with each peer, in pairwise suites."""
-    keys = ["suite", "backend", "ranks", "bytes", "mpi", "environment", "rank", "peer"]
-    return _link_ends(results).groupby(keys)["time_us"].median().reset_index()
+    ends = _link_ends(results)
+    # Where ranks share cores, the median measures the scheduler; a slow link is slow even at its best.
+    ends["time_us"] = ends["time_us"].mask(ends["oversubscribed"], ends["min_us"])
+    return ends.groupby([*_STACK, "bytes", "oversubscribed", "rank", "peer"])["time_us"].median().reset_index()
 
 
 def _link_ends(results: Results) -> pd.DataFrame:
@@ -113,15 +115,16 @@ def _persistent(table: pd.DataFrame, subject: list[str]) -> Iterator[tuple[Any, 
         large = telling[telling["bytes"] >= smallest]
         crowded = ", with more ranks than cores" * bool(rows["oversubscribed"].any())
         if len(over) >= _PERSISTENT * len(telling) and len(over) >= min(2, len(rows)):
-            yield key, rows, delay, f"{len(over)} of {len(rows)} cases{crowded}"
+            yield key, rows, delay, f"{len(over)} of {counted(len(rows), 'case')}{crowded}"
         elif len(over) == len(large) and large["bytes"].nunique() >= 3:
             yield key, rows, delay, f"all {len(large)} of its {format_size(smallest)} and larger cases{crowded}"
 
 
 def _suspect(stack: list[Any], accused: tuple[int, ...], finding: str) -> Suspect:
     suite, backend, ranks, mpi, environment = stack
-    where = ", ".join(filter(None, [suite, backend, mpi, environment, f"{ranks} ranks"]))
-    return Suspect(suite, backend, int(ranks), tuple(map(int, accused)), f"{where}: {finding}")
+    where = " · ".join(filter(None, [backend, mpi, environment]))
+    text = f"{finding} (suite {suite}: {where}, {ranks} ranks)"
+    return Suspect(suite, backend, int(ranks), tuple(map(int, accused)), text)
 
 
 def _name(rank: int, rows: pd.DataFrame) -> str:

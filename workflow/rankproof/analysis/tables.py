@@ -23,7 +23,7 @@ CASES = {
     "status": TEXT,
     "reason": TEXT,
     "wrong": WHOLE,  # elements, over all ranks, in each one's first bad iteration
-    "time_us": REAL,  # only where the case passed or is unchecked, and is not simulated
+    "time_us": REAL,  # only where the case passed, is unchecked or missed a floor, and is not simulated
     "algbw_gb_s": REAL,
     "busbw_gb_s": REAL,
     "soc": TEXT,
@@ -108,6 +108,7 @@ TRAINING = {
     "oversubscribed": FLAG,
     "injected": TEXT,
     "log": TEXT,
+    "rerun": TEXT,
 }
 
 # A point of a training curve: `metric` is "loss" or a validation metric.
@@ -139,13 +140,16 @@ _EMPTY = {TEXT: "", FLAG: False}
 def make_table(columns: Mapping[str, str], rows: Iterable[Mapping[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame:
     """A table with exactly these columns and types; what a row lacks is empty."""
     given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
-    table = given.reindex(columns=list(columns))
-    for name, kind in columns.items():
-        column = table[name]
-        if kind in _EMPTY and column.hasnans:
-            column = column.astype(object).where(column.notna(), _EMPTY[kind])
-        table[name] = column.astype(kind)  # type: ignore[call-overload]
-    return table
+    return pd.DataFrame({name: _column(given, name, kind) for name, kind in columns.items()}, copy=False)
+
+
+def _column(table: pd.DataFrame, name: str, kind: Any) -> pd.Series:
+    if name not in table:
+        return pd.Series(_EMPTY.get(kind), index=table.index, dtype=kind)
+    column = table[name]
+    if kind in _EMPTY and column.hasnans:
+        column = column.astype(object).where(column.notna(), _EMPTY[kind])
+    return column.astype(kind)
 
 
 def case_row(case: Case) -> dict[str, Any]:

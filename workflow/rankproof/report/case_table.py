@@ -25,7 +25,7 @@ _AGAINST_BASELINE = ["outcome", "old_time_us", "change", "change_low", "change_h
 
 
 def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[str, Any]]:
-    """Failures come first, then regressions. Each column is its distinct `values`, and for each row the place of its own."""
+    """Failures first, then regressions. A column is its distinct `values`, and for each row the place of its own."""
     cases, key = results.cases, ["suite", "case_id"]
     table = cases[_AS_THEY_ARE].assign(
         stack=stack_labels(cases),

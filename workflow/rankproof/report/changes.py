@@ -7,7 +7,7 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, records
 from rankproof.report.charts import Axis, Plot, Trace, View
-from rankproof.report.labels import case_labels, stack_labels
+from rankproof.report.labels import labels_within_stack, stack_labels
 
 _NOTABLE = ["REGRESSED", "NEW_FAILURE", "MISSING", "FIXED", "IMPROVED"]
 _TIMED = ["IMPROVED", "SAME", "INCONCLUSIVE", "REGRESSED"]
@@ -16,7 +16,7 @@ _MOST_POINTS = 1000  # of each outcome
 
 
 def change_rows(changes: pd.DataFrame) -> list[Row]:
-    return records(changes.assign(label=case_labels(changes), stack=stack_labels(changes)))
+    return records(changes.assign(label=labels_within_stack(changes), stack=stack_labels(changes)))
 
 
 def notable_changes(comparison: pd.DataFrame) -> pd.DataFrame:

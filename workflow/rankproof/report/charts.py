@@ -21,7 +21,7 @@ class Axis:
 @dataclass(frozen=True)
 class Trace:
     name: str
-    style: int | str  # a place in the palette, or an outcome against the baseline
+    style: int | str  # a place in the palette, an outcome against the baseline, or FAIL
     x: Sequence[float | str]
     y: Sequence[float | str | None]
     mark: Literal["line", "baseline", "points", "bars"] = "line"

@@ -2,9 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
+from rankproof.analysis.phrases import axis_phrase, counted, listing
+from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, positions_by, records
 from rankproof.model.status import Status, worst
 from rankproof.report.labels import stack_labels
@@ -39,6 +42,24 @@ class Matrix:
     @property
     def rank_counts(self) -> list[int | None]:
         return sorted({ranks for row in self.cells.values() for ranks in row}, key=lambda ranks: ranks or 0)
+
+
+def scope(results: Results) -> list[str]:
+    """A few words each on the backends, MPIs, environments, ranks and hosts that the verdict is about."""
+
+    def tried(axis: str) -> list[Any]:
+        return [value for value in pd.concat([results.cases[axis], results.training[axis]]).dropna().unique() if value]
+
+    mpis = results.cases["mpi"][results.cases["backend"] == "mpi"].nunique()
+    counts = [(mpis, "MPI"), (len(tried("environment")), "environment")]
+    ranks, hosts = sorted(tried("ranks")), len(results.manifest["hosts"])
+    words = [
+        listing(tried("backend"), 6),
+        *(counted(count, noun) for count, noun in counts if count > 1),
+        ranks and (axis_phrase("ranks", ranks) if len(ranks) <= 4 else f"{ranks[0]} to {ranks[-1]:,} ranks"),
+        hosts and counted(hosts, "host"),
+    ]
+    return [str(phrase) for phrase in words if phrase]
 
 
 def matrices(cases: pd.DataFrame) -> list[Matrix]:

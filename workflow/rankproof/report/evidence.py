@@ -1,5 +1,6 @@
 """What a group of failures opens to: its first case, that case's ranks, their stacks and the end of the log."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,15 +9,17 @@ from urllib.parse import quote
 import pandas as pd
 
 from rankproof.analysis.failures import FailureGroup
+from rankproof.analysis.phrases import counted
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
 from rankproof.model.records import log_tail
 from rankproof.model.status import FAILING
 from rankproof.report.changes import change_rows
-from rankproof.report.labels import case_labels, stack_labels, training_label
+from rankproof.report.labels import full_labels, training_label
 
 _MOST_ROWS = 8
 _MOST_DETAILS = 4
+_THREAD_ADDRESS = re.compile(r"(?<=[Tt]hread) 0x[0-9a-f]+")  # all that sets apart ranks that wait in one place
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,15 @@ def _evidence(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder
     if group.table == "comparison":
         return Evidence(group, change_rows(table))
     if group.table == "training":
-        rows, ranks_of_first = [run | {"label": training_label(run)} for run in records(table)], []
+        rows = [run | {"label": f"{training_label(run)}, {counted(run['ranks'], 'rank')}"} for run in records(table)]
+        ranks_of_first = []
     else:
-        rows = records(table.assign(label=stack_labels(table) + " " + case_labels(table)))
+        rows = records(table.assign(label=full_labels(table)))
         ranks_of_first = _culprits_first(ranks, rows[0])
     lines = _alike(ranks_of_first)
     details = defaultdict(list)
     for rank in (rank for rank in ranks_of_first if rank["detail"]):
-        details[rank["detail"]].append(rank["rank"])
+        details[_THREAD_ADDRESS.sub("", rank["detail"])].append(rank["rank"])
     link = log_link(rows[0]["log"])
     log = _log_end(folder, rows[0]["log"]) if link else ""
     return Evidence(
@@ -69,7 +73,10 @@ def _evidence(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder
 
 
 def _culprits_first(ranks: pd.DataFrame, case: Row) -> list[Row]:
+    """None where the case was only too slow."""
     own = records(ranks[(ranks["case_id"] == case["case_id"]) & (ranks["suite"] == case["suite"])])
+    if not any(rank["status"] in FAILING for rank in own):
+        return []
     blamed = set(case["blamed_ranks"].split())
     return sorted(own, key=lambda rank: (str(rank["rank"]) not in blamed, rank["status"] not in FAILING))
 

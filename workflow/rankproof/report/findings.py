@@ -49,7 +49,6 @@ def _with_cause(group: FailureGroup, comparison: pd.DataFrame) -> FailureGroup:
 
 def _caveats(results: Results, verdict: Verdict) -> list[str]:
     cases, manifest = results.cases, results.manifest
-    embedded = sorted({library["backend"] for library in manifest["libraries"] if library["embedded"]})
     oversubscribed = int((cases["oversubscribed"] & cases["time_us"].notna()).sum())
     oversubscribed += int(results.training["oversubscribed"].sum())
     counts = [
@@ -61,11 +60,10 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
         (verdict.outcomes.get("INCONCLUSIVE", 0), "{} could not be judged against the baseline."),
     ]
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
-    if embedded:
-        caveats.append(
-            f"The {listing(embedded)} backend{'s' * (len(embedded) > 1)} ran on the embedded MPICH "
-            "that came with rankproof, not on this site's MPI."
-        )
+    mpis = {library["mpi"]: library["embedded"] for library in manifest["libraries"] if library["backend"] == "mpi"}
+    if embedded := [name or "no named MPI" for name, is_embedded in mpis.items() if is_embedded]:
+        subject = "The mpi backend" if all(mpis.values()) else f"The mpi cases with {listing(embedded)}"
+        caveats.append(f"{subject} ran on the embedded MPICH that came with rankproof, not on this site's MPI.")
     if manifest["not_found"]:
-        caveats.append(f"Not found, so not tested: {'; '.join(manifest['not_found'])}")
+        caveats.append(f"Not found, so not tested: {'; '.join(manifest['not_found'])}.")
     return caveats

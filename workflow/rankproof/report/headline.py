@@ -12,15 +12,18 @@ VIEW_AXES = tuple(axis for axis in AXES if axis not in SERIES_AXES)
 
 
 def timed_cases(cases: pd.DataFrame) -> pd.DataFrame:
-    """The cases whose time may be shown, each with its `series`. A pairwise round is no collective's speed."""
-    timed = cases[cases["status"].isin([Status.PASS, Status.UNCHECKED]) & ~cases["simulated"] & (cases["time_us"] > 0)]
-    timed = timed[timed["pairing"].isna()]
+    """The cases whose time may be shown, each with its `series`. A pairwise round is no collective's speed.
+
+    A failed case has a time only if all it missed was a floor, and that dip is what its reader looks for.
+    """
+    timed = cases[~cases["simulated"] & (cases["time_us"] > 0) & cases["pairing"].isna()]
     return timed.assign(series=label_rows(timed, SERIES_AXES, series_label))
 
 
 def best_figures(timed: pd.DataFrame) -> list[Row]:
     """For each collective and series, at its most ranks: the case of peak bus bandwidth, and the `quickest`."""
     fair = timed[~timed["oversubscribed"] & (timed["injected"] == "") & (timed["busbw_gb_s"] > 0)]
+    fair = fair[fair["status"] != Status.FAIL]
     keys = ["collective", "series"]
     fair = fair[
         fair["ranks"].fillna(0) == fair["ranks"].fillna(0).groupby([fair[key] for key in keys]).transform("max")

@@ -18,6 +18,7 @@ from rankproof.report.labels import stack_label
 # What a page carries of each kind of map, besides the first.
 _MOST_CELLS = 200_000
 _MOST_VIEWS = 300
+_CROWDED = " (oversubscribed)"
 _SIZE = Axis("Size of the whole array", "bytes")
 
 
@@ -50,7 +51,7 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
             ]
             if not np.isnan(late).all():
                 charts.append(HeatMap("Arrival after the first rank", *frame, late))
-            crowded = " (oversubscribed)" * case["oversubscribed"]
+            crowded = _CROWDED * case["oversubscribed"]
             yield View(f"{case['suite']}: {case['series']}", f"{case['collective']}, {case['axes']}{crowded}", charts)
 
     return _within_budget(views())
@@ -67,9 +68,9 @@ def link_views(results: Results) -> list[View]:
             row, column = ends.reshape(-1, 2).T
             times = _grid(row, column, pairs["time_us"])
             typical = [float(np.nanmedian(times))] * times.shape[1]
-            title = "Time to exchange with a peer, against the median pair"
+            title = f"{'Shortest time' if first['oversubscribed'] else 'Time'} with a peer, against the median pair"
             chart = HeatMap(title, Axis("Peer", "ranks"), names.tolist(), names.tolist(), times, typical)
-            setting = f"{format_size(first['bytes'])}, {first['ranks']} ranks"
+            setting = f"{format_size(first['bytes'])}, {first['ranks']} ranks{_CROWDED * first['oversubscribed']}"
             yield View(f"{first['suite']}: {stack_label(first)}", setting, [chart])
 
     return _within_budget(views())

@@ -8,6 +8,7 @@ from rankproof.model.units import format_size
 
 STACK_AXES = ("backend", "soc", "mpi", "environment", "simulated")
 SERIES_AXES = (*STACK_AXES, "algorithm", "buffers", "timer", "emulated", "injected")
+_TIMERS = {"python": "with Python call", "tool": "timed by its tool"}
 
 # So that status never depends on colour alone.
 SYMBOLS = {
@@ -53,7 +54,7 @@ def series_label(row: Row) -> str:
     algorithm = f" {row['algorithm']}" if row["algorithm"] not in ("", "auto") else ""
     marks = [
         describe_axes({"buffers": row["buffers"]}),
-        row["timer"] == "python" and "with Python call",
+        _TIMERS.get(row["timer"]),
         row["emulated"] and "emulated",
         row["injected"] and f"planted {row['injected']}",
     ]
@@ -71,6 +72,15 @@ def case_labels(table: pd.DataFrame) -> pd.Series:
     axes = label_rows(table, [axis for axis in AXES if axis in table], describe_axes)
     subject = label_rows(table, ["collective", "bytes"], _subject)
     return (subject + ", " + axes).map(lambda label: label.strip(", "))
+
+
+def full_labels(table: pd.DataFrame) -> pd.Series:
+    """The stack, then the case."""
+    return stack_labels(table) + " " + labels_within_stack(table)
+
+
+def labels_within_stack(table: pd.DataFrame) -> pd.Series:
+    return case_labels(table.drop(columns=list(STACK_AXES)))
 
 
 def _subject(row: Row) -> str:

@@ -6,7 +6,7 @@ from rankproof.analysis.phrases import counted
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import label_rows, positions_by, records
 from rankproof.report.charts import Axis, Plot, Trace, View
-from rankproof.report.labels import case_labels, stack_labels
+from rankproof.report.labels import labels_within_stack, stack_labels
 
 _OVERHEADS = {
     "startup": "Start-up",
@@ -44,7 +44,8 @@ def _heaviest_cases(results: Results) -> pd.DataFrame:
     cases = cases.assign(stack=stack_labels(cases)).sort_values("total", ascending=False, kind="stable")
     cases = cases.drop_duplicates(["stack", "ranks"])
     launch = label_rows(cases, ["stack", "ranks"], lambda row: f"{row['stack']}, {counted(row['ranks'], 'rank')}")
-    cases = cases[[*_KEY, "stack", "ranks"]].assign(launch=launch, label=case_labels(cases.drop(columns="ranks")))
+    label = labels_within_stack(cases.drop(columns="ranks"))
+    cases = cases[[*_KEY, "stack", "ranks"]].assign(launch=launch, label=label)
     return ranks.merge(cases, on=_KEY).sort_values("total", ascending=False, kind="stable")
 
 

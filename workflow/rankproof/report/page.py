@@ -11,7 +11,7 @@ from rankproof.report.evidence import gather_evidence
 from rankproof.report.findings import Findings, leaks
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.heat_maps import link_views, rank_views
-from rankproof.report.labels import SYMBOLS, TONES, case_labels, stack_labels
+from rankproof.report.labels import SYMBOLS, TONES, full_labels
 from rankproof.report.manifest import config_text, host_kinds
 from rankproof.report.memory import memory_views
 from rankproof.report.speed import SpeedCharts
@@ -46,8 +46,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         manifest=manifest,
         views=views,
         case_count=len(cases),
-        backends=list(dict.fromkeys([*stack_labels(cases), *results.training["backend"]])),
-        rank_counts=sorted({*cases["ranks"].dropna(), *results.training["ranks"].dropna()}),
+        scope=coverage.scope(results),
         worst_error=cases["worst_error"].fillna(0).to_numpy().max(initial=0),
         evidence=gather_evidence(findings.groups[:_MOST_ROWS], results, folder),
         matrices=coverage.matrices(cases),
@@ -57,7 +56,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         doubts=changes.doubts(results.comparison),
         best=best_figures(timed),
         timers=set(timed["timer"]),
-        leaks=records(leaking.assign(label=stack_labels(leaking) + " " + case_labels(leaking)).head(_MOST_ROWS)),
+        leaks=records(leaking.assign(label=full_labels(leaking)).head(_MOST_ROWS)),
         leak_count=len(leaking),
         runs=runs,
         hosts=host_kinds(manifest),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rankproof.analysis.phrases import describe_axes
 from rankproof.analysis.rows import Row, label_rows, records
+from rankproof.model.status import Status
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, Palette, Plot, Trace, View
 from rankproof.report.headline import VIEW_AXES
@@ -21,15 +22,18 @@ _FIGURES = {
     "busbw_gb_s": ("Bus bandwidth", Axis("GB/s, higher is better", "GB/s", log=True)),
     "time_us": ("Latency", Axis("Time of a call, lower is better", "µs", log=True)),
 }
-_COLUMNS = ["collective", "setting", "suite", "series", "stack", "oversubscribed", "outcome", "change", "old_time_us"]
+_COLUMNS = ["collective", "setting", "suite", "series", "stack", "oversubscribed", "alarm", "cause"]
+_AGAINST_BASELINE = ["outcome", "change", "old_time_us"]
+_ALARMS = ("REGRESSED", "FAIL")
 
 
 class SpeedCharts:
     def __init__(self, timed: pd.DataFrame, comparison: pd.DataFrame) -> None:
-        judged = comparison.loc[
-            comparison["outcome"] != "UNTIMED", ["suite", "case_id", "outcome", "change", "old_time_us"]
-        ].drop_duplicates(["suite", "case_id"])
-        self._cases = timed.assign(stack=stack_labels(timed)).merge(judged, on=["suite", "case_id"], how="left")
+        key = ["suite", "case_id"]
+        judged = comparison.loc[comparison["outcome"] != "UNTIMED", [*key, *_AGAINST_BASELINE]].drop_duplicates(key)
+        cases = timed.assign(stack=stack_labels(timed)).merge(judged, on=key, how="left")
+        alarms = np.select([cases["outcome"] == "REGRESSED", cases["status"] == Status.FAIL], _ALARMS, "")
+        self._cases = cases.assign(alarm=alarms)
         self._palette = Palette(self._cases["stack"])
 
     def by_size(self) -> list[View]:
@@ -43,17 +47,18 @@ class SpeedCharts:
         cases = cases.assign(axes=axes, step=step).sort_values("bytes", ascending=False, kind="stable")
         view = ["collective", "axes", "step"]
         cases = cases.drop_duplicates([*view, "series", "ranks", "nodes"])
+        cases = cases.assign(points=cases.groupby([*view, "series"])["ranks"].transform("nunique"))
         groups = cases.groupby(view)
-        cases = cases.assign(nominal=groups["bytes"].transform("max"))[groups["ranks"].transform("nunique") > 1]
+        cases = cases.assign(nominal=groups["bytes"].transform("max"))[groups["points"].transform("max") > 1]
         settings = label_rows(cases, ["collective", "nominal", "axes"], _scaling_setting)
         return list(self._views(cases.assign(setting=settings).sort_index(), "ranks"))
 
     def _views(self, cases: pd.DataFrame, along: str) -> Iterator[View]:
         topics: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for case in records(cases[[*_COLUMNS, *_ALONG, *_FIGURES]]):
+        for case in records(cases[[*_COLUMNS, *_AGAINST_BASELINE, *_ALONG, *_FIGURES]]):
             topics[case["collective"] or "unknown"][case["setting"]].append(case)
-        regressed = set(cases["collective"][cases["outcome"] == "REGRESSED"])
-        for topic, settings in sorted(topics.items(), key=lambda entry: entry[0] not in regressed):
+        alarming = set(cases["collective"][cases["alarm"] != ""])
+        for topic, settings in sorted(topics.items(), key=lambda entry: entry[0] not in alarming):
             ranked = sorted(settings, key=lambda setting: _interest(settings[setting]), reverse=True)
             for setting in ranked[:_SETTINGS_A_COLLECTIVE]:
                 lines = _lines(settings[setting], along)
@@ -67,10 +72,10 @@ def _scaling_setting(row: Row) -> str:
 
 
 def _interest(cases: list[Row]) -> tuple[int, ...]:
-    """The view to open with has regressions, or else the most times that can be trusted, at the largest scale."""
+    """The view to open with has alarms, or else the most times that can be trusted, at the largest scale."""
     fair = [case for case in cases if not case["oversubscribed"]]
-    regressions = sum(case["outcome"] == "REGRESSED" for case in cases)
-    return regressions, len(fair), max(case["ranks"] or 0 for case in cases), max(case["bytes"] for case in cases)
+    alarms = sum(bool(case["alarm"]) for case in cases)
+    return alarms, len(fair), max(case["ranks"] or 0 for case in cases), max(case["bytes"] for case in cases)
 
 
 def _lines(cases: list[Row], along: str) -> dict[str, list[Row]]:
@@ -91,10 +96,10 @@ def _plot(lines: dict[str, list[Row]], styles: list[int], along: str, figure: st
             traces.append(Trace(name, style, *_coordinates(points, along, figure), hollow=hollow, notes=notes))
         if old := [_as_it_was(case) for case in points if case["old_time_us"]]:
             traces.append(Trace(name, style, *_coordinates(old, along, figure), mark="baseline"))
-    regressed = [case for line in lines.values() for case in line if case[figure] and case["outcome"] == "REGRESSED"]
-    if regressed:
-        notes = [f"{case['series']}: {_note(case)}" for case in regressed]
-        traces.append(Trace("REGRESSED", "REGRESSED", *_coordinates(regressed, along, figure), "points", notes=notes))
+    for alarm in _ALARMS:
+        if marked := [case for line in lines.values() for case in line if case[figure] and case["alarm"] == alarm]:
+            notes = [f"{case['series']}: {_note(case)}" for case in marked]
+            traces.append(Trace(alarm, alarm, *_coordinates(marked, along, figure), "points", notes=notes))
     title, axis = _FIGURES[figure]
     return Plot(title, _ALONG[along], axis, traces)
 
@@ -109,6 +114,8 @@ def _as_it_was(case: Row) -> Row:
 
 
 def _note(case: Row) -> str:
+    if case["alarm"] == "FAIL":
+        return str(case["cause"])
     if case["oversubscribed"]:
         return "more ranks than cores or GPUs: not a speed claim"
     return "" if case["change"] is None else f"{case['outcome']}, time {percent(case['change'], '+')}"

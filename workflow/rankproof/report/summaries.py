@@ -5,6 +5,7 @@ import json
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.folder import FORMAT_VERSION
+from rankproof.report.changes import doubts
 from rankproof.report.findings import Findings
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.templates import render
@@ -27,6 +28,7 @@ def summary_json(results: Results, findings: Findings) -> str:
         "reasons": [one_line(reason) for reason in verdict.reasons],
         "failures": [one_line(group.line) for group in findings.groups],
         "suspects": [one_line(suspect.text) for suspect in findings.suspects],
+        "doubts": [f"{count} inconclusive: {one_line(reason)}" for reason, count in doubts(results.comparison)],
         "caveats": [one_line(caveat) for caveat in findings.caveats],
     }
     return json.dumps(summary, indent=2) + "\n"
@@ -41,5 +43,6 @@ def summary_markdown(results: Results, findings: Findings) -> str:
         rerun=first and results.cases["rerun"].iloc[first.rows[0]],
         best=best_figures(timed_cases(results.cases)),
         training=records(results.training),
+        doubts=doubts(results.comparison),
         limit=_MARKDOWN_ROWS,
     )
