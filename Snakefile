@@ -1,7 +1,5 @@
-"""rankproof: plan -> build -> launch -> collect -> report -> gate.
-
-    snakemake --cores all [--configfile F] [--config out=DIR ranks=2,4 soc=NAME fresh=true]
-"""
+# rankproof: plan -> build -> launch -> collect -> report -> gate.
+# Usage: snakemake --cores all [--configfile F] [--config out=DIR ranks=2,4 soc=NAME fresh=true]
 
 import sys
 from importlib.util import find_spec
@@ -23,10 +21,10 @@ pipeline = Pipeline(workflow)
 
 
 rule all:
+    default_target: True
     input:
         pipeline.path(files.PASSED),
         pipeline.done_files(),
-    default_target: True
 
 
 include: "workflow/rules/build.smk"

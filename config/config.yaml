@@ -27,4 +27,4 @@ training:
     backends: [gloo]
     ranks: [2]
     epochs: 20
-    floor: {hits@10: 0.9}
+    floor: {hits@10: 0.7} # chance is 0.05

@@ -5,6 +5,7 @@ import pytest
 from tests.support import site_mpi
 from tests.support.pipeline import run_pipeline
 
+ALGORITHM = "MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM"
 SUITE = {"backends": "mpi", "collectives": "all_reduce", "sizes": "1K", "timing": 0, "environments": "plain"}
 
 
@@ -23,7 +24,7 @@ def ran(tmp_path_factory):
             "intel": {"launcher": intel / "bin/mpiexec", "env": intel_variables},
             "mixed": {"launcher": mpich / "bin/mpiexec", "library": open_mpi / "lib/libmpi.so.40"},
         },
-        "environments": {"plain": {}, "broken": {"MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM": "no_such_algorithm"}},
+        "environments": {"plain": {}, "broken": {ALGORITHM: "no_such_algorithm"}},
         "suites": [
             SUITE | {"name": "sites", "mpi": ["embedded", "mpich", "open", "intel"]},
             SUITE | {"name": "crowded", "mpi": "open", "ranks": 5},
@@ -57,6 +58,8 @@ def test_a_launcher_of_another_mpi_is_explained(ran):
 def test_an_environment_reaches_the_ranks(ran):
     cases = ran.suite("variables")
     assert dict(zip(cases["environment"], cases["status"], strict=True)) == {"plain": "PASS", "broken": "CRASH"}
+    having = [launch for launch in ran.manifest["launches"] if ALGORITHM in launch["environment"]]
+    assert len(having) == 1 and ALGORITHM not in ran.manifest["environment"]
 
 
 def test_a_failing_set_up_line_is_named(tmp_path):

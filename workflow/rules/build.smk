@@ -1,11 +1,11 @@
 # The library goes to a cache that other runs share, so it is no output: Snakemake would delete it under them.
 rule build:
     output:
-        touch(pipeline.path(files.BUILT + "/{build}")),
+        touch(pipeline.built_file("{build}")),
     log:
         pipeline.log("build-{build}"),
-    params:
-        command=pipeline.command("build"),
+    conda:
+        pipeline.environment
     resources:
         # Without `mpi`, the job would start an srun of its own, after dropping SLURM_CONF. Two tasks give two cores.
         mpi="srun",
@@ -18,7 +18,7 @@ rule build:
         slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),
         gres=pipeline.of_launch(needs.gpus),
         tasks_per_gpu=0,
-    conda:
-        None
+    params:
+        command=pipeline.command("build"),
     shell:
         "exec {params.command} > {log:q} 2>&1"

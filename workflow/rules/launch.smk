@@ -3,11 +3,11 @@ rule launch:
     input:
         pipeline.missing_builds,
     output:
-        pipeline.path(files.RUNS + "/{launch}/done"),
+        pipeline.done_file("{launch}"),
     log:
         pipeline.log("launch-{launch}"),
-    params:
-        command=pipeline.command("launch"),
+    conda:
+        pipeline.environment
     # Two launches never share a machine: here by taking every core, under Slurm by taking whole nodes.
     threads: workflow.cores
     resources:
@@ -23,7 +23,7 @@ rule launch:
         runtime=pipeline.of_launch(needs.minutes),
         slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
         slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),
-    conda:
-        None
+    params:
+        command=pipeline.command("launch"),
     shell:
         "exec {params.command} > {log:q} 2>&1"

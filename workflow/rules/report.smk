@@ -6,10 +6,10 @@ rule collect:
     log:
         pipeline.log("collect"),
     localrule: True
+    conda:
+        pipeline.environment
     params:
         command=pipeline.command("collect"),
-    conda:
-        None
     shell:
         "exec {params.command} > {log:q} 2>&1"
 
@@ -22,10 +22,10 @@ rule report:
     log:
         pipeline.log("report"),
     localrule: True
+    conda:
+        pipeline.environment
     params:
         command=pipeline.command("report"),
-    conda:
-        None
     shell:
         "exec {params.command} > {log:q} 2>&1"
 
@@ -39,9 +39,9 @@ rule gate:
     log:
         pipeline.log("gate"),
     localrule: True
+    conda:
+        pipeline.environment
     params:
         command=pipeline.command("gate"),
-    conda:
-        None
     shell:
         "exec {params.command} > {log:q} 2>&1"

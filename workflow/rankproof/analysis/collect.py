@@ -33,6 +33,7 @@ def collect(folder: Path) -> Results:
         rows["rerun"] = _rerun_commands(rows["suite"], folder)
         cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)
         manifest["launches"] += notes
+    _add_environments(manifest, plan)
     manifest["created"] = max((note["finished"] for note in manifest["launches"]), default="") or manifest["created"]
 
     order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}
@@ -51,13 +52,22 @@ def collect(folder: Path) -> Results:
 def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest = new_manifest("run", datetime.now(UTC).isoformat(timespec="seconds"), plan.config)
     libraries = {tuple(library.values()): library for run in runs for library in _libraries(run, plan.embedded_mpi)}
-    manifest["versions"], manifest["environment"] = plan.versions, plan.environment
+    manifest["versions"] = plan.versions
     # The nodes that the ranks had; a scheduler may have given the probe others.
     manifest["hosts"] = {name: host for run in runs for name, host in run.hosts().items()} or plan.hosts
     manifest["libraries"], manifest["not_found"] = list(libraries.values()), plan.not_found
     manifest["launches"] = [_note(run) for run in runs if run.attempts]
     manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
     return manifest
+
+
+def _add_environments(manifest: Manifest, plan: Plan) -> None:
+    """What every launch had stands once; the rest stands with its launch."""
+    each = {f"{RUNS}/{folder}": set(variables.items()) for folder, variables in plan.environments.items()}
+    common = set.intersection(*each.values()) if each else set()
+    manifest["environment"] = dict(sorted(common))
+    for note in manifest["launches"]:
+        note["environment"] = dict(sorted(each.get(note["folder"], common) - common))
 
 
 def _libraries(run: Evidence, embedded_mpi: str) -> list[Library]:

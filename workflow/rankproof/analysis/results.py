@@ -43,6 +43,7 @@ class LaunchNote(TypedDict):
     hosts: list[str]
     binding: list[str]  # each rank's cores
     finished: str  # ISO 8601; empty if it did not finish
+    environment: NotRequired[dict[str, str]]  # its variables that not every launch had
 
 
 class Difference(TypedDict):

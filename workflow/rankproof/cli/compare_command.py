@@ -1,7 +1,6 @@
 """`rankproof compare`."""
 
 import sys
-from collections import Counter
 from pathlib import Path
 
 import click
@@ -52,7 +51,8 @@ def command(old: Path, new: Path, out: Path, threshold: float, strict: bool, all
     if strict:
         results.manifest["config"]["strict"] = True
     write_folder(results, out, "compare", _logs(results, new.resolve()))
-    _print_outcomes(results)
+    if any("unknown" in (entry["old"], entry["new"]) for entry in results.manifest["baseline"]["differences"]):
+        click.echo("Note: one side does not record all of its hardware, so that may differ", err=True)
     sys.exit(print_summary(out))
 
 
@@ -63,13 +63,3 @@ def _logs(results: Results, folder: Path) -> dict[str, tuple[Path, str]]:
         for cell, file in files.items()
         if file.is_relative_to(folder) and file.is_file()
     }
-
-
-def _print_outcomes(results: Results) -> None:
-    table = results.comparison
-    counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(table["outcome"]).most_common())
-    click.echo(f"Against the baseline: {counts}")
-    for reason, count in Counter(table["reason"][table["outcome"] == "INCONCLUSIVE"]).most_common(1):
-        click.echo(f"  {count} inconclusive: {reason}")
-    if any("unknown" in (entry["old"], entry["new"]) for entry in results.manifest["baseline"]["differences"]):
-        click.echo("  One side does not record all of its hardware, so that may differ.")

@@ -34,7 +34,7 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
     site = question["mpi"]
     if question.get("gloo_across_nodes"):
         _require_reachable_name()
-    found = {
+    found: dict[str, Any] = {
         "host": socket.gethostname(),
         "hardware": describe_host(),
         "usable_cores": usable_cores(),

@@ -8,7 +8,7 @@ MAX_RANKS = 1024
 
 _ONE_SIDED = ("put", "get", "ring")
 _DEVICE_COLLECTIVES = ("all_gather", "all_reduce", "reduce_scatter")
-_UNEVEN_METHODS = {
+_UNEVEN_METHODS: dict[str, tuple[str, ...]] = {
     "all_gather_v": ("per_rank", "padded", "all_to_all", "send_recv"),
     "reduce_scatter_v": ("per_rank", "padded", "all_to_all", "send_recv"),
 }

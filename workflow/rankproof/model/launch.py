@@ -110,7 +110,7 @@ class Launch:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "cases": tuple(Case.from_axes(axes) for axes in values["cases"]),
             "effort": Effort(**values["effort"]),
             "placement": Placement(**_tuples(values["placement"])),

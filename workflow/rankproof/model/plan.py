@@ -42,7 +42,7 @@ class Plan:
     skipped: list[Skipped]
     hosts: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    environment: dict[str, str] = field(default_factory=dict)
+    environments: dict[str, dict[str, str]] = field(default_factory=dict)  # on the allow-list, by launch folder
     not_found: list[str] = field(default_factory=list)
     embedded_mpi: str = ""  # the real path of its library
     cluster: dict[str, str] = field(default_factory=dict)  # variables that Snakemake removes from a submitted job

@@ -46,8 +46,9 @@ def plan_run(request: Request, config: Config, site: Site, loaded: list[str]) ->
             groups[repr([launch.stack, launch.mpi, nodes, where.partition, where.account, where.gpus])].append(place)
     signatures = {}
     for places in groups.values():
-        for place, (launch, files) in zip(places, _probe(plan, places, site, loaded), strict=True):
-            plan.launches[place], signatures[launch.folder] = launch, files
+        for place, (launch, answer) in zip(places, _probe(plan, places, site, loaded), strict=True):
+            plan.launches[place], signatures[launch.folder] = launch, answer["files"]
+            plan.environments[launch.folder] = answer["environment"]
     try:
         plan.embedded_mpi = str(Path(embedded_mpi().library).resolve())
     except MissingToolError:
@@ -66,8 +67,8 @@ def _keep_cases(plan: Plan, wanted: list[str]) -> None:
     plan.skipped = [skipped for skipped in plan.skipped if skipped.case.case_id in wanted]
 
 
-def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list[tuple[Launch, dict[str, str]]]:
-    """For launches that share their software and their nodes."""
+def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list[tuple[Launch, Answer]]:
+    """For launches that share their software and their nodes. Each comes back with its first node's answer."""
     launches = [plan.launches[place] for place in places]
     first = launches[0]
     needs = list(dict.fromkeys(_need(launch) for launch in launches))
@@ -81,8 +82,6 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
         gloo_across_nodes=site.can_probe and any(map(_needs_gloo_across_nodes, launches)),
     )
     plan.hosts |= {answer["host"]: answer["hardware"] for answer in answers}
-    if not (first.mpi or first.environment) or not plan.environment:
-        plan.environment = answers[0]["environment"]
     probed = []
     for launch in launches:
         place = needs.index(_need(launch))
@@ -92,7 +91,7 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
         if BACKENDS[launch.backend].world == "mpi" and not launch.mpi:
             tightest = min(answers, key=lambda answer: answer["shm_bytes"])
             launch = replace(launch, no_room=lack_of_shm(launch.local_ranks, tightest["host"], tightest["shm_bytes"]))
-        probed.append((replace(launch, folder=_folder_name(launch, found)), answers[0]["files"]))
+        probed.append((replace(launch, folder=_folder_name(launch, found)), answers[0]))
     return probed
 
 

@@ -19,6 +19,9 @@ _SETTINGS = ("out", "ranks", "soc", "fresh")  # of --config
 class Pipeline:
     """`rankproof run` has opened the run already, and so has the Snakemake that submitted this one as a job."""
 
+    # Every rule runs in rankproof's own environment: its torch and MPI are under test, so no other may stand in.
+    environment = sys.prefix
+
     def __init__(self, workflow: Any) -> None:
         settings = dict(entry.split("=", 1) for entry in workflow.config_settings.config_args or ())
         self.out = Path(str(settings.get("out", "results")))
@@ -66,14 +69,20 @@ class Pipeline:
     def log(self, name: str) -> str:
         return self.path(f"{STATE}/logs/{name}.log")
 
+    def built_file(self, build: str) -> str:
+        return self.path(f"{BUILT}/{build}")
+
+    def done_file(self, launch: str) -> str:
+        return self.path(f"{RUNS}/{launch}/{DONE_FILE}")
+
     def done_files(self) -> list[str]:
-        return [self.path(f"{RUNS}/{folder}/{DONE_FILE}") for folder in self._launches]
+        return [self.done_file(folder) for folder in self._launches]
 
     def missing_builds(self, wildcards: Any) -> list[str]:
         """Every launch waits for every build: a compiler would spoil its times, and a broken one stops the run."""
-        if (self.out / RUNS / wildcards.launch / DONE_FILE).exists():
+        if Path(self.done_file(wildcards.launch)).exists():
             return []
-        return [self.path(f"{BUILT}/{name}") for name, build in self._builds.items() if not build.path.exists()]
+        return [self.built_file(name) for name, build in self._builds.items() if not build.path.exists()]
 
     def of_launch(self, find: Callable[[Launch], Any]) -> Callable[[Any], Any]:
         """A resource of the launch, or of the first one that needs the build."""

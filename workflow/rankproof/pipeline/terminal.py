@@ -1,6 +1,7 @@
 """The few lines that close a run on the terminal."""
 
 import json
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,6 +21,12 @@ def print_summary(folder: Path) -> int:
         click.echo(f"  {failure}")
     if (hidden := len(summary["failures"]) - _SHOWN_FAILURES) > 0:
         click.echo(f"  and {hidden} more")
+    for suspect in summary["suspects"][:_SHOWN_FAILURES]:
+        click.echo(f"  SLOW {suspect}")
+    if outcomes := Counter(summary["outcomes"]).most_common():
+        click.echo(f"Against the baseline: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")
+    for doubt in summary["doubts"][:_SHOWN_FAILURES]:
+        click.echo(f"  {doubt}")
     click.secho(f"{summary['verdict']}: {summary['tally']}", fg="green" if passed else "red", bold=True)
     for reason in summary["reasons"]:
         click.echo(f"  {reason}")

@@ -47,7 +47,8 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
         for dtype in suite.dtypes:
             extents = dict.fromkeys(_extents(suite, collective, size, ITEMSIZE[dtype]))
             for *values, (shares, count) in product(*axes.values(), extents):
-                yield Case(**fixed, **dict(zip(axes, values, strict=True)), dtype=dtype, shares=shares, count=count)
+                chosen: dict[str, Any] = dict(zip(axes, values, strict=True))
+                yield Case(**fixed, **chosen, dtype=dtype, shares=shares, count=count)
 
 
 def _extents(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice, product
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Effort, Launch, Placement, Stack
 from rankproof.model.plan import Plan, Skipped
@@ -47,7 +48,8 @@ def _check_launch_count(count: int) -> None:
 
 def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> int:
     effort = Effort(suite.timeout, suite.iterations, suite.soak, suite.timing, suite.memory_budget, suite.restarts)
-    planned, runnable = [], []
+    planned: list[Case] = []
+    runnable = []
     for launch in launches:
         if suite.command:
             runnable.append(replace(launch, effort=effort, command=tuple(suite.command)))

@@ -66,7 +66,7 @@ def _kind(given: Any) -> str:
 def _swept(number: Any) -> GetPydanticSchema:
     """A list or a range of such numbers."""
     either = Annotated[Listed[number], Tag("[list]")] | Annotated[Range[number], Tag("[range]")]
-    return GetPydanticSchema(lambda _, schema_of: schema_of(Fixed[Annotated[either, Discriminator(_kind)]]))
+    return GetPydanticSchema(lambda _, schema_of: schema_of(Fixed[Annotated[either, Discriminator(_kind)]]))  # type: ignore[misc]
 
 
 Axis = list[float] | Range

@@ -1,0 +1,60 @@
+# Signs off a release on one node: every collective, dtype and op, then speed with error bars, then a training.
+# docs/validating.md walks through it.
+
+soc: host
+
+# The results folder of the last release. Without it, this run becomes the first baseline.
+# baseline: last-release
+
+# The stack to sign off. Without it, `mpi` is the embedded MPICH, and the report says so.
+# mpi:
+#   site: {setup: module load openmpi}
+
+# The least speed that you promise, whatever the baseline says.
+# floors:
+#   - {backends: mpi, collectives: all_reduce, min_size: 16M, busbw_gb_s: 1}
+
+suites:
+  - name: types
+    backends: [host, mpi, gloo]
+    collectives: all
+    ranks: [2, 3]
+    counts: [4099] # a rank; a prime leaves a ragged tail
+    dtypes: all
+    ops: all
+    timing: 0
+
+  - name: buffers
+    backends: [host, mpi, gloo]
+    collectives: all
+    ranks: [3]
+    counts: [0, 1, 65537]
+    groups: [world, [1, 2]]
+    roots: [-1]
+    in_place: [false, true]
+    offsets: [1]
+    shares: [some_empty]
+    timing: 0
+
+  # Keep `ranks` within the node's cores: a time with more ranks than cores is marked, and not compared.
+  - name: speed
+    backends: [host, mpi, gloo]
+    collectives: [all_gather, all_reduce, reduce_scatter, broadcast, all_to_all]
+    ranks: [2]
+    sizes: {min: 64, max: 16M, factor: 8}
+    repeats: 5 # separate launches, from which a comparison estimates the noise
+
+  - name: soak
+    backends: [host, mpi, gloo]
+    collectives: [all_reduce]
+    ranks: [2]
+    sizes: [1M]
+    data: random
+    soak: 10s
+
+training:
+  - name: training
+    backends: [gloo, host]
+    ranks: [1, 2]
+    epochs: 20
+    floor: {hits@10: 0.7}
