@@ -1,3 +1,9 @@
+set(x86 OFF)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(x86 ON)
+  add_compile_options(-mprfchw)  # used only where machine.cpp finds it
+endif()
+
 add_library(rankproof_host SHARED
   api.cpp communicator.cpp direct.cpp machine.cpp pairs.cpp staged.cpp task.cpp waiter.cpp windows.cpp
   ../common/shared_memory.cpp)
@@ -16,7 +22,7 @@ endfunction()
 
 add_vector_unit(portable)
 option(RANKPROOF_X86_VECTORS "Build the AVX2 and AVX-512 loops" ON)
-if(RANKPROOF_X86_VECTORS AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(RANKPROOF_X86_VECTORS AND x86)
   target_compile_definitions(rankproof_host PRIVATE RANKPROOF_X86_VECTORS)
   add_vector_unit(avx2 -mavx2 -mf16c)
   add_vector_unit(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl)

@@ -12,7 +12,7 @@ namespace staged {
 Algorithm get;  // the gathers and broadcast: all readers want the same bytes of a rank
 Algorithm put, ring;
 Algorithm deal;  // scatter and the all_to_alls: each reader wants its own shard
-Algorithm one_shot, two_shot, reduce_scatter, send_recv;
+Algorithm one_shot, two_shot, two_shot_in_lanes, reduce_scatter, send_recv;
 }  // namespace staged
 
 namespace direct {

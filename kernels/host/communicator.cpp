@@ -19,9 +19,10 @@ Tuning agree_on_tuning(const rp_bootstrap& bootstrap, const rp_options& options)
   });
   struct Offer {
     Caches caches;
-    uint64_t staging_bytes, threads;
+    uint64_t write_prefetch, staging_bytes, threads;
   };
-  const auto offers = exchange(bootstrap, Offer{read_caches(), options.staging_bytes, uint64_t(options.threads)});
+  const Offer ours{read_caches(), prefers_write_prefetch(), options.staging_bytes, uint64_t(options.threads)};
+  const auto offers = exchange(bootstrap, ours);
   const Caches caches = offers[0].caches;
   uint64_t staging = 0;
   bool crowded = false;
@@ -42,6 +43,11 @@ Tuning agree_on_tuning(const rp_bootstrap& bootstrap, const rp_options& options)
   tuning.smallest_piece = crowded ? tuning.step_capacity : caches.first / 8 / kLine * kLine;
   tuning.stream_from = caches.last;
   tuning.thread_from = caches.second;
+  tuning.write_prefetch = offers[0].write_prefetch;
+  tuning.answer_in_lanes = !crowded;
+  tuning.prefetch_from = 4 * caches.second;
+  tuning.fuse_from = caches.first;
+  tuning.slot_prefetch = tuning.write_prefetch && !crowded ? caches.first / 4 : 0;
   return tuning;
 }
 
@@ -57,7 +63,8 @@ Algorithm* pick_all_gather(const Task& task, bool direct) {
 Algorithm* pick_all_reduce(const Communicator& comm, const Task& task, bool direct) {
   const bool shared_out = direct || task.largest >= comm.tuning.two_shot_from;
   if (task.call.algorithm == RP_AUTO ? shared_out : task.call.algorithm == RP_TWO_SHOT) {
-    return direct ? direct::two_shot : staged::two_shot;
+    if (direct) return direct::two_shot;
+    return comm.tuning.write_prefetch && comm.tuning.answer_in_lanes ? staged::two_shot_in_lanes : staged::two_shot;
   }
   return direct ? direct::one_shot : staged::one_shot;
 }
@@ -90,7 +97,7 @@ Communicator::Communicator(const rp_bootstrap& bootstrap, const rp_options& opti
       unit(pick_vector_unit()),
       memory(bootstrap, pairs_offset(tuning) + (size - 1) * Queue::footprint(tuning.pair_capacity)),
       waiter(reinterpret_cast<Bell*>(memory.of(0)), rank, options.timeout_s, options.threads > 0),
-      steps(memory, kStepsOffset, tuning.step_capacity, rank, size, waiter),
+      steps(memory, kStepsOffset, tuning.step_capacity, tuning.slot_prefetch, rank, size, waiter),
       pairs(memory, pairs_offset(tuning), tuning.pair_capacity, rank, size),
       windows(rank),
       scratch(tuning.step_capacity),
@@ -110,9 +117,10 @@ void Communicator::run(const rp_call& call) {
 void Communicator::execute(Task& task) {
   const rp_call& call = task.call;
   if (size == 1 || (call.collective == RP_SEND_RECV && call.send_to == rank)) {
-    if (!task.in_place) copy(task.recv, task.send, task.recv_bytes, streams(task));
+    if (!task.in_place) copy(task.recv, task.send, task.recv_bytes, stores(task));
     return;
   }
+  waiter.allow_for(task.largest * size * size);
   steps.sign(task.signature(false));
   if (call.collective == RP_BARRIER) return steps.barrier();
   if (call.collective == RP_ALL_TO_ALL_V) agree_on_counts(task);

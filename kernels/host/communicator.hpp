@@ -21,6 +21,13 @@ struct Tuning {
   uint64_t smallest_piece;  // of a one-way transfer that is cut up so that writer and reader overlap
   uint64_t stream_from;     // all ranks' buffers together, from which outputs would not stay in the cache
   uint64_t thread_from;     // a shard from which copying it repays starting a thread
+
+  // The rest applies only with write prefetch; see machine.hpp.
+  bool write_prefetch;
+  bool answer_in_lanes;    // staged two_shot returns results in the lines that brought the inputs
+  uint64_t prefetch_from;  // a rank's buffers, from which a copy finds few of its lines in the core's own caches
+  uint64_t fuse_from;      // a shard from which filling the slot and our output in one pass repays posting later
+  uint64_t slot_prefetch;  // the most of the next slot to take back from its last readers in advance
 };
 
 class Communicator {
@@ -32,9 +39,25 @@ class Communicator {
   int after(int turns) const { return rank + turns < size ? rank + turns : rank + turns - size; }
   int before(int turns) const { return rank >= turns ? rank - turns : rank - turns + size; }
 
-  bool streams(uint64_t bytes_per_rank) const { return bytes_per_rank * size >= tuning.stream_from; }
-  bool streams(const Task& task) const {
-    return streams(task.in_place ? std::max(task.send_bytes, task.recv_bytes) : task.send_bytes + task.recv_bytes);
+  // For the copies of a call.
+  Stores stores(uint64_t bytes_per_rank) const {
+    if (bytes_per_rank * size >= tuning.stream_from) return tuning.write_prefetch ? Stores::kMixed : Stores::kStreamed;
+    return tuning.write_prefetch && bytes_per_rank >= tuning.prefetch_from ? Stores::kPrefetched : Stores::kMoved;
+  }
+  Stores stores(const Task& task) const {
+    return stores(task.in_place ? std::max(task.send_bytes, task.recv_bytes) : task.send_bytes + task.recv_bytes);
+  }
+
+  // One input for each rank. Ours is in this core's caches for as long as string moves suit the call's copies.
+  Inputs inputs(const std::byte* const* from, Stores stores) const {
+    return {from, size, stores == Stores::kMoved ? rank : -1};
+  }
+
+  // With write prefetch it never uses string moves, since its results are in vectors anyway.
+  void reduce(const Task& task, const std::byte* const* from, std::byte* const* to, int outputs, uint64_t bytes,
+              Stores stores) const {
+    const Stores used = tuning.write_prefetch && stores == Stores::kMoved ? Stores::kPrefetched : stores;
+    reduce_into(task.reduce, inputs(from, stores), outputs_for(used, to, outputs), bytes);
   }
 
   uint64_t pipeline_piece(uint64_t bytes, uint64_t capacity) const {
@@ -42,8 +65,14 @@ class Communicator {
   }
 
   // Copies into this rank's own output.
-  void copy(std::byte* to, const std::byte* from, uint64_t bytes, bool stream = false) const {
-    stream ? unit.copy(from, {&to, 1, stream}, bytes) : copy_for_self(to, from, bytes);
+  void copy(std::byte* to, const std::byte* from, uint64_t bytes, Stores stores = Stores::kMoved) const {
+    stores == Stores::kMoved ? copy_for_self(to, from, bytes) : unit.copy(from, outputs_for(stores, &to, 1), bytes);
+  }
+
+  // Copies into a slot, which never streams.
+  void stage(std::byte* to, const std::byte* from, uint64_t bytes, Stores stores) const {
+    const bool prefetched = stores == Stores::kPrefetched || stores == Stores::kMixed;
+    prefetched ? copy(to, from, bytes, Stores::kPrefetched) : copy_for_peer(to, from, bytes);
   }
 
   const rp_bootstrap bootstrap;

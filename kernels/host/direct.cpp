@@ -28,9 +28,9 @@ struct Buffers {
   }
 
   // Moves every input on by `at`.
-  Inputs inputs(const Communicator& comm, uint64_t at) {
+  const std::byte* const* inputs(const Communicator& comm, uint64_t at) {
     for (int rank = 0; rank < comm.size; ++rank) send[rank] += at;
-    return {send, comm.size, comm.rank};
+    return send;
   }
 
   const std::byte* send[kMaxRanks];
@@ -50,10 +50,15 @@ void spread(const Communicator& comm, int first, int end, uint64_t bytes, const 
   work(first, bound(1));
 }
 
+void send_out(const Communicator& comm, const Task& task, const std::byte* from, std::byte* const* to, int outputs,
+              uint64_t bytes) {
+  if (outputs) copy_for_peers(comm.unit, from, outputs_for(comm.stores(task), to, outputs), bytes);
+}
+
 // Fills our output from all ranks' inputs, which it reads from `at`.
 void reduce_for_self(Communicator& comm, const Task& task, uint64_t at) {
   Buffers buffers(comm, task);
-  reduce_into(task.reduce, buffers.inputs(comm, at), {&task.recv, 1, comm.streams(task)}, task.recv_bytes);
+  comm.reduce(task, buffers.inputs(comm, at), &task.recv, 1, task.recv_bytes, comm.stores(task));
   comm.steps.barrier();
 }
 
@@ -65,7 +70,7 @@ void get(Communicator& comm, const Task& task) {
     for (int turn = first; turn < end; ++turn) {
       const int peer = comm.before(turn);
       comm.copy(task.recv + task.recv_shards.start(peer), buffers.send[peer], task.recv_shards.size(peer),
-                comm.streams(task));
+                comm.stores(task));
     }
   });
   comm.steps.barrier();
@@ -82,8 +87,7 @@ void put(Communicator& comm, const Task& task) {
     to[outputs++] = buffers.recv[peer] + task.recv_shards.start(comm.rank);
   }
   spread(comm, 0, outputs, task.send_bytes, [&](int first, int end) {
-    if (first == end) return;
-    copy_for_peers(comm.unit, task.send, {to + first, end - first, comm.streams(task)}, task.send_bytes);
+    send_out(comm, task, task.send, to + first, end - first, task.send_bytes);
   });
   comm.steps.barrier();
 }
@@ -96,10 +100,8 @@ void ring(Communicator& comm, const Task& task) {
   for (int turn = 0; turn < comm.size - 1; ++turn) {
     const uint64_t at = shards.start(comm.before(turn));
     std::byte* const to = buffers.recv[comm.after(1)] + at;
-    copy_for_peers(comm.unit, task.recv + at, {&to, 1, comm.streams(task)}, shards.size(comm.before(turn)));
-    comm.steps.begin(0);
-    comm.steps.claim();
-    comm.steps.post();
+    send_out(comm, task, task.recv + at, &to, 1, shards.size(comm.before(turn)));
+    comm.steps.signal();
     comm.steps.await(comm.before(1));
     comm.steps.release();
   }
@@ -116,14 +118,14 @@ void broadcast(Communicator& comm, const Task& task) {
   for (int turn = 0; turn < comm.size; ++turn) {
     if (std::byte* output = buffers.recv[comm.after(turn)] + at; output != from) to[outputs++] = output;
   }
-  copy_for_peers(comm.unit, from, {to, outputs, comm.streams(task)}, slices.size(comm.rank));
+  send_out(comm, task, from, to, outputs, slices.size(comm.rank));
   comm.steps.barrier();
 }
 
 void scatter(Communicator& comm, const Task& task) {
   const Buffers buffers(comm, task);
   const std::byte* from = buffers.send[task.call.root] + comm.rank * task.largest;
-  if (from != task.recv) comm.copy(task.recv, from, task.largest, comm.streams(task));
+  if (from != task.recv) comm.copy(task.recv, from, task.largest, comm.stores(task));
   comm.steps.barrier();
 }
 
@@ -133,8 +135,7 @@ void all_to_all(Communicator& comm, const Task& task) {
     const int peer = comm.after(turn);
     const uint64_t at = task.call.collective == RP_ALL_TO_ALL_V ? task.start_at_peer[peer] : comm.rank * task.largest;
     std::byte* const to = buffers.recv[peer] + at;
-    copy_for_peers(comm.unit, task.send + task.send_shards.start(peer), {&to, 1, comm.streams(task)},
-                   task.send_shards.size(peer));
+    send_out(comm, task, task.send + task.send_shards.start(peer), &to, 1, task.send_shards.size(peer));
   }
   comm.steps.barrier();
 }
@@ -156,8 +157,8 @@ void two_shot(Communicator& comm, const Task& task) {
     if (task.call.collective == RP_REDUCE && peer != task.call.root) continue;
     to[outputs++] = buffers.recv[peer] + slices.start(comm.rank);
   }
-  reduce_into(task.reduce, buffers.inputs(comm, slices.start(comm.rank)), {to, outputs, comm.streams(task)},
-              slices.size(comm.rank));
+  comm.reduce(task, buffers.inputs(comm, slices.start(comm.rank)), to, outputs, slices.size(comm.rank),
+              comm.stores(task));
   comm.steps.barrier();
 }
 

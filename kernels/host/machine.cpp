@@ -3,6 +3,10 @@
 #include <cstdlib>
 #include <fstream>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "error.hpp"
 
 namespace rankproof {
@@ -22,6 +26,16 @@ Caches read_caches() {
     if (level >= 2) caches.last = kibibytes << 10;
   }
   return caches;
+}
+
+// Intel's string moves wait for lines much as vector stores do, and overlap with nothing else. AMD's do not wait.
+bool prefers_write_prefetch() {
+#if defined(__x86_64__)
+  unsigned a, b, features, d;
+  return __builtin_cpu_is("intel") && __get_cpuid(0x80000001, &a, &b, &features, &d) && features & bit_PRFCHW;
+#else
+  return false;
+#endif
 }
 
 const VectorUnit& pick_vector_unit() {

@@ -15,6 +15,9 @@ struct Caches {
 
 Caches read_caches();
 
+// Whether lines are best written from vectors after a prefetch for writing, rather than by string moves.
+bool prefers_write_prefetch();
+
 // The widest that the processor has and RANKPROOF_VECTOR allows.
 const VectorUnit& pick_vector_unit();
 

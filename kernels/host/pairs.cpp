@@ -21,7 +21,7 @@ void staged::send_recv(Communicator& comm, const Task& task) {
   const Signature signature = task.signature(false);
   const uint64_t bytes = task.largest, piece = comm.pipeline_piece(bytes, comm.pairs.capacity);
   const uint64_t pieces = bytes ? (bytes + piece - 1) / piece : 1;
-  const bool stream = comm.streams(2 * bytes);
+  const Stores stores = comm.stores(2 * bytes);
   uint64_t sent = receiver == RP_NO_PEER ? pieces : 0, received = sender == RP_NO_PEER ? pieces : 0;
 
   // In place, a piece must leave before its replacement lands.
@@ -35,13 +35,13 @@ void staged::send_recv(Communicator& comm, const Task& task) {
     if (can_send()) {
       Queue& queue = comm.pairs.to[receiver];
       const uint64_t at = sent++ * piece;
-      copy_for_peer(queue.payload(piece), task.send + at, part(bytes, at, piece));
+      comm.stage(queue.payload(piece), task.send + at, part(bytes, at, piece), stores);
       queue.push(signature, comm.waiter);
     }
     if (can_receive()) {
       Queue& queue = comm.pairs.from[sender];
       const uint64_t at = received++ * piece;
-      comm.copy(task.recv + at, queue.payload(piece), part(bytes, at, piece), stream);
+      comm.copy(task.recv + at, queue.payload(piece), part(bytes, at, piece), stores);
       queue.pop(comm.waiter);
     }
   }
@@ -62,7 +62,7 @@ void direct::send_recv(Communicator& comm, const Task& task) {
     Queue& queue = comm.pairs.from[sender];
     comm.waiter.until({sender, Event::kPosted}, [&] { return queue.has_message(signature, sender); });
     std::memcpy(&address, queue.payload(sizeof address), sizeof address);
-    comm.copy(task.recv, comm.windows.resolve(sender, address), task.largest, comm.streams(2 * task.largest));
+    comm.copy(task.recv, comm.windows.resolve(sender, address), task.largest, comm.stores(2 * task.largest));
     queue.pop(comm.waiter);
   }
   if (receiver != RP_NO_PEER) {

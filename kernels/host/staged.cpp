@@ -9,47 +9,53 @@ uint64_t lane_bytes(const Communicator& comm, uint64_t largest) {
   return largest * (comm.size - 1) <= capacity ? largest : capacity / (comm.size - 1) / kLine * kLine;
 }
 
+// The piece of an array whose slices fill those lanes.
+uint64_t sliced_piece(const Communicator& comm) {
+  return comm.steps.capacity() / (comm.size - 1) / kLine * kLine * comm.size;
+}
+
 // Posts a piece of each peer's shard, in that peer's lane of our slot.
 template <class Layout>
-void post_lanes(Communicator& comm, const std::byte* send, const Layout& shards, uint64_t at, uint64_t lane) {
+void post_lanes(Communicator& comm, const std::byte* send, const Layout& shards, uint64_t at, uint64_t lane,
+                Stores stores) {
   std::byte* slot = comm.steps.claim();
   for (int turn = 1; turn < comm.size; ++turn) {
     const int peer = comm.after(turn);
     if (const uint64_t bytes = part(shards.size(peer), at, lane)) {
-      copy_for_peer(slot + (turn - 1) * lane, send + shards.start(peer) + at, bytes);
+      comm.stage(slot + (turn - 1) * lane, send + shards.start(peer) + at, bytes, stores);
     }
   }
   comm.steps.post();
 }
 
-const std::byte* await_lane(Communicator& comm, int peer, uint64_t lane) {
+std::byte* await_lane(Communicator& comm, int peer, uint64_t lane) {
   return comm.steps.await(peer) + lane_of(peer, comm.rank, comm.size) * lane;
 }
 
 // Reduces our piece and the peers', in rank order. With a lane of 0, each peer posted one piece for all to read.
 void reduce_pieces(Communicator& comm, const Task& task, const std::byte* own, uint64_t lane, std::byte* to,
-                   uint64_t bytes, bool stream) {
+                   uint64_t bytes, Stores stores) {
   const std::byte* from[kMaxRanks];
   for (int peer = 0; peer < comm.size; ++peer) from[peer] = peer == comm.rank ? own : await_lane(comm, peer, lane);
-  reduce_into(task.reduce, {from, comm.size, comm.rank}, {&to, 1, stream}, bytes);
+  comm.reduce(task, from, &to, 1, bytes, stores);
 }
 
 // Copies a piece of what this rank sends to itself.
-void keep_own(Communicator& comm, const Task& task, uint64_t send_start, uint64_t at, uint64_t piece, bool stream) {
+void keep_own(Communicator& comm, const Task& task, uint64_t send_start, uint64_t at, uint64_t piece, Stores stores) {
   const uint64_t bytes = part(task.recv_shards.size(comm.rank), at, piece);
   if (bytes && task.recv_bytes && !task.in_place) {
-    comm.copy(task.recv + task.recv_shards.start(comm.rank) + at, task.send + send_start + at, bytes, stream);
+    comm.copy(task.recv + task.recv_shards.start(comm.rank) + at, task.send + send_start + at, bytes, stores);
   }
 }
 
 // Copies out the piece that each peer has for us; `source` waits for it and says where it is.
 template <class Layout, class Source>
-void collect(Communicator& comm, std::byte* recv, const Layout& shards, uint64_t at, uint64_t piece, bool stream,
+void collect(Communicator& comm, std::byte* recv, const Layout& shards, uint64_t at, uint64_t piece, Stores stores,
              Source source) {
   for (int turn = 1; turn < comm.size; ++turn) {
     const int peer = comm.before(turn);
     if (const uint64_t bytes = part(shards.size(peer), at, piece)) {
-      comm.copy(recv + shards.start(peer) + at, source(peer), bytes, stream);
+      comm.copy(recv + shards.start(peer) + at, source(peer), bytes, stores);
     }
   }
 }
@@ -61,17 +67,26 @@ void get(Communicator& comm, const Task& task) {
   const bool one_way = task.call.collective == RP_BROADCAST || task.call.collective == RP_GATHER;
   const uint64_t piece =
       one_way ? comm.pipeline_piece(task.largest, steps.capacity()) : std::min(task.largest, steps.capacity());
-  const bool stream = comm.streams(task);
+  const Stores stores = comm.stores(task);
+  const bool posts = task.call.collective != RP_GATHER || comm.rank != task.call.root;
+  const bool keeps = task.recv_bytes && !task.in_place;
+  const bool fused = posts && comm.tuning.write_prefetch && task.largest >= comm.tuning.fuse_from;
   for (uint64_t at = 0; at < task.largest; at += piece) {
     steps.begin(piece);
     const uint64_t bytes = part(task.send_bytes, at, piece);
-    if (bytes && !(task.call.collective == RP_GATHER && comm.rank == task.call.root)) {
-      copy_for_peer(steps.claim(), task.send + at, bytes);
+    if (bytes && fused) {
+      std::byte* const to[] = {steps.claim(), keeps ? task.recv + task.recv_shards.start(comm.rank) + at : nullptr};
+      comm.unit.copy(task.send + at, outputs_for(Stores::kPrefetched, to, 1 + keeps), bytes);
       steps.post();
+    } else {
+      if (bytes && posts) {
+        copy_for_peer(steps.claim(), task.send + at, bytes);
+        steps.post();
+      }
+      keep_own(comm, task, 0, at, piece, stores);
     }
-    keep_own(comm, task, 0, at, piece, stream);
     if (task.recv_bytes) {
-      collect(comm, task.recv, task.recv_shards, at, piece, stream, [&](int peer) { return steps.await(peer); });
+      collect(comm, task.recv, task.recv_shards, at, piece, stores, [&](int peer) { return steps.await(peer); });
     }
     steps.release();
   }
@@ -80,18 +95,18 @@ void get(Communicator& comm, const Task& task) {
 void put(Communicator& comm, const Task& task) {
   Steps& steps = comm.steps;
   const uint64_t lane = lane_bytes(comm, task.largest);
-  const bool stream = comm.streams(task);
+  const Stores stores = comm.stores(task);
   for (uint64_t at = 0; at < task.largest; at += lane) {
     steps.begin(lane * (comm.size - 1));
     const std::byte* inbox = steps.claim();
     const uint64_t bytes = part(task.send_bytes, at, lane);
     for (int turn = 1; bytes && turn < comm.size; ++turn) {
       const int peer = comm.after(turn);
-      copy_for_peer(steps.payload(peer) + lane_of(peer, comm.rank, comm.size) * lane, task.send + at, bytes);
+      comm.stage(steps.payload(peer) + lane_of(peer, comm.rank, comm.size) * lane, task.send + at, bytes, stores);
     }
     steps.post();
-    keep_own(comm, task, 0, at, lane, stream);
-    collect(comm, task.recv, task.recv_shards, at, lane, stream, [&](int peer) {
+    keep_own(comm, task, 0, at, lane, stores);
+    collect(comm, task.recv, task.recv_shards, at, lane, stores, [&](int peer) {
       steps.await(peer);
       return inbox + lane_of(comm.rank, peer, comm.size) * lane;
     });
@@ -104,7 +119,7 @@ void ring(Communicator& comm, const Task& task) {
   const Shards& shards = task.recv_shards;
   const uint64_t piece = std::min(task.largest, steps.capacity());
   for (uint64_t at = 0; at < task.largest; at += piece) {
-    keep_own(comm, task, 0, at, piece, false);
+    keep_own(comm, task, 0, at, piece, Stores::kMoved);
     for (int turn = 0; turn < comm.size - 1; ++turn) {
       const int leaving = comm.before(turn), arriving = comm.before(turn + 1);
       steps.begin(piece);
@@ -122,24 +137,25 @@ void ring(Communicator& comm, const Task& task) {
 
 void deal(Communicator& comm, const Task& task) {
   const uint64_t lane = lane_bytes(comm, task.largest);
-  const bool stream = comm.streams(task);
+  const Stores stores = comm.stores(task);
   for (uint64_t at = 0; at < task.largest; at += lane) {
     comm.steps.begin(lane * (comm.size - 1));
-    if (task.send_bytes) post_lanes(comm, task.send, task.send_shards, at, lane);
-    keep_own(comm, task, task.send_shards.start(comm.rank), at, lane, stream);
-    collect(comm, task.recv, task.recv_shards, at, lane, stream, [&](int peer) { return await_lane(comm, peer, lane); });
+    if (task.send_bytes) post_lanes(comm, task.send, task.send_shards, at, lane, stores);
+    keep_own(comm, task, task.send_shards.start(comm.rank), at, lane, stores);
+    collect(comm, task.recv, task.recv_shards, at, lane, stores, [&](int peer) { return await_lane(comm, peer, lane); });
     comm.steps.release();
   }
 }
 
 void reduce_scatter(Communicator& comm, const Task& task) {
   const uint64_t lane = lane_bytes(comm, task.largest);
-  const bool stream = comm.streams(task);
+  const Stores stores = comm.stores(task);
   for (uint64_t at = 0; at < task.largest; at += lane) {
     comm.steps.begin(lane * (comm.size - 1));
-    post_lanes(comm, task.send, task.send_shards, at, lane);
+    post_lanes(comm, task.send, task.send_shards, at, lane, stores);
     if (const uint64_t bytes = part(task.recv_bytes, at, lane)) {
-      reduce_pieces(comm, task, task.send + task.send_shards.start(comm.rank) + at, lane, task.recv + at, bytes, stream);
+      const std::byte* const own = task.send + task.send_shards.start(comm.rank) + at;
+      reduce_pieces(comm, task, own, lane, task.recv + at, bytes, stores);
     }
     comm.steps.release();
   }
@@ -147,39 +163,77 @@ void reduce_scatter(Communicator& comm, const Task& task) {
 
 void one_shot(Communicator& comm, const Task& task) {
   Steps& steps = comm.steps;
-  const bool to_root = task.call.collective == RP_REDUCE, stream = comm.streams(task);
+  const bool to_root = task.call.collective == RP_REDUCE;
+  const Stores stores = comm.stores(task);
   const uint64_t piece =
       to_root ? comm.pipeline_piece(task.largest, steps.capacity()) : std::min(task.largest, steps.capacity());
   for (uint64_t at = 0; at < task.largest; at += piece) {
     const uint64_t bytes = part(task.largest, at, piece);
     steps.begin(piece);
     if (!to_root || comm.rank != task.call.root) {
-      copy_for_peer(steps.claim(), task.send + at, bytes);
+      comm.stage(steps.claim(), task.send + at, bytes, stores);
       steps.post();
     }
-    if (task.recv_bytes) reduce_pieces(comm, task, task.send + at, 0, task.recv + at, bytes, stream);
+    if (task.recv_bytes) reduce_pieces(comm, task, task.send + at, 0, task.recv + at, bytes, stores);
     steps.release();
   }
 }
 
 void two_shot(Communicator& comm, const Task& task) {
   Steps& steps = comm.steps;
-  const uint64_t piece = steps.capacity() / (comm.size - 1) / kLine * kLine * comm.size;
-  const bool stream = comm.streams(task);
+  const uint64_t piece = sliced_piece(comm);
+  const Stores stores = comm.stores(task);
   for (uint64_t at = 0; at < task.largest; at += piece) {
     const Slices slices(comm.size, part(task.largest, at, piece));
     const uint64_t lane = slices.size(0), own = at + slices.start(comm.rank), bytes = slices.size(comm.rank);
-    std::byte* reduced = task.recv_bytes && !stream ? task.recv + own : comm.scratch.data();
+    std::byte* reduced = task.recv_bytes && !streams(stores) ? task.recv + own : comm.scratch.data();
     steps.begin(lane * (comm.size - 1));
-    post_lanes(comm, task.send + at, slices, 0, lane);
-    reduce_pieces(comm, task, task.send + own, lane, reduced, bytes, false);
+    post_lanes(comm, task.send + at, slices, 0, lane, stores);
+    reduce_pieces(comm, task, task.send + own, lane, reduced, bytes, Stores::kMoved);
 
     steps.begin(lane);
     copy_for_peer(steps.claim(), reduced, bytes);
     steps.post();
-    if (task.recv_bytes && stream) comm.copy(task.recv + own, reduced, bytes, stream);
+    if (task.recv_bytes && streams(stores)) comm.copy(task.recv + own, reduced, bytes, stores);
     if (task.recv_bytes) {
-      collect(comm, task.recv + at, slices, 0, lane, stream, [&](int peer) { return steps.await(peer); });
+      collect(comm, task.recv + at, slices, 0, lane, stores, [&](int peer) { return steps.await(peer); });
+    }
+    steps.release();
+  }
+}
+
+// A rank overwrites its lane of each peer's slot with the result, so a line changes cores twice and not four times.
+void two_shot_in_lanes(Communicator& comm, const Task& task) {
+  Steps& steps = comm.steps;
+  const uint64_t piece = sliced_piece(comm);
+  const Stores stores = comm.stores(task);
+  for (uint64_t at = 0; at < task.largest; at += piece) {
+    const Slices slices(comm.size, part(task.largest, at, piece));
+    const uint64_t lane = slices.size(0), own = at + slices.start(comm.rank);
+    steps.begin(lane * (comm.size - 1));
+    post_lanes(comm, task.send + at, slices, 0, lane, stores);
+    const std::byte* const answers = steps.payload(comm.rank);
+
+    const std::byte* from[kMaxRanks];
+    std::byte* to[kMaxRanks];
+    int outputs = 0;
+    from[comm.rank] = task.send + own;
+    if (task.recv_bytes) to[outputs++] = task.recv + own;
+    for (int turn = 1; turn < comm.size; ++turn) {
+      const int peer = comm.before(turn);
+      std::byte* const theirs = await_lane(comm, peer, lane);
+      from[peer] = theirs;
+      if (task.call.collective != RP_REDUCE || peer == task.call.root) to[outputs++] = theirs;
+    }
+    reduce_into(task.reduce, comm.inputs(from, stores), outputs_for(Stores::kPrefetched, to, outputs),
+                slices.size(comm.rank));
+
+    steps.signal();
+    if (task.recv_bytes) {
+      collect(comm, task.recv + at, slices, 0, lane, stores, [&](int peer) {
+        steps.await(peer);
+        return answers + lane_of(comm.rank, peer, comm.size) * lane;
+      });
     }
     steps.release();
   }

@@ -11,10 +11,16 @@ namespace {
 
 constexpr int kUnroll = 4;
 
-template <uint64_t Bytes>
+template <uint64_t Bytes, bool ForWriting = false>
 [[gnu::always_inline]] inline void prefetch(const std::byte* from) {
 #pragma GCC unroll 4
-  for (uint64_t line = 0; line < Bytes; line += kLine) __builtin_prefetch(from + line);
+  for (uint64_t line = 0; line < Bytes; line += kLine) __builtin_prefetch(from + line, ForWriting);
+}
+
+// Comes before the inputs' prefetch, so that a line which is both is fetched only once.
+template <uint64_t Bytes>
+[[gnu::always_inline]] inline void prefetch_outputs(Outputs outputs, uint64_t at) {
+  for (int output = 0; output < outputs.prefetched; ++output) prefetch<Bytes, true>(outputs.to[output] + at);
 }
 
 template <class Wide, int Op, int Lanes>
@@ -53,7 +59,7 @@ template <class V, int Count>
 [[gnu::always_inline]] inline void write(const V (&values)[Count], Outputs outputs, uint64_t at) {
   for (int output = 0; output < outputs.count; ++output) {
     std::byte* to = outputs.to[output] + at;
-    if (Count > 1 && outputs.stream) {
+    if (Count > 1 && outputs.stream && output >= outputs.prefetched) {
 #pragma GCC unroll 4
       for (int i = 0; i < Count; ++i) store_streaming(to + i * sizeof(V), values[i]);
     } else {
@@ -72,8 +78,9 @@ uint64_t reduce_blocks(Inputs inputs, Outputs outputs, uint64_t at, uint64_t end
   for (; at + kBytes <= end; at += kBytes) {
     // Never past the end: those lines are a peer's to write.
     if (Count > 1 && at + inputs.ahead + kBytes <= end + inputs.beyond) {
+      prefetch_outputs<kBytes>(outputs, at + inputs.ahead);
       for (int input = 0; input < inputs.count; ++input) {
-        if (input != inputs.own || outputs.stream) prefetch<kBytes>(inputs.from[input] + at + inputs.ahead);
+        if (input != inputs.own) prefetch<kBytes>(inputs.from[input] + at + inputs.ahead);
       }
     }
     const auto read = [&](int input, int i) {
@@ -96,20 +103,22 @@ uint64_t reduce_blocks(Inputs inputs, Outputs outputs, uint64_t at, uint64_t end
   return at;
 }
 
-// The bytes before the first output's first whole cache line. Outputs that are aligned unlike it cannot stream.
+// The bytes before the streamed outputs' first whole cache line. If they are not aligned alike, none can stream.
 uint64_t align(Outputs& outputs, uint64_t bytes) {
-  const auto lead = [&](int output) { return -reinterpret_cast<uintptr_t>(outputs.to[output]) % kLine; };
-  for (int output = 1; outputs.stream && output < outputs.count; ++output) outputs.stream = lead(output) == lead(0);
-  return !outputs.stream ? 0 : lead(0) < bytes ? lead(0) : bytes;
+  const auto lead_of = [&](int output) { return -reinterpret_cast<uintptr_t>(outputs.to[output]) % kLine; };
+  const uint64_t lead = lead_of(outputs.count - 1);
+  for (int output = outputs.prefetched; output < outputs.count; ++output) outputs.stream &= lead_of(output) == lead;
+  return !outputs.stream ? 0 : lead < bytes ? lead : bytes;
 }
 
 template <class Format, int Op>
 void reduce(const Inputs& inputs, Outputs outputs, uint64_t bytes) {
   constexpr int kLanes = kVectorBytes / sizeof(typename Format::Wide);
-  uint64_t at = align(outputs, bytes);
+  constexpr uint64_t kBlockBytes = kUnroll * kLanes * sizeof(typename Format::Stored);
+  uint64_t at = outputs.stream ? align(outputs, bytes) : 0;
   if (at) reduce_blocks<Format, Op, 1, 1>(inputs, outputs, 0, at);
-  at = reduce_blocks<Format, Op, kLanes, kUnroll>(inputs, outputs, at, bytes);
-  at = reduce_blocks<Format, Op, kLanes, 1>(inputs, outputs, at, bytes);
+  if (bytes >= kBlockBytes) at = reduce_blocks<Format, Op, kLanes, kUnroll>(inputs, outputs, at, bytes);
+  if (at < bytes) at = reduce_blocks<Format, Op, kLanes, 1>(inputs, outputs, at, bytes);
   if (at < bytes) reduce_blocks<Format, Op, 1, 1>(inputs, outputs, at, bytes);
   if (outputs.stream) finish_streaming();
 }
@@ -121,11 +130,15 @@ void copy(const std::byte* from, Outputs outputs, uint64_t bytes) {
       __builtin_memcpy(outputs.to[output] + at, from + at, end - at);
     }
   };
+  const uint64_t ahead = outputs.prefetched ? kPrefetchBothAhead : kPrefetchAhead;
   uint64_t at = align(outputs, bytes);
   copy_edge(0, at);
   for (; at + kUnroll * sizeof(Block) <= bytes; at += kUnroll * sizeof(Block)) {
     Block values[kUnroll];
-    if (at + kPrefetchAhead + sizeof values <= bytes) prefetch<sizeof values>(from + at + kPrefetchAhead);
+    if (at + ahead + sizeof values <= bytes) {
+      prefetch_outputs<sizeof values>(outputs, at + ahead);
+      prefetch<sizeof values>(from + at + ahead);
+    }
 #pragma GCC unroll 4
     for (int i = 0; i < kUnroll; ++i) values[i] = load<Block>(from + at + i * sizeof(Block));
     write(values, outputs, at);

@@ -47,7 +47,8 @@ bool Waiter::shares_core(Event event, Event other) {
 // A busy stranger keeps the core for a whole time slice after each yield, whereas a sleeper is woken at once. One slow
 // yield may be chance; after two close together we sleep instead, for a while.
 void Waiter::note_yield(Clock::duration took, Clock::time_point now) {
-  if (took < kYieldFor) {
+  const std::chrono::nanoseconds peers_work(call_bytes_);  // at 1 GB/s
+  if (took - kYieldFor < peers_work) {
     ++quick_yields_;
   } else if (std::exchange(quick_yields_, 0) < kQuickYieldsToForget) {
     no_yield_until_ = now + std::min<Clock::duration>(16 * took, kLongestNap);

@@ -38,6 +38,9 @@ class Waiter {
     if (bell_->sleepers[event.index()].load(std::memory_order_relaxed)) wake(event);
   }
 
+  // Says how many bytes the ranks may move in this call, since a yield to one of them lasts as long as its work.
+  void allow_for(uint64_t bytes) { call_bytes_ = bytes; }
+
   // Returns once ready() holds, which one of the two events brings about. Throws RP_TIMEOUT.
   template <class Ready>
   void until(Event event, Event other, const Ready& ready) {
@@ -74,6 +77,7 @@ class Waiter {
   int rank_;
   double timeout_s_;
   bool has_core_;
+  uint64_t call_bytes_ = 0;
   uint64_t quick_yields_ = kQuickYieldsToForget;  // since the last slow one
   Clock::time_point no_yield_until_{};
 };
