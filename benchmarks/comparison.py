@@ -15,13 +15,14 @@ import pandas as pd
 
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.analysis import tables
-from rankproof.analysis.compare import compare
+from rankproof.analysis.compare import DEFAULT_THRESHOLD, compare
 from rankproof.analysis.noise import Floats
 from rankproof.analysis.results import Results, new_manifest, read_results
 from rankproof.model.case import Case
 
 CASES, REPEATS, TRIALS = 1000, 5, 100
 SLOWDOWN = 1.2
+THRESHOLDS = (DEFAULT_THRESHOLD, 0.25)  # the second suits a shared machine
 ALARMS = ["REGRESSED", "IMPROVED"]
 
 # Each draws the logarithm of a time's error: a row a case, and a column a launch.
@@ -100,12 +101,13 @@ def _real_rows(count: int) -> list[list[object]]:
             sys.exit(done.stdout + done.stderr)
         runs[number] = read_results(out)
     rows: list[list[object]] = []
-    for old, new in combinations(runs, 2):
-        table = compare(runs[old], runs[new], old_folder=str(old)).comparison
+    for threshold, (old, new) in product(THRESHOLDS, combinations(runs, 2)):
+        table = compare(runs[old], runs[new], old_folder=str(old), threshold=threshold).comparison
         counts = Counter(table["outcome"])
         noise = np.log(runs[new].samples["time_us"]).groupby(runs[new].samples["case_id"]).std()
         outcomes = [counts[outcome] for outcome in ("SAME", "INCONCLUSIVE", *ALARMS)]
-        rows.append([f"{old} and {new}", *outcomes, f"{noise.median():.1%}", f"{table['change'].abs().max():.0%}"])
+        spread = f"{noise.median():.1%}", f"{table['change'].abs().max():.0%}"
+        rows.append([f"{old} and {new}", f"{threshold:.0%}", *outcomes, *spread])
     return rows
 
 
@@ -126,7 +128,7 @@ def main(only: str | None, runs: int) -> None:
     if only != "synthetic":
         print_table(
             f"One build against itself: host and mpi on 2 ranks, 64 B to 4 MiB, {REPEATS} repeats a run",
-            ["runs", "SAME", "INCONCLUSIVE", *ALARMS, "median noise between launches", "largest change"],
+            ["runs", "threshold", "SAME", "INCONCLUSIVE", *ALARMS, "median noise between launches", "largest change"],
             _real_rows(runs),
         )
 

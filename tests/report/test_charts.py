@@ -62,6 +62,7 @@ def test_scaling_joins_sizes_that_were_rounded_to_whole_shards():
 
 def test_scaling_needs_one_line_with_two_rank_counts():
     assert speed_charts(sweep(["host"], ranks=[2]) + sweep(["gloo"], ranks=[4])).by_ranks() == []
+    assert speed_charts([row | {"collective": ""} for row in sweep()]).by_ranks() == []
 
 
 def test_a_case_under_its_floor_stays_in_the_chart_and_is_marked():

@@ -18,7 +18,7 @@ def texts(page, selector):
 
 def on_first_screen(locator):
     box = locator.bounding_box()
-    return 0 <= box["y"] and box["y"] + box["height"] <= 720
+    return box["y"] >= 0 and box["y"] + box["height"] <= 720
 
 
 def drawn(page, name):
@@ -162,10 +162,12 @@ def test_a_comparison_on_screen_and_on_paper(show):
     assert page.inner_text(".why") == "1 regressed against the baseline."
     assert "at 4 MiB 20.0% slower than the baseline" in page.inner_text(".group")
     assert {
-        "▲ REGRESSED host all_reduce 4 MiB, sum, float32, 2 ranks, registered buffers 350 µs 420 µs +20.0% +17.0% to +23.0%",
+        "▲ REGRESSED host all_reduce 4 MiB, sum, float32, 2 ranks, registered buffers "
+        "350 µs 420 µs +20.0% +17.0% to +23.0%",
         "1 case run both with repeats: 9",
         "version of torch 2.12 2.13",
     } <= set(texts(page, "#baseline tr"))
+    assert texts(page, "#baseline td .badge") == ["▲ REGRESSED", "? INCONCLUSIVE"]
     assert "+20.0%from +17.0% to +23.0%" in hover_text(page, drawn(page, "changes").locator(".point").last)
     latency = drawn(page, "speed").locator(".on-screen .chart").last
     assert latency.evaluate("chart => chart.data.map(trace => Math.round(trace.y.at(-1)))") == [420, 350, 420]

@@ -4,6 +4,7 @@ import pytest
 from benchmarks.comparison import ALARMS, CASES, INDEPENDENT, NOISES, synthetic_run, trial
 from rankproof.analysis.compare import compare, require_same_hardware
 from rankproof.analysis.floors import apply_floors
+from rankproof.analysis.rows import records
 from rankproof.analysis.verdict import decide
 from rankproof.model.errors import UsageError
 from tests.signoff.logs import imported, nccl_log, nccl_row, osu_log
@@ -62,6 +63,13 @@ def test_outcomes(factor, threshold, outcome):
     case = results.comparison.iloc[0]
     assert case["change_low"] < case["change"] == pytest.approx(factor - 1)
     assert decide(results).passed == (outcome != "REGRESSED")
+
+
+def test_a_noisy_slowdown_is_pointed_out_and_its_times_give_its_change():
+    noisy = [0.8, 0.85, 0.9, 1.2, 1.3]
+    (case,) = records(against(repeated(one_case(), 1, noisy), repeated(one_case(), 1.4, [1, 1, 1, 1, 1.6])).comparison)
+    assert (case["outcome"], case["reason"].partition(",")[0]) == ("INCONCLUSIVE", "looks slower")
+    assert case["new_time_us"] / case["old_time_us"] - 1 == pytest.approx(case["change"])
 
 
 @pytest.mark.parametrize("wobble", [[], [1.0], [1.0, 1.01]])

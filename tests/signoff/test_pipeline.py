@@ -63,6 +63,7 @@ def test_a_case_under_its_floor_fails(ran):
     failed = ran.cases.query("status == 'FAIL' and backend == 'host'")
     assert failed[["collective", "bytes"]].to_numpy().tolist() == [["scatter", 2 << 20]]
     assert "under the floor" in ran.output
+    assert failed["rerun"].item().endswith(f"--suite speed --case {failed['case_id'].item()}")
 
 
 def test_imported_logs_are_a_baseline(ran):

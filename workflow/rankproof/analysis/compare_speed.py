@@ -16,10 +16,12 @@ _MOST_REPEATS = 50  # worth asking for
 
 
 def judge_speeds(cases: pd.DataFrame, old: Floats, new: Floats, threshold: float) -> pd.DataFrame:
-    """The outcome, reason and change of each case, from its row of times (one a launch) in `old` and in `new`."""
+    """The comparison's cells for each case, from its row of times (one a launch) in `old` and in `new`."""
     old_launches, new_launches = np.isfinite(old).sum(axis=1), np.isfinite(new).sum(axis=1)
     judged = pd.DataFrame({"outcome": "INCONCLUSIVE", "change_low": np.nan, "change_high": np.nan}, index=cases.index)
-    judged["change"] = np.expm1(np.nanmean(np.log(new), axis=1) - np.nanmean(np.log(old), axis=1))
+    # Geometric means, so that the two times give the change that stands beside them.
+    old_us, new_us = (np.exp(np.nanmean(np.log(side), axis=1)) for side in (old, new))
+    judged = judged.assign(old_time_us=old_us.round(6), new_time_us=new_us.round(6), change=new_us / old_us - 1)
     judged["reason"] = [
         f"too few repeats to know the noise ({before} in the baseline, {now} now); run both with `repeats: 5`"
         for before, now in zip(old_launches, new_launches, strict=True)
@@ -62,4 +64,7 @@ def _how_to_settle(shifts: Shifts, row: int, repeats: float, threshold: float) -
     too_wide = shifts.alarm[row] / shift if shift > matters else shifts.margin[row] / matters
     needed = int(np.ceil(repeats * max(too_wide**2, 1.5)))
     remedy = f"run both with `repeats: {needed}`" if needed <= _MOST_REPEATS else "use a quieter machine"
-    return f"launches vary by {np.expm1(shifts.noise[row]):.0%}, too much to tell; {remedy}, or raise the threshold"
+    doubt = f"launches vary by {np.expm1(shifts.noise[row]):.0%}, too much to tell; {remedy}"
+    if shifts.shift[row] - shifts.margin[row] > matters:  # clear on its own, but not as the worst of many cases
+        return f"looks slower, but {doubt}"
+    return f"{doubt}, or raise the threshold"

@@ -124,7 +124,7 @@ COMPARISON = {
     "reason": TEXT,
     "old_status": TEXT,
     "new_status": TEXT,
-    "old_time_us": REAL,
+    "old_time_us": REAL,  # where there is a change, the geometric mean over launches
     "new_time_us": REAL,
     "change": REAL,  # of the time: 0.2 is 20% slower
     "change_low": REAL,

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from rankproof.analysis.phrases import listing
 from rankproof.analysis.results import Results
 from rankproof.model.status import FAILING, Status
 
@@ -50,6 +51,7 @@ def decide(results: Results) -> Verdict:
         against["INCONCLUSIVE"] = "inconclusive"
         if counts[Status.SKIP]:
             reasons.append(f"{counts[Status.SKIP]} skipped, and the run is strict")
-    reasons += [f"{outcomes[key]} {words} against the baseline" for key, words in against.items() if key in outcomes]
+    if changes := [f"{outcomes[key]} {words}" for key, words in against.items() if key in outcomes]:
+        reasons.append(f"{listing(changes)} against the baseline")
     injected = int((cases["injected"] != "").sum() + (training["injected"] != "").sum())
     return Verdict(reasons, counts, int(cases["simulated"].sum()), injected, outcomes)

@@ -9,7 +9,7 @@ from rankproof.analysis.rows import Row, records
 from rankproof.report.charts import Axis, Plot, Trace, View
 from rankproof.report.labels import labels_within_stack, stack_labels
 
-_NOTABLE = ["REGRESSED", "NEW_FAILURE", "MISSING", "FIXED", "IMPROVED"]
+_NOTABLE = ["REGRESSED", "NEW_FAILURE", "INCONCLUSIVE", "MISSING", "FIXED", "IMPROVED"]
 _TIMED = ["IMPROVED", "SAME", "INCONCLUSIVE", "REGRESSED"]
 _NUMBER = re.compile("[0-9]+")
 _MOST_POINTS = 1000  # of each outcome
@@ -20,7 +20,8 @@ def change_rows(changes: pd.DataFrame) -> list[Row]:
 
 
 def notable_changes(comparison: pd.DataFrame) -> pd.DataFrame:
-    """The worst outcome first, and within it the largest change."""
+    """The worst outcome first, and within it the largest change. Of the inconclusive, those that look slower."""
+    comparison = comparison[(comparison["outcome"] != "INCONCLUSIVE") | (comparison["change_low"] > 0)]
     order = comparison["outcome"].map({outcome: place for place, outcome in enumerate(_NOTABLE)})
     table = comparison.assign(order=order, size=-comparison["change"].abs())
     return table.dropna(subset="order").sort_values(["order", "size"], kind="stable")

@@ -41,7 +41,8 @@ class SpeedCharts:
         return list(self._views(cases.assign(setting=label_rows(cases, VIEW_AXES, describe_axes)), "bytes"))
 
     def by_ranks(self) -> list[View]:
-        cases = self._cases.dropna(subset=["ranks", "bytes"])
+        # Logs that name no collective need not have run the same one.
+        cases = self._cases[self._cases["collective"] != ""].dropna(subset=["ranks", "bytes"])
         axes = label_rows(cases, [axis for axis in VIEW_AXES if axis not in ("ranks", "nodes")], describe_axes)
         step = np.round(np.log2(cases["bytes"].to_numpy(float) + 1) * _SIZE_STEPS)
         cases = cases.assign(axes=axes, step=step).sort_values("bytes", ascending=False, kind="stable")
@@ -58,7 +59,9 @@ class SpeedCharts:
         for case in records(cases[[*_COLUMNS, *_AGAINST_BASELINE, *_ALONG, *_FIGURES]]):
             topics[case["collective"] or "unknown"][case["setting"]].append(case)
         alarming = set(cases["collective"][cases["alarm"] != ""])
-        for topic, settings in sorted(topics.items(), key=lambda entry: entry[0] not in alarming):
+        for topic, settings in sorted(
+            topics.items(), key=lambda entry: (entry[0] not in alarming, entry[0] == "unknown")
+        ):
             ranked = sorted(settings, key=lambda setting: _interest(settings[setting]), reverse=True)
             for setting in ranked[:_SETTINGS_A_COLLECTIVE]:
                 lines = _lines(settings[setting], along)
