@@ -19,7 +19,7 @@ END_FILE = "end.json"
 HALT_FILE = "halt"  # once it is not empty, every rank says where it is and stops
 LAUNCHER_LOG = "launcher.log"
 
-MAX_LOG_BYTES = 256 * 1024**2
+MAX_LOG_BYTES = 128 * 1024**2
 
 
 class Ending(StrEnum):

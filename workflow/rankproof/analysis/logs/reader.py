@@ -9,10 +9,10 @@ from rankproof.analysis.logs.formats import FORMATS
 from rankproof.analysis.logs.printed import Format, Run, Table, quote
 from rankproof.analysis.phrases import listing
 from rankproof.model.errors import UsageError
+from rankproof.model.records import MAX_LOG_BYTES
 from rankproof.model.status import Status
 from rankproof.model.units import format_size
 
-MAX_LOG_BYTES = 128 << 20
 MAX_RUNS = 10_000
 MAX_ROWS = 100_000
 
