@@ -14,7 +14,7 @@ suites:
   - name: sweep
     backends: [host, mpi, gloo] # also cuda, nccl, nccl-local, ascend, hccl, rankproof, cuda-sim, ascend-sim
     collectives: [all_gather, all_reduce, reduce_scatter] # or `all`, for the 13
-    algorithms: [auto, put, get, ring] # each where a backend has it
+    algorithms: [put, get, ring] # of the host all_gather; elsewhere the library chooses
     ranks: [2, 4]
     sizes: {min: 64, max: 16M, factor: 4} # bytes of the whole array, as in nccl-tests
     dtypes: [float32]

@@ -8,6 +8,7 @@ import click
 
 from rankproof import __version__
 from rankproof.model.errors import UsageError
+from rankproof.quick_start import collect_rarely
 
 _SUFFIX = "_command"
 
@@ -30,6 +31,7 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        collect_rarely()
         try:
             return super().invoke(ctx)
         except (UsageError, OSError) as error:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from rankproof.launch.mpis import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.launch.slurm import Allocation
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
+from rankproof.quick_start import python_module
 
 
 @dataclass(frozen=True)
@@ -65,14 +65,7 @@ def _srun(start: Start) -> list[str]:
 
 
 def _torchrun(start: Start) -> list[str]:
-    torchrun = [
-        sys.executable,
-        "-P",
-        "-m",
-        "torch.distributed.run",
-        f"--nproc-per-node={start.per_node}",
-        "--no-python",
-    ]
+    torchrun = [*python_module("torch.distributed.run"), f"--nproc-per-node={start.per_node}", "--no-python"]
     if not start.allocation:
         return [*torchrun, "--standalone", "--local-addr=127.0.0.1"]
     address, port = start.master

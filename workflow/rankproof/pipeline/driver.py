@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,6 +12,7 @@ from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.paths import PROFILES, SNAKEFILE
 from rankproof.model.plan import PLAN_FILE, STATE, Plan
 from rankproof.pipeline.request import Request
+from rankproof.quick_start import python_module
 
 LOG_FILE = f"{STATE}/snakemake.log"
 DEFAULT_ARGUMENTS = ("--snakefile", str(SNAKEFILE), "--workflow-profile", str(PROFILES / "default"))
@@ -27,7 +27,7 @@ def run_snakemake(request: Request, plan: Plan, arguments: Sequence[str], tick: 
         plan.write(request.out / _DRY_PLAN)
     # The results folder is the working directory, so that no rule holds a path that the user named.
     settings = ["--config", "out=.", f"plan={_DRY_PLAN if request.dry_run else PLAN_FILE}"]
-    command = [sys.executable, "-P", "-m", "snakemake", *arguments, *DEFAULT_ARGUMENTS]
+    command = [*python_module("snakemake"), *arguments, *DEFAULT_ARGUMENTS]
     # Submitted jobs must be cancelled; local ones notice that their parent has gone.
     last_signal = signal.SIGKILL if request.executor == "local" else signal.SIGINT
     with (request.out / LOG_FILE).open("wb") as log:

@@ -12,6 +12,7 @@ from rankproof.model.launch import Launch, Stack
 from rankproof.model.plan import BUILT, PASSED, PLAN_FILE, RUNS, STATE, Plan
 from rankproof.model.records import DONE_FILE
 from rankproof.pipeline import stages
+from rankproof.quick_start import python_module
 
 _SETTINGS = ("out", "ranks", "soc", "fresh")  # of --config
 
@@ -95,7 +96,7 @@ class Pipeline:
 
     def command(self, stage: str) -> Callable[[Any], str]:
         def words(wildcards: Any) -> str:
-            module = [sys.executable, "-P", "-m", stages.__name__, stage, str(self.out.absolute()), *wildcards]
+            module = [*python_module(stages.__name__), stage, str(self.out.absolute()), *wildcards]
             stack = self._builds[wildcards.build].launch.stack if stage == "build" else Stack()
             return shlex.join(with_variables(own_variables() | self.plan.cluster, with_setup(stack, module)))
 

@@ -1,5 +1,6 @@
 """A rank's life: join the world, check that it is the one asked for, and go through the tasks."""
 
+import gc
 import importlib
 import json
 import threading
@@ -28,6 +29,7 @@ _HALT_WAIT_S = 10.0
 
 
 def run_ranks(launch: Launch, attempt: Path, first_task: int, ranks: dict[int, Progress]) -> None:
+    gc.disable()  # until the first task: what imports make stays alive, and searching it costs a second
     if BACKENDS[launch.backend].world != "threads":
         [(rank, progress)] = ranks.items()
         Rank(launch, attempt, rank, progress).run(partial(_join_world, launch, rank), first_task)
@@ -106,6 +108,9 @@ class Rank:
             write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded_libraries()))
 
     def _do(self, task: str, world: World, work: Callable[[], Record]) -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         # No rank enters a task before all have left the last, so a hang or a crash belongs to exactly one.
         world.exchange(None)
         self._progress.begin_task()
