@@ -30,6 +30,7 @@ def load(tmp_path):
         ("sizes", "Sizes"),
         ("  - name", "    name"),
         ("\n", "\r\n"),
+        (" ", "\N{NO-BREAK SPACE}"),
         ("\n", "  # why\n\n"),
         ("suites", "\ufeffsuites"),
         ("suites", "---\nsuites"),

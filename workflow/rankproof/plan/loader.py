@@ -61,7 +61,7 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise UsageError(f"{path} is over the limit of 1 MiB for a config")
-        values = yaml.load(content)
+        values = yaml.load(content.replace("\N{NO-BREAK SPACE}".encode(), b" "))  # as pasted from a web page
     except OSError as error:
         raise UsageError(f"cannot read the config {path}: {error.strerror}") from None
     except MarkedYAMLError as error:
