@@ -16,7 +16,7 @@ from playwright.sync_api import Browser, sync_playwright
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.launch import Launch
+from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
 from rankproof.model.records import BEGIN_FILE, END_FILE, Ending, Record, attempt_folder, records_file
 
@@ -34,7 +34,7 @@ def write_records(folder: Path, ranks: int) -> int:
         Case("mpi", collective, ranks, ranks << power, dtype, "sum" * COLLECTIVES[collective].reduces, nodes=ranks // 8)
         for collective, dtype, power in product(COLLECTIVES_RUN, DTYPES, range(SIZES))
     )
-    launch = Launch("sweep", "mpi", ranks, cases=cases, folder="sweep")
+    launch = Launch("sweep", "mpi", ranks, cases=cases, folder="sweep", placement=Placement(nodes=ranks // 8))
     attempt = attempt_folder(folder / RUNS / launch.folder, 1)
     attempt.mkdir(parents=True)
     Plan({"suites": [{"name": "sweep"}]}, [launch], []).write(folder / PLAN_FILE)

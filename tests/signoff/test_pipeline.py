@@ -10,21 +10,23 @@ from rankproof.analysis.results import read_results, write_results
 from rankproof.analysis.stragglers import link_times, slow_links, slow_ranks
 from rankproof.model.machine import usable_cores
 from tests.signoff.logs import imb_log, imported
-from tests.support import require
+from tests.support import FETCHED, require
 from tests.support.pipeline import run_pipeline
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-INTEL = Path(os.environ.get("RANKPROOF_MPIS") or CACHE / "rankproof-dev/mpi") / "intel"
+INTEL = Path(os.environ.get("RANKPROOF_MPIS") or FETCHED / "mpi", "intel")
 IMB = INTEL / "bin/IMB-MPI1"
 
 DELAY = {"fault": "delay", "delay_ms": 30}
 HOST = {"backends": ["host"], "ranks": [4], "sizes": [64, 256, "1K"], "iterations": 2}
+SHELL = {"ranks": [1], "mpi": ["embedded"]}
 SUITES = [
     HOST | {"name": "clean"},
     HOST | {"name": "late", "collectives": ["all_gather"], "inject": DELAY | {"rank": 2}},
     HOST | {"name": "pairs", "pairwise": True},
     HOST | {"name": "link", "pairwise": True, "sizes": [64, 256], "inject": DELAY | {"rank": 1, "peer": 3}},
     HOST | {"name": "speed", "collectives": ["broadcast", "scatter"], "ranks": [2], "sizes": ["1M", "2M"]},
+    SHELL | {"name": "stalls", "timeout": 4, "command": ["sh", "-c", "cat half.log; exec sleep 600"]},
+    SHELL | {"name": "dies", "command": ["sh", "-c", "cat half.log; exit 3"]},
 ]
 IMB_SUITES = [
     {"name": "imb", "ranks": [2], "repeats": 2, "command": f"{IMB} -msglog 6:7 -iter 5 Allgather Allreduce Barrier"},
@@ -43,6 +45,7 @@ def ran(tmp_path_factory):
     rows = [(f"{1 << 20} 9 0 0 0.1{run}", f"{2 << 20} 9 0 0 360{run}000000.0") for run in range(5)]
     baseline = imported(folder, *(imb_log("Bcast", *pair, ranks=2) for pair in rows), backend="host")
     write_results(baseline.results, folder / "old")
+    (folder / "half.log").write_text(imb_log("Bcast", "64 9 0 0 1.5", ranks=1).partition("# All processes")[0])
     config = {"soc": "host", "baseline": "old", "suites": SUITES}
     config["floors"] = [{"collectives": ["scatter"], "min_size": "2M", "busbw_gb_s": 1e6}, {"time_us": 1e9}]
     if IMB.exists():
@@ -68,9 +71,9 @@ def test_a_case_under_its_floor_fails(ran):
 
 def test_imported_logs_are_a_baseline(ran):
     require(usable_cores() >= 2, "two cores")
-    compared = ran.table("comparison").query("collective == 'broadcast'")
+    compared = ran.table("comparison").query("collective == 'broadcast' and suite == 'speed'")
     assert compared["outcome"].tolist() == ["REGRESSED", "IMPROVED"]
-    assert "1 regressed against the baseline" in ran.summary["reasons"]
+    assert ran.summary["reasons"][-1].startswith("1 regressed")
 
 
 def test_a_command_gives_a_row_a_size_and_a_sample_a_launch(ran):
@@ -81,6 +84,13 @@ def test_a_command_gives_a_row_a_size_and_a_sample_a_launch(ran):
     assert (set(cases["status"]), set(cases["repeats"]), set(cases["mpi"])) == ({"UNCHECKED"}, {2}, {"intel"})
     assert len(ran.suite("imb", "samples")) == 2 * len(cases)
     assert import_logs([ran.out / cases["log"][0]]).results.cases["bytes"].tolist() == cases["bytes"].tolist()
+
+
+def test_a_command_that_stops_keeps_its_rows_and_says_why(ran):
+    stalls, dies = ran.suite("stalls"), ran.suite("dies")
+    assert (stalls["status"].tolist(), dies["status"].tolist()) == (["UNCHECKED", "HANG"], ["UNCHECKED", "CRASH"])
+    assert stalls["reason"][1] == "no output for 4 s, after broadcast 64 B"
+    assert "status 3" in dies["reason"][1]
 
 
 def test_a_command_whose_ranks_never_met_fails(ran):

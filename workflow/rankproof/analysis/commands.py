@@ -10,7 +10,7 @@ from rankproof.analysis import tables
 from rankproof.analysis.attempts import read_end
 from rankproof.analysis.logs import command_results, merge_repeats
 from rankproof.analysis.results import LaunchNote
-from rankproof.analysis.rows import Row
+from rankproof.analysis.rows import Row, records
 from rankproof.analysis.stops import describe_exit, last_words
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
@@ -35,14 +35,15 @@ def _launch_tables(launch: Launch, attempts: list[Path], results: Path) -> tuple
     cases, samples = command_results(launch, log)
     # nccl-tests exits with an error after wrong counts, and its rows say that better.
     explained = cases["cause"].isin(["wrong data", "failed by its tool"]).any()
-    if stops := [row for row in _stops(launch, attempts[-1]) if not (explained and row["status"] == Status.CRASH)]:
+    stops = _stops(launch, attempts[-1], cases)
+    if told := [row for row in stops if not (explained and row["status"] == Status.CRASH)]:
         printed = cases[~cases["cause"].isin(["unreadable output", "cut short"])]  # the stop says why
-        cases = pd.concat([printed, tables.make_table(tables.CASES, stops)], ignore_index=True)
+        cases = pd.concat([printed, tables.make_table(tables.CASES, told)], ignore_index=True)
     oversubscribed = json.loads((attempts[-1] / BEGIN_FILE).read_bytes())["oversubscribed"]
     return cases.assign(log=log.relative_to(results).as_posix(), oversubscribed=oversubscribed), samples
 
 
-def _stops(launch: Launch, attempt: Path) -> Iterator[Row]:
+def _stops(launch: Launch, attempt: Path, printed: pd.DataFrame) -> Iterator[Row]:
     end, words = read_end(attempt), last_words(attempt / LAUNCHER_LOG)
     match end["ending"]:
         case Ending.INTERRUPTED:
@@ -50,7 +51,10 @@ def _stops(launch: Launch, attempt: Path) -> Iterator[Row]:
         case Ending.KILLED:
             yield _row(launch, Status.CRASH, "job killed", "the launch was killed, by the scheduler or a signal")
         case Ending.STALLED:
-            yield _row(launch, Status.HANG, "no output", f"no output for {launch.effort.timeout_s:g} s{words}")
+            # The log ends with the launcher's words on being stopped by us, so say how far the command got.
+            last = records(printed[printed["time_us"].notna()].tail(1))
+            place = "".join(f", after {row['collective']} {format_size(row['bytes'])}" for row in last)
+            yield _row(launch, Status.HANG, "no output", f"no output for {launch.effort.timeout_s:g} s{place}")
         case Ending.FLOODED:
             yield _row(launch, Status.CRASH, "too much output", f"stopped at {format_size(MAX_LOG_BYTES)} of output")
         case Ending.EXITED if end["code"]:
