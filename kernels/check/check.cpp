@@ -33,7 +33,8 @@ uint64_t threads_for(const rp_data& data, const rp_span& span) {
 
 // Merges what `work(tile, position in the span)` finds in each tile.
 template <class Work>
-rp_verdict over_tiles(const rp_data& data, const rp_span& span, const Work& work) {
+rp_verdict over_tiles(const rp_data& data, const rp_span& span, uintptr_t address, const Work& work) {
+  const uint64_t itemsize = format_of(data.dtype).width / 8;
   const uint64_t threads = threads_for(data, span), part_size = span.count / threads;
   const auto run_part = [&](uint64_t part) {
     rp_verdict total{};
@@ -41,7 +42,7 @@ rp_verdict over_tiles(const rp_data& data, const rp_span& span, const Work& work
     for (uint64_t position = part * part_size; position < end;) {
       const uint64_t first = span.first + position;
       const uint32_t count = uint32_t(std::min(end - position, kTileElements - first % kTileElements));
-      merge(total, work(Tile{span.source, first, count}, position));
+      merge(total, work(Tile{span.source, first, count, address + position * itemsize}, position));
       position += count;
     }
     return total;
@@ -116,9 +117,9 @@ int32_t process(const rp_data* data, const rp_span* span, const void* buffer, rp
   const auto address = reinterpret_cast<uintptr_t>(buffer);
   if (span->count && (!buffer || address % (recipe.format.width / 8))) return RP_INVALID_ARGUMENT;
   try {
-    verdict = over_tiles(*data, *span, [&](const Tile& tile, uint64_t position) {
+    verdict = over_tiles(*data, *span, address, [&](const Tile& tile, uint64_t position) {
       rp_verdict found = with_element(recipe.format, [&](auto element) {
-        return work(generator, recipe, tile, reinterpret_cast<typename decltype(element)::Bits*>(address) + position);
+        return work(generator, recipe, tile, reinterpret_cast<typename decltype(element)::Bits*>(tile.address));
       });
       if (found.wrong) found.first_bad += position;
       return found;

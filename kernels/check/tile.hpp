@@ -12,6 +12,7 @@ struct Tile {
   int32_t source;
   uint64_t first;
   uint32_t count;
+  uintptr_t address;  // in the buffer that is filled or judged
 };
 
 // One kind of data. `reference` serves a reduction that rounds, and `values` everything else.
