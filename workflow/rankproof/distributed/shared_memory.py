@@ -22,6 +22,7 @@ _OPS = {
     ReduceOp.MAX: abi.OP_CODES["max"],
     ReduceOp.AVG: abi.OP_CODES["avg"],
 }
+_SUM, _SUM_CODE = ReduceOp.SUM, abi.OP_CODES["sum"]
 _FOLD_BYTES = 1 << 20
 _NOTHING = torch.empty(0, dtype=torch.uint8)
 
@@ -51,7 +52,8 @@ class SharedMemory:
 
     def all_reduce(self, tensor: Tensor, op: Any) -> None:
         """The call that training makes most, so the usual tensor takes the fewest steps."""
-        dtype, code = _DTYPES.get(tensor.dtype), _OPS.get(op.op)
+        dtype = _DTYPES.get(tensor.dtype)
+        code = _SUM_CODE if op == _SUM else _OPS.get(op.op)  # Looking an op up takes as long as the kernel.
         if dtype is None or code is None or not (tensor.is_cpu and is_plain(tensor)):
             self._reduce_in_place("all_reduce", tensor, op, 0, is_kept=True)
             return
