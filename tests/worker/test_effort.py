@@ -74,7 +74,7 @@ def test_scratch_space_that_mpi_frees_again_is_counted(ran):
 def test_a_leak_is_flagged_on_its_rank_alone(ran):
     ranks = ran.suite("leak", "ranks").set_index("rank")
     assert ranks["reason"].str.contains("memory leak").tolist() == [False, True]
-    assert ranks.loc[1, "host_growth_bytes"] == pytest.approx(19 * MIB, rel=0.2)
+    assert ranks.loc[1, "host_growth_bytes"] == pytest.approx(55 * MIB, rel=0.2)
     assert "rank 1: host memory leak" in ran.suite("leak")["reason"][0]
 
 

@@ -31,7 +31,7 @@ class OneOfMany(World):
         raise NotImplementedError
 
 
-def trial_record(case, library, rank=1, iterations=4):
+def trial_record(case, library, rank=1, iterations=4, memory_grows=lambda: False):
     """`library(inputs, old_inputs, output)` gets every rank's input, of this call and the last."""
     layout = layout_of(case, rank)
     arena = Arena(case, layout, rank)
@@ -52,7 +52,7 @@ def trial_record(case, library, rank=1, iterations=4):
     binding = Binding(case, layout, memory, arena.send_offset, arena.recv_offset)
     examiner = Examiner(checker(), 0, 1, lambda: None)
     trial = Trial(binding, arena, Operation(run, run), OneOfMany(rank, case.ranks), examiner)
-    list(trial.check_in_stages(Effort(iterations=iterations)))
+    list(trial.check_in_stages(Effort(iterations=iterations), memory_grows))
     return trial.record()
 
 
@@ -116,6 +116,13 @@ def test_a_slow_meeting_does_not_pass_for_the_wait_in_a_barrier():
     check = BarrierCheck(Operation(lambda: None, lambda: None), world, (0, 1))
     world.pause_s = 0.03
     assert check.run(0)["reason"] == "left before rank 0 had arrived"
+
+
+@pytest.mark.parametrize(("growing_stages", "iterations"), [(0, 20), (2, 20 + 2 * 6), (100, 20 + 6 * 6)])
+def test_a_case_goes_on_while_memory_grows_but_not_for_ever(growing_stages, iterations):
+    answers = iter([True] * growing_stages + [False])
+    record = trial_record(all_reduce(), lambda new, old, _: new.sum(0), iterations=20, memory_grows=answers.__next__)
+    assert (record["status"], record["iterations"]) == ("PASS", iterations)
 
 
 def test_a_nan_is_shown_and_the_record_stays_json():

@@ -104,7 +104,7 @@ class Session:
         trial.prepare()  # a page takes memory only once it is written
         account.read()
         try:
-            for _ in trial.check_in_stages(effort):
+            for _ in trial.check_in_stages(effort, lambda: bool(account.leak())):
                 account.read()
         except UnsupportedError as error:
             if trial.iterations:

@@ -20,7 +20,8 @@ from rankproof.worker.region import Finding, Region
 
 _USUAL_ITERATIONS = 20
 _FULL_EFFORT_BYTES = 16 * 1024**2  # larger cases get fewer iterations
-_STAGES = 3
+_STAGES, _FURTHER_STAGES = 3, 6
+_POOLS_FULL_ITERATIONS = 60
 _LISTED_FAILURES = 100
 _DIGEST_FACTOR = 0x9E3779B97F4A7C15
 
@@ -132,7 +133,7 @@ class Trial:
             return max(wanted, self._group.size)
         return max(wanted, self._checker.iterations_to_cover(self._data, case.count))
 
-    def check_in_stages(self, effort: Effort) -> Iterator[None]:
+    def check_in_stages(self, effort: Effort, memory_grows: Callable[[], bool]) -> Iterator[None]:
         """Pauses after the first call and after each further stage, for the caller to read the memory."""
         rest = self._needed_iterations(effort.iterations) - 1
         self._check(1)
@@ -142,6 +143,12 @@ class Trial:
             self._check(rest * (stage + 1) // _STAGES - rest * stage // _STAGES)
             while effort.soak_s and any(self._group.exchange(time.monotonic() < deadline)):
                 self._check(min(rest + 1, _USUAL_ITERATIONS))
+            yield
+        # A library's pools may take more calls than these to fill, and until then they grow as a leak does.
+        for _ in range(_FURTHER_STAGES if _STAGES <= rest < _POOLS_FULL_ITERATIONS and not effort.soak_s else 0):
+            if not any(self._group.exchange(memory_grows())):
+                break
+            self._check(rest // _STAGES)
             yield
         if not self._checker.sees_dropped_rank(self._data):
             self._note = "the rounding bound of random data could hide a dropped rank, so exact data was checked too"
