@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -10,8 +11,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support import REPO, finish, rankproof, start
-from tests.support.pipeline import Ran, begun, processes_of, run_pipeline, write_config
+from tests.support import REPO, finish, rankproof, start, wait_for
+from tests.support.pipeline import Ran, Running, begun, processes_of, run_pipeline, write_config
 
 SWEEP = {"name": "sweep", "collectives": ["all_gather", "all_reduce"], "sizes": [24, "64K"], "timing": 0.01}
 CONFIG = {
@@ -146,6 +147,20 @@ def test_a_missing_tool_withdraws_the_verdict(moved):
     ran = run_pipeline(moved.parent, CONFIG | {"mpi": {"site": {"launcher": "no-such-mpiexec"}}})
     assert ran.code == 2 and "no-such-mpiexec was not found" in ran.output
     assert not (moved / "summary.json").exists() and not (moved / "report.html").exists()
+
+
+def test_ctrl_c_while_probing_withdraws_the_verdict(moved):
+    running = Running(moved.parent, CONFIG | {"setup": "touch probing; sleep 60"})
+    wait_for((moved.parent / "probing").exists)
+    os.killpg(running.process.pid, signal.SIGINT)
+    assert running.finish().code == 1
+    assert not (moved / "summary.json").exists()
+
+
+def test_a_bad_config_loses_nothing(first, moved):
+    ran = run_pipeline(moved.parent, CONFIG | {"soc": "sm_9"})
+    assert ran.code == 2 and "is from an earlier run" in ran.output
+    assert ran.summary == first.summary
 
 
 def test_a_folder_of_someone_elses_is_left_alone(tmp_path):

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,26 +32,18 @@ class Run:
 
 
 def open_run(request: Request) -> Run:
-    """A bad config changes nothing in the folder. A missing tool does, since the last verdict is not this machine's."""
     out = request.out
-    try:
+    with _noting_earlier_results(out):
         config = request.load_config()
         _require_own_folder(out, config)
         (out / STATE).mkdir(parents=True, exist_ok=True)
         lock = _lock(out)
-        loaded = {path.parent.name: _read_loaded(path) for path in (out / RUNS).glob(f"*/{LOADED_FILE}")}
-        site = Site(request.executor, out / STATE)
-        plan, signatures = plan_run(request, config, site, sorted(set().union(*loaded.values())))
-        if config.baseline:
-            _admit_baseline(plan, config)
-    except MissingToolError:
-        if not request.dry_run:
-            withdraw_summaries(out)
-        raise
-    except UsageError as error:
-        if (out / "summary.json").exists():
-            error.args = (f"{error}\nNothing was run: what {out} holds is from an earlier run.",)
-        raise
+        with _withdrawing_on_failure(request):
+            loaded = {path.parent.name: _read_loaded(path) for path in (out / RUNS).glob(f"*/{LOADED_FILE}")}
+            site = Site(request.executor, out / STATE)
+            plan, signatures = plan_run(request, config, site, sorted(set().union(*loaded.values())))
+            if config.baseline:
+                _admit_baseline(plan, config)
 
     # Nodes that cannot be probed may have changed, so there only an unfinished run is carried on.
     fresh = request.fresh or (not site.can_probe and all(is_done(out, launch) for launch in plan.runnable))
@@ -70,6 +63,28 @@ def open_run(request: Request) -> Run:
             shutil.rmtree(out / name, ignore_errors=True)
         _write_inputs(out, plan, config)
     return Run(plan, pending, is_current, lock)
+
+
+@contextmanager
+def _noting_earlier_results(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        if (out / "summary.json").exists():
+            error.args = (f"{error}\nNothing was run: what {out} holds is from an earlier run.",)
+        raise
+
+
+@contextmanager
+def _withdrawing_on_failure(request: Request) -> Iterator[None]:
+    """A bad config changes nothing. After a missing tool or Ctrl-C, the last verdict may not be this machine's."""
+    try:
+        yield
+    except BaseException as error:
+        is_bad_config = isinstance(error, UsageError) and not isinstance(error, MissingToolError)
+        if not (is_bad_config or request.dry_run):
+            withdraw_summaries(request.out)
+        raise
 
 
 def _require_own_folder(out: Path, config: Config) -> None:

@@ -37,6 +37,8 @@ class Site:
             folder = Path(name).absolute()
             (folder / QUESTION_FILE).write_text(json.dumps(question))
             reach = self._reach(placement)
+            if reach and self.submits:
+                print("Looking at a compute node; this waits in the queue.", file=sys.stderr)
             probe = with_setup(stack, [sys.executable, "-P", "-m", "rankproof.launch.probe", str(folder)])
             done = subprocess.run(
                 ["env", *reach, *probe],

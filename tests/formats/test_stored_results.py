@@ -1,0 +1,55 @@
+"""Results folders as earlier releases stored them. An archive here is never made again: a new format adds one."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+from rankproof.analysis.results import read_results
+from rankproof.model.errors import UsageError
+from rankproof.model.folder import FORMAT_VERSION
+from rankproof.plan.loader import load_config
+from rankproof.training import load_checkpoint
+from tests.support import rankproof
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    with tarfile.open(Path(__file__).with_name(f"results-{request.param}.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "results"
+
+
+def test_it_opens_whole(stored):
+    results = read_results(stored)
+    assert results.cases[["suite", "bytes", "status", "cause"]].values.tolist() == [
+        ["good", 64, "PASS", ""],
+        ["good", 4096, "PASS", ""],
+        ["wrong", 128, "FAIL", "flipped bit"],
+        ["hung", 256, "HANG", "ranks did not arrive"],
+        ["hung", 512, "PASS", ""],
+        ["strided", 64, "SKIP", ""],
+    ]
+    assert (len(results.ranks), len(results.samples)) == (12, 5)
+    assert results.training[["status", "epochs_run"]].values.tolist() == [["PASS", 2]]
+    assert len(results.curves) and "NEW_FAILURE" in set(results.comparison["outcome"])
+    assert [job.name for job in load_config(stored / "resolved-config.yaml").jobs][-1] == "training"
+    [best] = stored.glob("runs/training-*/**/*-best.pth")
+    assert {weights.shape[1] for weights in load_checkpoint(best)["model"].values() if weights.ndim == 2} == {4}
+
+
+def test_its_records_give_the_same_tables_and_a_report(stored):
+    before = read_results(stored)
+    assert rankproof("report", stored).returncode == 1
+    after = read_results(stored)
+    for name in ("cases", "ranks", "samples", "training", "curves", "comparison"):
+        old, new = (getattr(side, name).drop(columns="rerun", errors="ignore") for side in (before, after))
+        assert_frame_equal(old, new)
+    assert "flipped bit" in (stored / "report.html").read_text()
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "manifest.json").write_text(f'{{"format_version": {FORMAT_VERSION + 1}}}')
+    with pytest.raises(UsageError, match="upgrade rankproof"):
+        read_results(tmp_path)
