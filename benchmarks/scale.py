@@ -27,6 +27,10 @@ SIZES = 25  # with the above, 1,000 cases
 BAD_RANK, LATE_RANK = 3, 77
 BAD_CASES = 20
 
+# The page must note this itself: it answers nobody while it starts plotly.
+_NOTE_TABLE = """new MutationObserver(() => document.querySelector(".case") && (window.tableAt ??= performance.now()))
+  .observe(document, { subtree: true, childList: true })"""
+
 
 def write_records(folder: Path, ranks: int) -> int:
     """A launch as its ranks would leave it, with one rank wrong in some cases and another always late."""
@@ -40,29 +44,30 @@ def write_records(folder: Path, ranks: int) -> int:
     Plan({"suites": [{"name": "sweep"}]}, [launch], []).write(folder / PLAN_FILE)
     (attempt / BEGIN_FILE).write_text(json.dumps({"first_task": 0}))
     (attempt / END_FILE).write_text(json.dumps({"ending": Ending.EXITED, "at": "2026-01-01T00:00:00+00:00"}))
-    jitter = random.Random(0)
+    jitter, tasks = random.Random(0), [(case.case_id, case.bytes) for case in cases]
     for rank in range(ranks):
         events: list[Record] = [
             {"event": "start", "host": f"node{rank // 8}"},
             {"event": "world", "rank": rank, "size": ranks},
             {"event": "ready", "cores": [rank % 8], "oversubscribed": False, "library": "generated"},
         ]
-        for number, case in enumerate(cases):
-            task = {"at": 1.7e9 + number, "task": case.case_id}
-            leave = _leave(case, rank, jitter.random(), wrong=rank == BAD_RANK and number < BAD_CASES)
+        for number, (case_id, size) in enumerate(tasks):
+            task = {"at": 1.7e9 + number, "task": case_id}
+            leave = _leave(size, rank, jitter.random(), wrong=rank == BAD_RANK and number < BAD_CASES)
             events += [{"event": "enter", **task}, {"event": "leave", **task, **leave}]
         records_file(attempt, rank).write_bytes(b"\n".join(map(orjson.dumps, [*events, {"event": "finish"}])))
+    os.sync()  # so that writing these out is not timed as collection
     return len(cases)
 
 
-def _leave(case: Case, rank: int, jitter: float, wrong: bool) -> Record:
-    slowest = 20 + case.bytes / 2e4
+def _leave(size: int, rank: int, jitter: float, wrong: bool) -> Record:
+    slowest = 20 + size / 2e4
     own = round(slowest * (0.9 + 0.1 * jitter), 3)
     leave = {"status": "PASS", "wrong": 0, "iterations": 21, "timer": "python", "emulated": ""}
     leave |= {"slowest_us": slowest, "time_us": own, "min_us": own - 1, "p99_us": own + 4, "max_us": own + 5}
-    leave |= {"late_us": round(5 * jitter + 3000 * (rank == LATE_RANK), 3), "payload_bytes": 2 * case.bytes}
-    phases = {"startup": 9e7, "communicator": 2e7, "allocation": 2 * case.bytes, "first_call": 1e6, "growth": 0}
-    leave |= {f"host_{phase}_bytes": int(size + 4096 * jitter) for phase, size in phases.items()}
+    leave |= {"late_us": round(5 * jitter + 3000 * (rank == LATE_RANK), 3), "payload_bytes": 2 * size}
+    phases = {"startup": 9e7, "communicator": 2e7, "allocation": 2 * size, "first_call": 1e6, "growth": 0}
+    leave |= {f"host_{phase}_bytes": int(used + 4096 * jitter) for phase, used in phases.items()}
     failure = {"status": "FAIL", "wrong": 1, "first_bad_index": 0, "failures": 1, "cause": "flipped bit"}
     return leave | failure | {"reason": "1 wrong, the first at index 0"} if wrong else leave
 
@@ -86,13 +91,14 @@ def check_findings(folder: Path, cases: int) -> None:
         sys.exit(f"the report does not hold what was planted: {summary}")
 
 
-def open_page(browser: Browser, folder: Path) -> float:
-    """Seconds until the table works and the first charts are drawn."""
+def open_page(browser: Browser, folder: Path) -> tuple[float, float]:
+    """Seconds until the verdict and the case table are there, and until the first charts are drawn too."""
     page = browser.new_page()
     started = time.perf_counter()
+    page.add_init_script(_NOTE_TABLE)
     page.goto((folder / "report.html").as_uri() + "#speed")
     page.wait_for_selector("body[data-ready] #speed .point", timeout=120_000)
-    seconds = time.perf_counter() - started
+    seconds = page.evaluate("window.tableAt") / 1000, time.perf_counter() - started
     page.close()
     return seconds
 
@@ -109,11 +115,13 @@ def main() -> None:
             shutil.rmtree(folder / RUNS)
             check_findings(folder, cases)
             total, peak = collect_s + report_s, max(collect_bytes, report_bytes) / 2**30
-            size, opening = (folder / "report.html").stat().st_size / 1e6, open_page(browser, folder)
+            size, (table, opening) = (folder / "report.html").stat().st_size / 1e6, open_page(browser, folder)
             totals.append(total)
             times = (f"{seconds:.1f} s" for seconds in (collect_s, report_s, total))
-            rows.append([f"{ranks:,}", *times, f"{peak:.2f} GiB", f"{size:.1f} MB", f"{opening:.1f} s"])
-    header = ["Ranks", "Collect", "Report", "Both", "Peak memory", "Page", "Opens in"]
+            rows.append(
+                [f"{ranks:,}", *times, f"{peak:.2f} GiB", f"{size:.1f} MB", f"{table:.1f} s", f"{opening:.1f} s"]
+            )
+    header = ["Ranks", "Collect", "Report", "Both", "Peak memory", "Page", "Verdict and table", "First charts"]
     print_table(f"Collecting and reporting {cases:,} cases (generated records)", header, rows)
     growth, scale = totals[-1] / totals[0], RANK_COUNTS[-1] // RANK_COUNTS[0]
     print_table(
@@ -123,7 +131,7 @@ def main() -> None:
             ["Collected and reported in", f"{total:.1f} s", target("at most 60 s", total <= 60)],
             ["Peak memory", f"{peak:.2f} GiB", target("at most 2 GiB", peak <= 2)],
             ["Size of the page", f"{size:.1f} MB", target("under 15 MB", size < 15)],
-            ["The page opens in", f"{opening:.1f} s", target("at most 3 s", opening <= 3)],
+            ["The page opens, charts included, in", f"{opening:.1f} s", target("at most 3 s", opening <= 3)],
             [f"Time for {scale}x the ranks", f"{growth:.1f}x", target(f"linear, at most {scale}x", growth <= scale)],
         ],
     )

@@ -3,9 +3,11 @@
 import json
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from rankproof.analysis.results import read_results, write_results
 from rankproof.report import write_reports
 from tests.support.reports import compared, fail, rank_rows, results_of, sweep, training_runs
 
@@ -81,6 +83,20 @@ def test_ranks_that_wait_in_one_place_share_a_stack(tmp_path):
     ranks = [rank | {"detail": f"Current thread 0x7f{rank['rank']}:\n in run"} for rank in rank_rows(rows)]
     write_reports(results_of(rows, ranks=ranks), tmp_path)
     assert "Python stack of ranks 0-3" in (tmp_path / "report.html").read_text()
+
+
+def test_tables_are_written_as_pandas_would_and_no_cell_is_a_formula(tmp_path):
+    texts = ['say "no", twice', "two\r\nlines", "µs", "=1+1", " @SUM(A1)", "'quoted", "-2.5", ""]
+    rows = [
+        row | {"suite": text} for row, text in zip(fail(sweep(), lambda row: row["bytes"] == 1024), texts, strict=False)
+    ]
+    results = results_of(rows, ranks=rank_rows(rows))
+    write_results(results, tmp_path)
+    guarded = results.cases.assign(suite=[*texts[:3], "'=1+1", "' @SUM(A1)", "''quoted", *texts[6:]])
+    assert (tmp_path / "cases.csv").read_bytes() == guarded.to_csv(index=False, lineterminator="\r\n").encode()
+    again = read_results(tmp_path)
+    pd.testing.assert_frame_equal(again.cases, results.cases)
+    pd.testing.assert_frame_equal(again.ranks, results.ranks)
 
 
 def test_a_leak_is_flagged_though_the_case_passed(tmp_path):

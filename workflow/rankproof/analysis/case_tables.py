@@ -36,7 +36,7 @@ class CaseTables:
 
     def __init__(self, results: Path) -> None:
         self._results = results
-        self._tries: dict[tuple[Path, str], int] = {}
+        self._tries: dict[tuple[str, str], int] = {}
         self._tallies: dict[int, Tally] = defaultdict(Tally)
         self._repeats: dict[tuple[str, Case], list[Row]] = defaultdict(list)
         self._chunks: list[pd.DataFrame] = []
@@ -45,9 +45,10 @@ class CaseTables:
 
     def add_launch(self, launch: Launch) -> Evidence:
         def take(attempt: Path, story: Story, leaves: list[Record]) -> None:
+            place = str(attempt)  # a Path is slow to hash
             for leave in leaves:
                 if "status" in leave:
-                    number = self._tries.setdefault((attempt, leave["task"]), len(self._tries))
+                    number = self._tries.setdefault((place, leave["task"]), len(self._tries))
                     leave["case_id"], leave["status"] = sys.intern(leave["task"]), sys.intern(leave["status"])
                     leave["rank"], leave["host"], leave["suite"] = story.rank, story.host, launch.suite
                     leave["try"] = number
@@ -79,7 +80,7 @@ class CaseTables:
             log = evidence.relative(stop.log) if stop.log else evidence.log
             row = {"status": stop.status, "reason": stop.reason, "cause": stop.cause, "blamed": stop.blamed}
             return row | {"log": log, "details": stop.details, "stories": attempt.stories}
-        number = self._tries.get((attempt.folder, case.case_id), -1)
+        number = self._tries.get((str(attempt.folder), case.case_id), -1)
         row = self._tallies[number].row(case)
         row["log"] = evidence.relative(log_file(attempt.folder, row.get("blamed", case.members)[0]))
         # Where the fault lies between the ranks, each one's own row would read PASS.
@@ -87,8 +88,9 @@ class CaseTables:
 
     def _pack(self, least: int) -> None:
         if self._rank_rows and len(self._rank_rows) >= least:
-            chunk = pd.DataFrame(self._rank_rows)
-            self._chunks.append(chunk[chunk.columns.intersection(_RANK_COLUMNS)].copy())
+            given = set().union(*self._rank_rows)  # pandas takes as long to find these as to build the table
+            columns = [name for name in _RANK_COLUMNS if name in given]
+            self._chunks.append(pd.DataFrame(self._rank_rows, columns=columns))
             self._rank_rows = []
 
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:

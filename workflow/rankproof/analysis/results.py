@@ -1,6 +1,5 @@
 """A results folder's tables and manifest, in memory and on disk."""
 
-import csv
 import json
 import re
 from dataclasses import dataclass, field
@@ -8,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+import numpy as np
 import pandas as pd
 
 from rankproof import __version__
 from rankproof.analysis import tables
-from rankproof.analysis.rows import cells
 from rankproof.analysis.tables import TEXT, make_table
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
@@ -86,6 +85,7 @@ _TABLES = {
     "comparison": tables.COMPARISON,
 }
 _CHUNK_ROWS = 20_000
+_NEEDS_QUOTES = re.compile('[",\r\n]')
 
 # A spreadsheet runs a cell that starts so. A leading quote stops that, and is itself quoted so as to be undone.
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|['\t\r])(?!-\d+(?:\.\d+)?(?:e[+-]?\d+)?$)")
@@ -130,13 +130,22 @@ def write_results(results: Results, folder: Path) -> None:
 
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
-    """The same bytes as `to_csv`, in two thirds of its time."""
+    """The same bytes as `to_csv`, which spends most of a large collection on spelling equal values again."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(table.columns)
+        file.write(",".join(table.columns) + "\r\n")
         for start in range(0, len(table), _CHUNK_ROWS):
             chunk = table.iloc[start : start + _CHUNK_ROWS]
-            writer.writerows(zip(*(cells(chunk[name]) for name in table.columns), strict=True))
+            rows = zip(*(_fields(chunk[name]) for name in table.columns), strict=True)
+            file.write("\r\n".join(map(",".join, rows)) + "\r\n")
+
+
+def _fields(column: pd.Series) -> list[str]:
+    places, values = column.factorize()
+    texts = list(map(str, values.tolist()))
+    if not pd.api.types.is_numeric_dtype(column):
+        texts = ['"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts]
+    fields: list[str] = np.array([*texts, ""], dtype=object)[places].tolist()  # an unknown value's place is -1
+    return fields
 
 
 def read_results(folder: Path) -> Results:
