@@ -27,12 +27,13 @@ def measure(launches: int) -> pd.DataFrame:
         for launch in range(launches):
             print(f"launch {launch + 1} of {launches}", file=sys.stderr)
             for sweep in [MAIN, OUTPUTS_READ, *CROWDED] if launch % 2 == 0 else [MAIN]:
-                rows += [row | {"launch": launch} for shim in shims for row in shim.launch(sweep)]
+                racing = [shim for shim in shims if shim.mpi.yielding or sweep not in CROWDED]
+                rows += [row | {"launch": launch} for shim in racing for row in shim.launch(sweep)]
     return pd.DataFrame(rows)
 
 
 @click.command()
-@click.option("--launches", default=5, type=click.IntRange(1), help="Of each MPI; side sweeps join every other one.")
+@click.option("--launches", default=3, type=click.IntRange(1), help="Of each MPI; side sweeps join every other one.")
 def main(launches: int) -> None:
     """Time the host kernels against three MPIs, in float32, on two cores."""
     rows, out = measure(launches), out_folder("kernels")

@@ -108,4 +108,4 @@ def print_crowded(times_by_ranks: dict[int, pd.DataFrame]) -> None:
             figures = [f"{gmean(each):.2f}x ({each.min():.2f}x at {size_label(each.idxmin())})" for each in ratios]
             rows.append([ranks, collective, *figures, target("mean 1x", all(gmean(each) >= 1 for each in ratios))])
     header = ["ranks", "collective", "registered: mean (lowest)", "ordinary: mean (lowest)", "target"]
-    print_table("More ranks than the two cores, against the fastest MPI that yields", header, rows)
+    print_table("More ranks than the two cores, against the faster of Open MPI and Intel MPI, yielding", header, rows)

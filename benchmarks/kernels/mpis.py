@@ -21,7 +21,8 @@ class Mpi:
     yielding: dict[str, str] = field(default_factory=dict)  # makes a waiting rank give up its core
 
 
-MPICH = Mpi("mpich", "MPICH", yielding={"MPIR_CVAR_POLLS_BEFORE_YIELD": "1"})
+# No setting makes it yield reliably. On shared cores its barrier takes whole time slices from every contender.
+MPICH = Mpi("mpich", "MPICH")
 MPIS = (
     MPICH,
     Mpi(

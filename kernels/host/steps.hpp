@@ -31,7 +31,7 @@ class Steps {
     ++step_;
     payload_offset_ = Slots::payload_offset(bytes);
     slot_bytes_ = payload_offset_ + bytes;
-    polled_bytes_ = bytes <= kMostPolled ? slot_bytes_ : 0;
+    polled_bytes_ = bytes <= most_polled_ ? slot_bytes_ : 0;
   }
 
   // Waits until nobody reads what this step's slots last held, and returns our payload.
@@ -89,8 +89,6 @@ class Steps {
  private:
   // How far a writer may run ahead. One slot is spare, since answers in a slot are read in the step after its own.
   static constexpr uint64_t kLead = Slots::kCount - 1;
-  // A message of a few lines is asked for together with its flag, and not one cache miss later.
-  static constexpr uint64_t kMostPolled = 8 * kLine;
 
   struct Peer {
     Slots slots;
@@ -100,6 +98,9 @@ class Steps {
 
   int rank_, size_;
   uint64_t capacity_, most_prefetched_;
+  // A message of a few lines is asked for together with its flag, and not one cache miss later. Fewer where the writer
+  // prefetches them, since asking too early takes them from it again.
+  uint64_t most_polled_ = (most_prefetched_ ? 2 : 8) * kLine;
   Waiter& waiter_;
   uint64_t step_ = 0;
   uint64_t payload_offset_ = 0, slot_bytes_ = 0, polled_bytes_ = 0;

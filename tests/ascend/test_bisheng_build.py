@@ -6,7 +6,6 @@ import os
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,7 @@ from rankproof.model.errors import BuildError
 from rankproof.toolchain.build import build
 from tests.ascend.machines import write_script
 from tests.ascend.ranks import A2, A5
-from tests.support import require
+from tests.support import FETCHED, require
 
 BISHENG = """#!{python} -IS
 import json, os, re, sys
@@ -29,7 +28,7 @@ LIBRARIES = ("runtime", "ascendcl", "hcomm", "nnopbase", "c_sec")
 @pytest.fixture
 def commands(machine):
     """Installs the toolkit, and gives a function that returns the one command line with some word in it."""
-    headers = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankproof-dev/torch-npu/third_party")
+    headers = FETCHED / "torch-npu/third_party"
     require(headers.is_dir(), "the headers of torch-npu: run .ci/fetch-torch-npu")
     machine.install_cann()
     (machine.home / "include").mkdir()

@@ -7,12 +7,12 @@ from rankproof.model.paths import KERNELS
 from rankproof.toolchain.build import build
 from rankproof.toolchain.cuda import CudaFamily
 from tests.cuda.machines import SOC, fake_tool, run_compiler
-from tests.support import require
+from tests.support import FETCHED, require
 
 
 @pytest.fixture(scope="session")
 def nccl_home():
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankproof-dev/nccl/nvidia/nccl")
+    home = FETCHED / "nccl/nvidia/nccl"
     require(home.is_dir(), "NCCL's wheel: run .ci/fetch-nccl")
     return home
 
