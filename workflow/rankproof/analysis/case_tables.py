@@ -78,7 +78,7 @@ class CaseTables:
             return {"status": outcome.status, "reason": outcome.reason, "cause": "never reached", "log": evidence.log}
         if stop:
             log = evidence.relative(stop.log) if stop.log else evidence.log
-            row = {"status": stop.status, "reason": stop.reason, "cause": stop.cause, "blamed": stop.blamed}
+            row: Row = {"status": stop.status, "reason": stop.reason, "cause": stop.cause, "blamed": stop.blamed}
             return row | {"log": log, "details": stop.details, "stories": attempt.stories}
         number = self._tries.get((str(attempt.folder), case.case_id), -1)
         row = self._tallies[number].row(case)

@@ -48,7 +48,8 @@ def compare(
         other_timer = (before["timer"] != now["timer"])[timed]
         caveat = "timers differ: " + before["timer"] + " in the baseline, " + now["timer"] + " now"
         speeds["reason"] = speeds["reason"].mask(other_timer, (speeds["reason"] + "; " + caveat).str.lstrip("; "))
-        table = pd.concat([table[~timed], table[timed].assign(**speeds.to_dict("series"))]).sort_index()  # type: ignore[arg-type]
+        judged = table[timed].assign(**{name: speeds[name] for name in speeds.columns})
+        table = pd.concat([table[~timed], judged]).sort_index()
     manifest = new.manifest.copy()
     manifest["baseline"] = Baseline(
         folder=old_folder, created=old.manifest["created"], differences=differences(old.manifest, new.manifest)

@@ -37,7 +37,7 @@ def judge_speeds(cases: pd.DataFrame, old: Floats, new: Floats, threshold: float
     outcomes = _outcomes(shifts, enough, threshold)
     reasons = np.where(outcomes == "INCONCLUSIVE", judged["reason"][repeated], "").astype(object)
     for row in np.flatnonzero((outcomes == "INCONCLUSIVE") & enough):
-        reasons[row] = _how_to_settle(shifts, row, launches[repeated][row] / 2, threshold)
+        reasons[row] = _how_to_settle(shifts, int(row), launches[repeated][row] / 2, threshold)
     for row in np.flatnonzero((outcomes == "REGRESSED") | (outcomes == "IMPROVED")):
         reasons[row] = f"the time changed by {np.expm1(shifts.shift[row]):+.1%}"
     judged.loc[repeated, "outcome"] = outcomes

@@ -99,7 +99,7 @@ class _Contrast:
     """Sets some cases against the others of their suite, backend and collective."""
 
     def __init__(self, table: pd.DataFrame, tried: NDArray[np.bool_]) -> None:
-        self._peers = {}
+        self._peers: dict[int, Positions] = {}
         for rows in positions_by(table, _PEERS):
             self._peers |= dict.fromkeys(rows.tolist(), rows[tried[rows]])
         self._axes = {}

@@ -37,7 +37,7 @@ def apply_floors(cases: pd.DataFrame, floors: list[Floor]) -> pd.DataFrame:
 
 
 def _is_named(cases: pd.DataFrame, floor: Floor) -> pd.Series:
-    named = cases["bytes"] >= floor.get("min_size", 0)
+    named: pd.Series = cases["bytes"] >= floor.get("min_size", 0)
     if floor.get("max_size") is not None:
         named &= cases["bytes"] <= floor["max_size"]
     for key, column in _COLUMNS.items():

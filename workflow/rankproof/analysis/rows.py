@@ -40,4 +40,4 @@ def label_rows(table: pd.DataFrame, columns: Sequence[str], label: Callable[[Row
 
 
 def _number(table: pd.DataFrame, columns: Sequence[str]) -> Positions:
-    return table.groupby(list(columns), sort=False, dropna=False).ngroup().to_numpy(dtype=np.intp)
+    return np.asarray(table.groupby(list(columns), sort=False, dropna=False).ngroup(), np.intp)

@@ -31,7 +31,7 @@ class Story:
 
 def read_story(attempt: Path, rank: int, tasks: tuple[str, ...]) -> tuple[Story, list[Record]]:
     """The story, and its `leave` records. Nothing is believed after a line that is broken or out of turn."""
-    story, leaves = Story(rank), []
+    story, leaves = Story(rank), list[Record]()
     path = records_file(attempt, rank)
     try:
         for line in path.read_bytes().splitlines() if path.exists() else ():

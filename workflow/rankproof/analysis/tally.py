@@ -54,7 +54,8 @@ class Tally:
             reason += f"; in {failures:,} of {row['iterations']:,} iterations" if failures else ""
             return row | {"status": status, "cause": first.get("cause"), "reason": reason, "blamed": ranks}
         if case.collective == "all_reduce" and len(self._digests) > 1:
-            odd = sorted(set(case.members).difference(max(self._digests.values(), key=len)))
+            majority = max(self._digests.values(), key=len)
+            odd = sorted(set(case.members).difference(majority))
             reason = f"each result is within rounding, but the bits on {rank_phrase(odd)} are not the other ranks'"
             return row | _failure_between_ranks("ranks disagree", reason, odd)
         return row | {"status": status, "reason": self._note, "time_us": first.get("slowest_us")}

@@ -24,7 +24,7 @@ def fold_runs(cases: pd.DataFrame, samples: pd.DataFrame, axes: list[str]) -> tu
     worst = cases.loc[cases["status"].map(SEVERITY).astype(int).groupby(case).idxmin()].reset_index(drop=True)
     speeds = cases[_SPEEDS].groupby(case).median()
     worst[_SPEEDS] = speeds[worst["status"].isin([Status.PASS, Status.UNCHECKED])]
-    worst["repeats"] = case.value_counts().astype(tables.WHOLE)
+    worst["repeats"] = case.value_counts().astype("Int64")
     numbered = samples.merge(cases[_KEY].assign(case=case).drop_duplicates(_KEY), on=_KEY)
     renamed = numbered.drop(columns=_KEY).merge(worst[_KEY], left_on="case", right_index=True)
     return worst, tables.make_table(tables.SAMPLES, renamed.reset_index(drop=True))

@@ -38,7 +38,7 @@ def read(lines: list[str]) -> Run:
         # The table is rank 0's, and may say "success" of a size that another rank got wrong.
         if row.size in complaints or row.status == Status.FAIL:
             row.status, row.reason, row.wrong = Status.FAIL, "its check failed", None
-            row.blamed = tuple(sorted(complaints.get(row.size) or complaints.get(None, ())))
+            row.blamed = tuple(sorted(complaints.get(row.size) or complaints.get(None, set())))
 
     banner, sizes = first_match(_BANNER, lines), [row.size for row in table.rows if row.size]
     if not table.rows:
