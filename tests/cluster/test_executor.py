@@ -25,6 +25,17 @@ def test_jobs_are_built_and_run_on_the_compute_nodes(cluster, tmp_path):
     assert [job for job in jobs if "spread" in job and job.endswith(" 2 batch 7:00")]
 
 
+def test_more_nodes_than_the_partition_has_are_refused(cluster, tmp_path):
+    ran = run_pipeline(
+        tmp_path,
+        {"soc": "host", "suites": SPREAD | {"partition": "second"}},
+        "--executor",
+        "slurm",
+        inside=cluster.login,
+    )
+    assert ran.code == 2 and "needs 2 nodes, and its partition has 1" in ran.output
+
+
 def test_a_killed_job_leaves_crash_rows_and_ctrl_c_cancels(cluster, tmp_path):
     config = {"soc": "host", "suites": [SPREAD | {"name": "long", "sizes": ["4K", "8K"], "soak": 120}]}
     arguments = ("--executor", "slurm", "--", *SOON)

@@ -104,6 +104,29 @@ def test_a_changed_suite_reruns_only_its_launches(first, moved):
     assert list(again.suite("sweep")["time_us"]) == list(first.suite("sweep")["time_us"])
 
 
+def test_a_damaged_folder_is_mended_not_believed(first, moved):
+    (moved / "summary.json").write_text("")
+    shutil.rmtree(next(moved.glob("runs/sweep-mpi-*/attempt-1")))
+    next(moved.glob("runs/odd-*/attempt-1/rank-2.jsonl")).write_text("")
+    again = run_pipeline(moved.parent, CONFIG, env=ENVIRONMENT)
+    assert "Running 4 cases in 1 launch" in again.output
+    assert again.code == 1 and "PASS" not in set(again.suite("odd")["status"])
+
+
+def test_a_partial_run_says_so_and_loses_neither_config_nor_baseline(first, moved):
+    old = shutil.copytree(first.out, moved / "baseline/v1")
+    again = run_pipeline(moved.parent, CONFIG | {"baseline": old}, "--suite", "odd", env=ENVIRONMENT)
+    assert (again.code, again.summary["only"], set(again.cases["suite"])) == (0, ["suite odd"], {"odd"})
+    assert "Only suite odd" in again.output and "Only suite odd" in (moved / "summary.md").read_text()
+    assert "sweep" in (moved / "resolved-config.yaml").read_text()
+    assert (old / "report.html").exists()
+
+
+def test_snakemake_options_that_would_be_ignored_are_refused(moved):
+    ran = run_pipeline(moved.parent, CONFIG, "--", "--config", "ranks=3")
+    assert ran.code == 2 and "set by rankproof" in ran.output
+
+
 def test_a_report_is_rebuilt_from_a_moved_folder(first, moved):
     for name in ("report.html", "summary.json", "cases.csv"):
         (moved / name).unlink()

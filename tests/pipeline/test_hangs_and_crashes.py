@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.support import finish, start
+from tests.support import NAMESPACES, finish, require_namespaces, start
 from tests.support.pipeline import Ran, processes_of, run_pipeline
 
 TIMEOUT_S = 3
@@ -27,13 +27,18 @@ def ran(tmp_path_factory):
         suite("gloo", "hang", [64]),
         suite("gloo", "crash", [64, 256]),
     ]
-    return run_pipeline(tmp_path_factory.mktemp("faults"), {"soc": "host", "suites": suites})
+    require_namespaces()
+    # A /dev/shm of its own, listed afterwards.
+    listing = 'mount -t tmpfs tmpfs /dev/shm; "$@"; code=$?; echo "in /dev/shm: [$(ls /dev/shm)]"; exit $code'
+    inside = [*NAMESPACES, "--mount", "sh", "-c", listing, "sh"]
+    return run_pipeline(tmp_path_factory.mktemp("faults"), {"soc": "host", "suites": suites}, inside=inside)
 
 
 def test_the_report_is_written_and_nothing_is_left(ran):
     assert (ran.code, ran.summary["verdict"]) == (1, "FAIL"), ran.output
     assert "SIGSEGV" in (ran.out / "report.html").read_text()
     assert not processes_of(ran.out)
+    assert "in /dev/shm: []" in ran.output
 
 
 @pytest.mark.parametrize("backend", ["mpi", "gloo"])

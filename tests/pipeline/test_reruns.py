@@ -25,6 +25,8 @@ run = open_run(Request(folder / "results", folder / "config.yaml", fresh="fresh"
 for launch in run.pending:
     (done := folder / "results/runs" / launch.folder).mkdir(parents=True)
     (done / "done").touch()
+    (done / "attempt-1").mkdir()
+    (done / "attempt-1/begin.json").touch()
     loaded = [folder / "libfabric.so"] * (launch.backend == "gloo")
     (done / "loaded.json").write_text(json.dumps({str(path): file_signature(str(path)) for path in loaded}))
 print(json.dumps([launch.backend for launch in run.pending]))

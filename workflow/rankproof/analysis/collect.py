@@ -39,7 +39,7 @@ def collect(folder: Path) -> Results:
     order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}
     cases = cases.sort_values("suite", key=lambda names: names.map(order), kind="stable", ignore_index=True)
     cases = apply_floors(cases, plan.config.get("floors", []))
-    if plan.is_partial:  # the cases that a floor is meant for may have been left out
+    if plan.only:  # the cases that a floor is meant for may have been left out
         cases = cases[cases["suite"].isin(order)].copy()
     training, curves = training_tables(trainings)
     training["rerun"] = _rerun_commands(training["name"], folder)
@@ -52,7 +52,7 @@ def collect(folder: Path) -> Results:
 def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest = new_manifest("run", datetime.now(UTC).isoformat(timespec="seconds"), plan.config)
     libraries = {tuple(library.values()): library for run in runs for library in _libraries(run, plan.embedded_mpi)}
-    manifest["versions"] = plan.versions
+    manifest["versions"], manifest["only"] = plan.versions, plan.only
     # The nodes that the ranks had; a scheduler may have given the probe others.
     manifest["hosts"] = {name: host for run in runs for name, host in run.hosts().items()} or plan.hosts
     manifest["libraries"], manifest["not_found"] = list(libraries.values()), plan.not_found

@@ -73,6 +73,7 @@ class Manifest(TypedDict):
     not_found: list[str]  # hardware that `soc: auto` looked for
     launches: list[LaunchNote]
     errors: list[str]  # what stopped the pipeline itself, such as a compiler's message
+    only: NotRequired[list[str]]  # the suites or cases that were picked from the config
     baseline: NotRequired[Baseline]
 
 

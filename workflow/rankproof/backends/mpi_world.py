@@ -1,16 +1,26 @@
 """The ranks that an MPI launcher started."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from mpi4py import MPI
 
 from rankproof.backends.base import World
+from rankproof.model.machine import mapped_files
 
 
 def split(comm: MPI.Intracomm, members: Sequence[int]) -> MPI.Intracomm | None:
     part = comm.Split(0 if comm.rank in members else MPI.UNDEFINED, comm.rank)
     return MPI.Intracomm(part) if part else None
+
+
+def unlink_mpich_segments() -> None:
+    """The embedded MPICH keeps their names until it ends well, so each crash would leave a file in /dev/shm."""
+    MPI.COMM_WORLD.Barrier()  # every rank has mapped them
+    for path in mapped_files():
+        if path.startswith("/dev/shm/mpich_shm_"):
+            Path(path).unlink(missing_ok=True)
 
 
 class MpiWorld(World):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rankproof.analysis.attempts import Attempt, read_attempt, read_end
+from rankproof.analysis.attempts import Attempt, read_attempt
 from rankproof.launch.slurm import current_allocation
 from rankproof.launch.starting import command_for, hosts_of
 from rankproof.launch.watch import Cancellation, run_attempt
@@ -38,10 +38,9 @@ def supervise(launch: Launch, folder: Path) -> bool:
             if cancellation.ending:
                 return False
             if launch.command:
-                started = not read_end(attempt)["code"]
                 break
             attempts.append(read_attempt(launch, attempt))
-            started = attempts[-1].got_going
+    started = launch.command or any(attempt.got_going for attempt in attempts)
     write_text(folder / DONE_FILE, "" if started else NEVER_STARTED)
     return True
 

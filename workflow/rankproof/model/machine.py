@@ -3,6 +3,7 @@
 import ctypes
 import os
 from pathlib import Path
+from typing import Any
 
 _UNLIMITED = 2**62
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -53,17 +54,37 @@ def available_memory() -> int:
 
 
 def file_signature(path: str | Path) -> str:
-    """Changes when the file is replaced, without reading a library of hundreds of megabytes."""
+    """Changes when the file or a link to it is replaced, without reading a library of hundreds of megabytes."""
     try:
         status = Path(path).stat()
     except OSError:
         return "missing"
-    return f"{status.st_size}:{status.st_mtime_ns}"
+    return f"{Path(path).resolve()}:{status.st_size}:{status.st_mtime_ns}"
+
+
+def mapped_files() -> list[str]:
+    rows = (line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text(errors="replace").splitlines())
+    return sorted({row[5] for row in rows if len(row) == 6 and row[5].startswith("/")})
 
 
 def mapped_libraries() -> list[str]:
-    rows = (line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text(errors="replace").splitlines())
-    return sorted({row[5] for row in rows if len(row) == 6 and ".so" in row[5] and row[5].startswith("/")})
+    return [path for path in mapped_files() if ".so" in path]
+
+
+def opened_libraries() -> list[str]:
+    """By the names that the loader used. A site switches releases by a link, which a mapping no longer shows."""
+    names = []
+
+    class Loaded(ctypes.Structure):
+        _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(Loaded), ctypes.c_size_t, ctypes.c_void_p)
+    def note(loaded: Any, *_: object) -> int:
+        names.append(os.fsdecode(loaded.contents.name or b""))
+        return 0
+
+    ctypes.PyDLL(None).dl_iterate_phdr(note, None)
+    return sorted(str(Path(name).absolute()) for name in names if "/" in name)
 
 
 def signal_when_orphaned(number: int) -> None:

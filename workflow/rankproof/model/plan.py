@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from rankproof.model.case import Case
-from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
+from rankproof.model.errors import UsageError
+from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
+from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 
 PLAN_FILE = "plan.json"
@@ -17,6 +19,7 @@ STATE = ".rankproof"  # scratch: nothing in it is evidence
 ERRORS = f"{STATE}/errors"  # a file for each stage of this run that failed
 REFUSED = ".refused"  # the suffix of such a file when the fault is the user's to fix
 BUILT = f"{STATE}/built"
+REPORTED = f"{STATE}/reported"  # the state of the evidence when the report was written
 PASSED = f"{STATE}/passed"
 
 
@@ -46,7 +49,7 @@ class Plan:
     not_found: list[str] = field(default_factory=list)
     embedded_mpi: str = ""  # the real path of its library
     cluster: dict[str, str] = field(default_factory=dict)  # variables that Snakemake removes from a submitted job
-    is_partial: bool = False  # some suites or cases were picked from the config
+    only: list[str] = field(default_factory=list)  # the suites or cases that were picked from the config
     key: str = ""  # a hash of all that the tables and the report depend on
 
     @property
@@ -61,6 +64,12 @@ class Plan:
             for library, path in launch.libraries.items()
         }
 
+    def evidence_state(self, out: Path) -> str:
+        """Changes with the plan, and when a summary or a record is cut short or removed."""
+        records = [path for launch in self.runnable for path in (out / RUNS / launch.folder).glob("attempt-*/*.json*")]
+        files = [path for path in (*(out / name for name in SUMMARIES), *sorted(records)) if path.exists()]
+        return hash_value([self.key, [(path.name, path.stat().st_size) for path in files]])
+
     def write(self, path: Path) -> None:
         launches = [launch.to_json() for launch in self.launches]
         skipped = [(suite, case.axes(), reason) for suite, case, reason in self.skipped]
@@ -71,9 +80,12 @@ class Plan:
     def read(cls, path: Path) -> Self:
         content = read_versioned(path)
         del content["format_version"]
-        content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
-        content["skipped"] = [Skipped(suite, Case.from_axes(axes), why) for suite, axes, why in content["skipped"]]
-        return cls(**content)
+        try:
+            content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
+            content["skipped"] = [Skipped(suite, Case.from_axes(axes), why) for suite, axes, why in content["skipped"]]
+            return cls(**content)
+        except (KeyError, TypeError, ValueError) as error:
+            raise UsageError(f"{path} is damaged, or from a later rankproof: {error!r}") from error
 
     @staticmethod
     def read_launch(path: Path, folder: str) -> Launch:

@@ -11,7 +11,7 @@ Record = dict[str, Any]
 
 LAUNCH_FILE = "launch.json"
 DONE_FILE = "done"  # the launch needs no more attempts
-LOADED_FILE = "loaded.json"  # the shared libraries that rank 0 had mapped
+LOADED_FILE = "loaded.json"  # the shared libraries that rank 0 had opened
 
 # In the folder of one attempt, that is, one start of the ranks:
 BEGIN_FILE = "begin.json"

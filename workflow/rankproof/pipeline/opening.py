@@ -14,8 +14,8 @@ from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.folder import SUMMARIES, TABLES, read_versioned, withdraw_summaries, write_text
 from rankproof.model.hashing import hash_sources, hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, RUNS, STATE, Plan
-from rankproof.model.records import DONE_FILE, LOADED_FILE
+from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, REPORTED, RUNS, STATE, Plan
+from rankproof.model.records import DONE_FILE, LOADED_FILE, attempt_folders
 from rankproof.pipeline.planning import plan_run
 from rankproof.pipeline.request import Request
 from rankproof.pipeline.survey import Site
@@ -51,14 +51,14 @@ def open_run(request: Request) -> Run:
         launch.folder
         for launch in plan.runnable
         if fresh
-        or _never_started(out, launch)
+        or _left_no_result(out, launch)
         or not loaded.get(launch.folder, {}).items() <= signatures[launch.folder].items()
     }
     pending = [launch for launch in plan.runnable if launch.folder in outdated or not is_done(out, launch)]
-    is_current = not pending and _last_key(out) == plan.key and all((out / name).exists() for name in SUMMARIES)
+    is_current = not pending and (out / REPORTED).exists() and (out / REPORTED).read_text() == plan.evidence_state(out)
     if not (request.dry_run or is_current):
         withdraw_summaries(out)
-        everything = [RUNS] * (request.fresh and not request.is_partial)
+        everything = [RUNS] * (request.fresh and not request.only)
         for name in (BUILT, ERRORS, *everything, *(f"{RUNS}/{folder}" for folder in outdated)):
             shutil.rmtree(out / name, ignore_errors=True)
         _write_inputs(out, plan, config)
@@ -89,11 +89,16 @@ def _withdrawing_on_failure(request: Request) -> Iterator[None]:
 
 def _require_own_folder(out: Path, config: Config) -> None:
     if (out / PLAN_FILE).exists():
-        read_versioned(out / PLAN_FILE)
+        try:
+            read_versioned(out / PLAN_FILE)
+        except UsageError as error:
+            raise UsageError(f"{error}; or choose another folder") from None
     elif taken := [name for name in (*SUMMARIES, RUNS, BASELINE, CONFIG_FILE) if (out / name).exists()]:
-        raise UsageError(f"{out} holds {taken[0]}, which no run of rankproof put there; choose another folder")
-    if config.baseline == out.resolve():
-        raise UsageError(f"the baseline is {out}, which this run would overwrite; copy it, or choose another folder")
+        raise UsageError(
+            f"{out} holds {taken[0]} but no {PLAN_FILE}, so it is not the folder of a run; choose another folder"
+        )
+    if (old := config.baseline) and (old == out.resolve() or old.is_relative_to((out / RUNS).resolve())):
+        raise UsageError(f"the baseline is {old}, which this run would overwrite; copy it, or choose another folder")
 
 
 def _lock(out: Path) -> BaseFileLock:
@@ -116,12 +121,9 @@ def is_done(out: Path, launch: Launch) -> bool:
     return (out / RUNS / launch.folder / DONE_FILE).exists()
 
 
-def _never_started(out: Path, launch: Launch) -> bool:
-    return is_done(out, launch) and (out / RUNS / launch.folder / DONE_FILE).read_text() == NEVER_STARTED
-
-
-def _last_key(out: Path) -> str:
-    return str(read_versioned(out / PLAN_FILE).get("key")) if (out / PLAN_FILE).exists() else ""
+def _left_no_result(out: Path, launch: Launch) -> bool:
+    folder = out / RUNS / launch.folder
+    return is_done(out, launch) and ((folder / DONE_FILE).read_text() == NEVER_STARTED or not attempt_folders(folder))
 
 
 def _admit_baseline(plan: Plan, config: Config) -> None:
@@ -131,7 +133,7 @@ def _admit_baseline(plan: Plan, config: Config) -> None:
 
     assert config.baseline
     hosts = read_results(config.baseline).manifest["hosts"]
-    if not config.allow_other_hardware:
+    if not (config.allow_other_hardware or plan.only):
         require_same_hardware(hosts, plan.hosts)
     plan.key = hash_value([plan.key, hash_sources(config.baseline / name for name in TABLES)])
 
@@ -140,10 +142,8 @@ def _write_inputs(out: Path, plan: Plan, config: Config) -> None:
     """With them, the folder can be collected, reported and repeated wherever it is moved."""
     (out / PASSED).unlink(missing_ok=True)
     plan.write(out / PLAN_FILE)
-    if config.baseline != (out / BASELINE).resolve():
-        shutil.rmtree(out / BASELINE, ignore_errors=True)
-        if config.baseline:
-            (out / BASELINE).mkdir()
-            for name in TABLES:
-                shutil.copy(config.baseline / name, out / BASELINE)
+    if config.baseline and config.baseline != (out / BASELINE).resolve():
+        (out / BASELINE).mkdir(exist_ok=True)
+        for name in TABLES:
+            shutil.copyfile(config.baseline / name, out / BASELINE / name)
     write_text(out / CONFIG_FILE, dump_config(config.resolved() | ({"baseline": BASELINE} if config.baseline else {})))

@@ -10,7 +10,6 @@ from typing import Any
 from rankproof.launch.environment import cluster_variables
 from rankproof.launch.launchers import launcher_name
 from rankproof.launch.mpis import embedded_mpi, lack_of_shm
-from rankproof.launch.starting import require_room
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.hashing import hash_sources, hash_value
@@ -31,16 +30,15 @@ _TRAINING_SOURCES = ("training",)
 
 def plan_run(request: Request, config: Config, site: Site, loaded: list[str]) -> tuple[Plan, dict[str, dict[str, str]]]:
     """The plan; and for each launch's folder, the present signatures of the `loaded` files on its nodes."""
-    socs, not_found = choose_socs(config, site, takes_found=not (request.config or request.is_partial))
-    plan = make_plan(config, socs)
-    plan.not_found, plan.is_partial, plan.cluster = not_found, request.is_partial, cluster_variables()
+    socs, not_found = choose_socs(config, site, takes_found=not request.config)
+    plan = make_plan(request.narrow(config), socs)
+    plan.not_found, plan.only, plan.cluster = not_found, request.only, cluster_variables()
     if request.cases:
         _keep_cases(plan, list(request.cases))
     groups: dict[str, list[int]] = defaultdict(list)
     for place, launch in enumerate(plan.launches):
         if not launch.why_skipped:
-            if not site.submits:
-                require_room(launch, site.allocation)
+            site.require_room(launch)
             where = launch.placement
             nodes = where.nodes if site.allocation else 1
             groups[repr([launch.stack, launch.mpi, nodes, where.partition, where.account, where.gpus])].append(place)
@@ -54,7 +52,7 @@ def plan_run(request: Request, config: Config, site: Site, loaded: list[str]) ->
     except MissingToolError:
         plan.embedded_mpi = ""
     folders = [launch.folder for launch in plan.launches]
-    plan.key = hash_value([plan.config, folders, not_found, request.cases, hash_sources([PACKAGE, TEMPLATES])])
+    plan.key = hash_value([plan.config, folders, not_found, plan.only, hash_sources([PACKAGE, TEMPLATES])])
     return plan, signatures
 
 

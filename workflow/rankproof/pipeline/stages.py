@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned, withdraw_summaries, write_text
-from rankproof.model.plan import ERRORS, PLAN_FILE, REFUSED, RUNS, Plan
+from rankproof.model.plan import ERRORS, PLAN_FILE, REFUSED, REPORTED, RUNS, Plan
 
 
 def build(out: Path, name: str) -> int:
@@ -43,6 +43,7 @@ def report(out: Path) -> int:
     from rankproof.report import write_reports
 
     write_reports(read_results(out), out)
+    write_text(out / REPORTED, Plan.read(out / PLAN_FILE).evidence_state(out))
     return 0
 
 

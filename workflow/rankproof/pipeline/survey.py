@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,8 +14,9 @@ from typing import Any
 from rankproof.launch.environment import launcher_environment, submitting_environment, with_setup
 from rankproof.launch.probe import ANSWER_FILES, QUESTION_FILE
 from rankproof.launch.slurm import current_allocation
+from rankproof.launch.starting import require_room
 from rankproof.model.errors import MissingToolError
-from rankproof.model.launch import Placement, Stack
+from rankproof.model.launch import Launch, Placement, Stack
 
 Answer = dict[str, Any]
 
@@ -69,10 +71,20 @@ class Site:
             *(f"--{option}={value}" for option, value in asked.items() if value),
         ]
 
+    def require_room(self, launch: Launch) -> None:
+        """Slurm takes a job that its partition can never hold, and keeps it waiting."""
+        if not self.submits:
+            require_room(launch, self.allocation)
+        elif 0 < (most := len(self._node_memories(launch.placement))) < (nodes := launch.placement.nodes):
+            raise MissingToolError(f"{launch.suite} needs {nodes} nodes, and its partition has {most}")
+
+    def _node_memories(self, placement: Placement) -> list[int]:
+        return _partition_memories(placement.partition) if self.submits and self.can_probe else []
+
     def sized(self, placement: Placement, answer: Answer) -> Placement:
         if not (self.submits or self.allocation):
             return placement
-        memory_mb = _most_memory_mb(placement.partition) if self.submits and self.can_probe else 0
+        memory_mb = max(self._node_memories(placement), default=0)
         return replace(placement, cores=answer["hardware"]["cores"], memory_mb=memory_mb)
 
     def identity(self, answer: Answer) -> object:
@@ -84,10 +96,11 @@ class Site:
 
 
 @cache
-def _most_memory_mb(partition: str) -> int:
-    """Slurm's figure, which is below the kernel's."""
-    listing = subprocess.run(["sinfo", "--noheader", "--exact", "--format=%P %m"], capture_output=True, text=True)
+def _partition_memories(partition: str) -> list[int]:
+    """Each node's megabytes, by Slurm's figure, which is below the kernel's."""
+    if not shutil.which("sinfo"):
+        raise MissingToolError("sinfo was not found; --executor slurm needs Slurm's commands on PATH")
+    listing = subprocess.run(["sinfo", "--noheader", "--Node", "--format=%P %m"], capture_output=True, text=True)
     rows = (line.split() for line in listing.stdout.splitlines())
     named = partition.split(",")
-    sizes = (int(size) for name, size in rows if (name.rstrip("*") in named if partition else name.endswith("*")))
-    return max(sizes, default=0)
+    return [int(size) for name, size in rows if (name.rstrip("*") in named if partition else name.endswith("*"))]

@@ -27,6 +27,8 @@ def print_summary(folder: Path) -> int:
         click.echo(f"Against the baseline: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")
     for doubt in summary["doubts"][:_SHOWN_FAILURES]:
         click.echo(f"  {doubt}")
+    if summary["only"]:
+        click.echo(f"Only {', '.join(summary['only'])}; the rest of the config was left out.")
     click.secho(f"{summary['verdict']}: {summary['tally']}", fg="green" if passed else "red", bold=True)
     for reason in summary["reasons"]:
         click.echo(f"  {reason}")

@@ -17,6 +17,7 @@ from rankproof.plan.training import LAUNCH_BACKENDS, TrainingJob
 
 MAX_CASES = 100_000
 MAX_LAUNCHES = 5_000
+MAX_RECORDS = 5_000_000  # collecting takes 1 GiB a million
 
 
 def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
@@ -28,6 +29,8 @@ def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
     for job in config.training:
         _add_training(plan, job, list(_launches(config, job, socs)), config.seed)
     _check_launch_count(len(plan.launches))
+    if (records := sum(launch.ranks * len(launch.cases) for launch in plan.launches)) > MAX_RECORDS:
+        raise UsageError(f"cases times ranks times repeats is {records:,}, and the limit is {MAX_RECORDS:,}; split it")
     return plan
 
 

@@ -60,6 +60,8 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
         (verdict.outcomes.get("INCONCLUSIVE", 0), "{} could not be judged against the baseline."),
     ]
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
+    if only := manifest.get("only"):
+        caveats.insert(0, f"Only {listing(only)} ran, with no baseline; this is not a release run.")
     mpis = {library["mpi"]: library["embedded"] for library in manifest["libraries"] if library["backend"] == "mpi"}
     if embedded := [name or "no named MPI" for name, is_embedded in mpis.items() if is_embedded]:
         subject = "The mpi backend" if all(mpis.values()) else f"The mpi cases with {listing(embedded)}"

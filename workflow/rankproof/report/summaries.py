@@ -24,6 +24,7 @@ def summary_json(results: Results, findings: Findings) -> str:
         "injected": verdict.injected,
         "outcomes": verdict.outcomes,
         "created": results.manifest["created"],
+        "only": results.manifest.get("only", []),
         "tally": verdict.tally,
         "reasons": [one_line(reason) for reason in verdict.reasons],
         "failures": [one_line(group.line) for group in findings.groups],

@@ -1,4 +1,4 @@
-"""A rank's place on its node: its cores, its neighbours and the libraries it has mapped."""
+"""A rank's place on its node: its cores, its neighbours and the libraries it has opened."""
 
 import os
 import socket
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankproof.backends.base import World
-from rankproof.model.machine import cpu_quota, file_signature, mapped_libraries
+from rankproof.model.machine import cpu_quota, file_signature, opened_libraries
 
 
 @dataclass(frozen=True)
@@ -45,4 +45,4 @@ def _by_physical_core(cpus: list[int]) -> list[int]:
 
 def loaded_libraries() -> dict[str, str]:
     """Our own builds are left out: the launch's name covers them, and their cache may be cleared."""
-    return {path: file_signature(path) for path in mapped_libraries() if "librankproof_" not in path}
+    return {path: file_signature(path) for path in opened_libraries() if "librankproof_" not in path}

@@ -49,8 +49,10 @@ def run_ranks(launch: Launch, attempt: Path, first_task: int, ranks: dict[int, P
 
 def _join_world(launch: Launch, rank: int) -> World:
     if BACKENDS[launch.backend].world == "mpi":
-        from rankproof.backends.mpi_world import MpiWorld
+        from rankproof.backends.mpi_world import MpiWorld, unlink_mpich_segments
 
+        if not launch.mpi:
+            unlink_mpich_segments()
         return MpiWorld()
     from rankproof.backends.torch_world import TorchWorld
 
@@ -91,20 +93,30 @@ class Rank:
         context = Context(spec, world, _library(launch), node.local_rank, node.threads, timeout_s)
         module, _, adapter = spec.adapter.partition(":")
         self._backend = backend = getattr(importlib.import_module(f"rankproof.backends.{module}"), adapter)(context)
-        ready = partial(self._recorder.write, "ready", cores=node.cores, oversubscribed=not node.threads)
+
+        def ready(shares_device: bool, described: dict[str, str]) -> None:
+            self._recorder.write(
+                "ready", cores=node.cores, oversubscribed=not node.threads or shares_device, **described
+            )
+            self._note_libraries()
+
         if launch.training is not None:
             from rankproof.worker.training import train
 
-            ready(**backend.describe())
+            ready(False, backend.describe())
             self._do("training", world, partial(train, launch, context, self._progress, self._attempt.parent))
         else:
             session = Session(launch, backend, node, self._progress)
-            ready(**session.describe(), oversubscribed=not node.threads or session.shares_device)
+            ready(session.shares_device, session.describe())
             for case in launch.cases[first_task:]:
                 self._do(case.case_id, world, partial(session.run, case))
             world.exchange(None)
             session.close()
-        if world.rank == 0:
+        self._note_libraries()
+
+    def _note_libraries(self) -> None:
+        """At the start too: a launch that crashes must run again once the library is mended."""
+        if self._rank == 0:
             write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded_libraries()))
 
     def _do(self, task: str, world: World, work: Callable[[], Record]) -> None:
