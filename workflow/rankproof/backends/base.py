@@ -93,7 +93,7 @@ def host_memory(size_bytes: int) -> Memory:
 
 def host_array(address: int, size_bytes: int) -> np.ndarray:
     """The bytes at an address, without a copy."""
-    return np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size_bytes).from_address(address)), np.uint8)
 
 
 def average(sums: np.ndarray, ranks: int) -> None:

@@ -87,9 +87,9 @@ class _Call:
                     return [partial(comm.Bcast, send, root), partial(np.copyto, self.recv, self.send)]
                 return [partial(comm.Bcast, recv, root)]
             case "reduce":
-                return [partial(comm.Reduce, *((source, recv) if is_root else (send, None)), op=op, root=root)]
+                return [partial(comm.Reduce, source if is_root else send, recv if is_root else None, op, root)]
             case "gather":
-                return [partial(comm.Gather, *((source, recv) if is_root else (send, None)), root=root)]
+                return [partial(comm.Gather, source if is_root else send, recv if is_root else None, root)]
             case "scatter":
                 target = MPI.IN_PLACE if case.in_place and is_root else recv
                 return [partial(comm.Scatter, send if is_root else None, target, root)]

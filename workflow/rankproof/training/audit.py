@@ -163,7 +163,7 @@ class AuditedTrainer(Trainer):
             self._audit.epochs = json.loads(self._files.of_rank(self._team.rank).read_bytes())[: self._standing.epoch]
 
 
-def _average(audit: Audit, bucket: dist.GradBucket) -> torch.futures.Future[Tensor]:
+def _average(audit: Audit, bucket: dist.GradBucket) -> torch.futures.Future[Tensor]:  # type: ignore[name-defined]
     """DDP's own reduction, but waited for, so that it can be timed. TransE has no work to overlap it with."""
     gradients = bucket.buffer().div_(dist.get_world_size())
     with audit.meeting("all_reduce of the gradients"):

@@ -64,7 +64,8 @@ class Answers:
         return rows, self.entity[np.arange(len(rows)) + shifts[rows]]
 
     def _key(self, triples: np.ndarray) -> np.ndarray:
-        return triples[:, RELATION] * self._entities + triples[:, self._shown]
+        keys: np.ndarray = triples[:, RELATION] * self._entities + triples[:, self._shown]
+        return keys
 
 
 def split_triples(triples: np.ndarray, source: object) -> list[np.ndarray]:

@@ -180,8 +180,8 @@ class Trainer:
         if isinstance(loader, TripleLoader):
             return ((batch, share * team.size) for batch, share in loader.shares(epoch, team.rank, team.size))
         for holder in (loader, getattr(loader, "sampler", None)):
-            if hasattr(holder, "set_epoch"):
-                holder.set_epoch(epoch)
+            if set_epoch := getattr(holder, "set_epoch", None):
+                set_epoch(epoch)
             for name in ("generator", "synchronized_generator"):
                 if isinstance(generator := getattr(holder, name, None), torch.Generator):
                     generator.manual_seed(common)

@@ -27,7 +27,8 @@ class TransE(nn.Module):
         """The distance of each triple. `heads` and `tails` have one shape, to which `relations` broadcasts."""
         head, tail = self._look_up(self.entities, torch.stack([heads, tails]))
         gap = head - tail + self._look_up(self.relations, relations)
-        return gap.abs().sum(-1) if self.p_norm == 1 else torch.linalg.vector_norm(gap, self.p_norm, -1)
+        norms: Tensor = gap.abs().sum(-1) if self.p_norm == 1 else torch.linalg.vector_norm(gap, self.p_norm, -1)
+        return norms
 
     def tail_distances(self, heads: Tensor, relations: Tensor) -> Tensor:
         """A row for each query, and a column for each entity as its tail."""

@@ -1,6 +1,6 @@
 """Saying where a wrong buffer first goes wrong, and what the wrong data looks like."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from rankproof.worker.values import decode
 
 _WINDOW = 32  # elements compared with each explanation
 _SHIFTS = (1, -1, 2, -2, 4, -4)
+_COMBINE: dict[str, Callable[..., np.ndarray]] = {"prod": np.prod, "min": np.min, "max": np.max}
 
 Explanation = tuple[str, str]  # the cause, and what the data looks like
 
@@ -112,7 +113,7 @@ class _Damage:
             for data in (self._data, self._earlier)
         )
         found = decode(self._actual, dtype)
-        combine = {"prod": np.prod, "min": np.min, "max": np.max}.get(op, np.sum)
+        combine = _COMBINE.get(op, np.sum)
         rounding = 2.0 ** -{"bfloat16": 6, "float16": 9, "float32": 20}.get(dtype, 48)
         # An explanation must fit much better than the right answer does, or any small error would fit it.
         closeness = np.abs(found - decode(self._expected, dtype)).max() / 4
