@@ -7,7 +7,7 @@ from tests.support.pipeline import run_pipeline
 CONFIG = """
 training:
   - {name: scaling, backends: [host], ranks: [1, 2], epochs: 20, floor: {hits@10: 0.7}}
-  - {name: sweep, backends: [gloo], ranks: [1], epochs: 10, lr: [1e-5, 0.01], floor: {hits@10: 0.5}}
+  - {name: sweep, backends: [gloo], ranks: [1], epochs: 20, lr: [1e-5, 0.01], floor: {hits@10: 0.5}}
   - {name: leaver, backends: [gloo], ranks: [2], inject: {fault: exit, rank: 1}}
 """
 
