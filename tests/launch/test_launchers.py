@@ -73,5 +73,5 @@ def test_an_outer_launchers_variables_do_not_reach_the_ranks(monkeypatch):
 
 
 def test_only_the_allow_list_is_recorded():
-    names = ("NCCL_ALGO", "UCX_TLS", "HOME", "AWS_REGION", "NCCL_API_TOKEN", "MY_NCCL_ALGO")
-    assert list(recordable(dict.fromkeys(names, "x"))) == ["NCCL_ALGO", "UCX_TLS"]
+    names = ("NCCL_ALGO", "UCX_TLS", "HOME", "AWS_REGION", "NCCL_API_TOKEN", "MY_NCCL_ALGO", "UCX_IB_PKEY")
+    assert list(recordable(dict.fromkeys(names, "x"))) == ["NCCL_ALGO", "UCX_IB_PKEY", "UCX_TLS"]

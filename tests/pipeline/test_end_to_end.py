@@ -140,7 +140,7 @@ def test_the_folder_repeats_itself_under_plain_snakemake(first, tmp_path):
     out, config = tmp_path / "again", first.out / "resolved-config.yaml"
     done = snakemake("--cores", "all", "--configfile", config, "--config", f"out={out}")
     assert done.returncode == 0, done.stdout
-    assert "PASS: 20 passed" in done.stdout
+    assert "PASS: 20 passed" in done.stdout and "profiles/default" in done.stdout
     assert first.cases["worst_error"].max() > 0
     assert Ran(0, "", out).cases[VERDICTS].equals(first.cases[VERDICTS])
 
@@ -159,7 +159,7 @@ def test_a_dry_run_leaves_the_verdict_alone(first, moved):
 
 
 def test_a_compile_error_is_shown_and_no_pass_is_left(moved, tmp_path):
-    broken = ENVIRONMENT | {"CXXFLAGS": "-Dint64_t=no_such_type", "RANKPROOF_CACHE": str(tmp_path / "cache")}
+    broken = ENVIRONMENT | {"CXXFLAGS": "-Dsize_t=+", "RANKPROOF_CACHE": str(tmp_path / "cache")}
     ran = run_pipeline(moved.parent, CONFIG, env=broken)
     assert ran.code == 2
     assert "kernels did not build" in ran.output and "error" in ran.output

@@ -37,6 +37,16 @@ def test_the_same_command_carries_on_after_ctrl_c_and_after_a_kill(tmp_path):
     assert finished.items() <= begun(ran.out).items()
 
 
+def test_wrong_data_seen_before_ctrl_c_is_not_forgotten(tmp_path):
+    config = {"soc": "host", "suites": QUICK | {"name": "soak", "sizes": 64, "soak": 600, "inject": "intermittent"}}
+    running = Running(tmp_path, config)
+    wait_for(lambda: any('"wrong"' in path.read_text() for path in running.out.glob("runs/*/*/rank-0.jsonl")))
+    os.killpg(running.process.pid, signal.SIGINT)
+    for ran in (running.finish(), run_pipeline(tmp_path, config, timeout=120)):
+        assert ran.cases[["status", "cause"]].values.tolist() == [["FAIL", "flipped bit"]], ran.output
+        assert set(ran.ranks["status"]) == {"FAIL"}
+
+
 def test_two_pipelines_run_side_by_side_but_not_in_one_folder(tmp_path):
     config = {"soc": "host", "suites": [QUICK | {"name": "both", "backends": "gloo"}]}
     runs = []

@@ -5,7 +5,7 @@ rule build:
     log:
         pipeline.log("build-{build}"),
     conda:
-        pipeline.environment
+        pipeline.no_environment
     resources:
         # Without `mpi`, the job would start an srun of its own, after dropping SLURM_CONF. Two tasks give two cores.
         mpi="srun",

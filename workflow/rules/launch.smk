@@ -7,7 +7,7 @@ rule launch:
     log:
         pipeline.log("launch-{launch}"),
     conda:
-        pipeline.environment
+        pipeline.no_environment
     # Two launches never share a machine: here by taking every core, under Slurm by taking whole nodes.
     threads: workflow.cores
     resources:

@@ -7,7 +7,7 @@ rule collect:
         pipeline.log("collect"),
     localrule: True
     conda:
-        pipeline.environment
+        pipeline.no_environment
     params:
         command=pipeline.command("collect"),
     shell:
@@ -23,7 +23,7 @@ rule report:
         pipeline.log("report"),
     localrule: True
     conda:
-        pipeline.environment
+        pipeline.no_environment
     params:
         command=pipeline.command("report"),
     shell:
@@ -40,7 +40,7 @@ rule gate:
         pipeline.log("gate"),
     localrule: True
     conda:
-        pipeline.environment
+        pipeline.no_environment
     params:
         command=pipeline.command("gate"),
     shell:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rankproof.analysis.stops import Stop, explain_stop, wrong_world
+from rankproof.analysis.stops import Stop, after_wrong_data, explain_stop, wrong_world
 from rankproof.analysis.stories import Story, read_story
 from rankproof.model.launch import Launch
 from rankproof.model.records import BEGIN_FILE, END_FILE, Ending, Record
+from rankproof.model.status import Status
 
 Sink = Callable[[Story, list[Record]], None]
 
@@ -35,7 +36,8 @@ class Attempt:
 
     @property
     def next_task(self) -> int:
-        return self.struck.start if self.was_cut_off else self.struck.stop
+        has_failed = self.stop and self.stop.status == Status.FAIL  # trying again must not wash that out
+        return self.struck.start if self.was_cut_off and not has_failed else self.struck.stop
 
 
 def read_end(folder: Path) -> Record:
@@ -66,6 +68,8 @@ def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None) -> Atte
     if reached == count:
         reached -= 1
         stop = replace(stop, reason=f"after the last case, {stop.reason}")
+    else:
+        stop = after_wrong_data(stop, launch.task_ids[reached], folder, stories)
     if not any(story.worlds for story in stories) and (clash := launch.stack.clash):
         stop = replace(stop, reason=f"{stop.reason}; {clash}")
     return Attempt(folder, ending, stories, range(first, reached), stop, range(reached, reached + 1))

@@ -59,6 +59,18 @@ def explain_stop(launch: Launch, attempt: Path, ending: Ending, stories: list[St
     return _launcher_crash(launcher_log, unfinished, "stopped by the launcher", reason)
 
 
+def after_wrong_data(stop: Stop, task: str, attempt: Path, stories: list[Story]) -> Stop:
+    """Wrong data that a rank had seen in the task comes before whatever then stopped it."""
+    first = next((story for story in stories if story.last.get("wrong", {}).get("task") == task), None)
+    if not first:
+        return stop
+    wrong, then = first.last["wrong"], stop.reason.partition("; the same command")[0]
+    reason = f"{_who([first])}: {wrong['reason']}; then {then}"
+    return Stop(
+        Status.FAIL, wrong["cause"], reason, details=stop.details, log=stop.log or log_file(attempt, first.rank)
+    )
+
+
 def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exited with status {code}"

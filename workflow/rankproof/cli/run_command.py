@@ -17,11 +17,12 @@ from rankproof.pipeline.terminal import print_age, print_outcome
 
 _SCHEDULER_ERROR = re.compile("sbatch: error|SLURM status is")
 _PATH = click.Path(path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
 @click.option("--config", "-c", type=_PATH, help="The config file. Without one, the default validation runs.")
-@click.option("--out", "-o", type=_PATH, default="results", show_default=True, help="The results folder.")
+@click.option("--out", "-o", type=_FOLDER, default="results", show_default=True, help="The results folder.")
 @click.option("--fresh", is_flag=True, help="Run every launch again, changed or not.")
 @click.option("--ranks", metavar="N[,N...]", help="Replace every suite's rank counts.")
 @click.option("--soc", "socs", multiple=True, metavar="NAME", help="Add a SoC's kernels.")

@@ -47,7 +47,7 @@ def supervise(launch: Launch, folder: Path) -> bool:
 
 def _earlier_attempts(launch: Launch, folder: Path) -> list[Attempt]:
     attempts = [] if launch.command else [read_attempt(launch, attempt) for attempt in attempt_folders(folder)]
-    if attempts and not _is_over(launch, attempts):
+    if attempts and (attempts[-1].was_cut_off or not _is_over(launch, attempts)):
         return attempts
     # There is nothing to carry on from: someone has asked for the launch to be run again.
     shutil.rmtree(folder, ignore_errors=True)

@@ -41,7 +41,10 @@ class Request:
         values["soc"] = [*values["soc"], *self.socs]
         for job in (*values["suites"], *values["training"]) if self.ranks else ():
             job |= {"ranks": self.ranks, "ranks_per_node": None}
-        return parse_config(values, self.config or DEFAULT_CONFIG)
+        try:
+            return parse_config(values, self.config or DEFAULT_CONFIG)
+        except UsageError as error:
+            raise UsageError(f"with the ranks replaced by {self.ranks}, {error}") from None
 
     def narrow(self, config: Config) -> Config:
         """To what was picked, and then without the baseline, whose other cases would all be missing."""

@@ -20,9 +20,6 @@ _SETTINGS = ("out", "ranks", "soc", "fresh")  # of --config
 class Pipeline:
     """`rankproof run` has opened the run already, and so has the Snakemake that submitted this one as a job."""
 
-    # Every rule runs in rankproof's own environment: its torch and MPI are under test, so no other may stand in.
-    environment = sys.prefix
-
     def __init__(self, workflow: Any) -> None:
         settings = dict(entry.split("=", 1) for entry in workflow.config_settings.config_args or ())
         self.out = Path(str(settings.get("out", "results")))
@@ -63,6 +60,9 @@ class Pipeline:
             if (self.out / PASSED).exists():  # Snakemake calls no handler when it has nothing to do
                 print_summary(self.out)
         return self._run.plan
+
+    def no_environment(self, wildcards: Any) -> None:
+        """Every rule runs in rankproof's own: its torch and MPI are under test, so no other may stand in."""
 
     def path(self, name: str) -> str:
         return str(self.out / name)

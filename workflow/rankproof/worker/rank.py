@@ -106,13 +106,18 @@ class Rank:
             ready(False, backend.describe())
             self._do("training", world, partial(train, launch, context, self._progress, self._attempt.parent))
         else:
-            session = Session(launch, backend, node, self._progress)
+            session = Session(launch, backend, node, self._progress, self._note_failure)
             ready(session.shares_device, session.describe())
             for case in launch.cases[first_task:]:
                 self._do(case.case_id, world, partial(session.run, case))
             world.exchange(None)
             session.close()
         self._note_libraries()
+
+    def _note_failure(self, task: str, failure: Record) -> None:
+        """A soak may be killed long before it can say so in leaving the case."""
+        self._recorder.write("wrong", task=task, cause=failure["cause"], reason=failure["reason"])
+        self._recorder.flush()
 
     def _note_libraries(self) -> None:
         """At the start too: a launch that crashes must run again once the library is mended."""

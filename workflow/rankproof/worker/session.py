@@ -1,5 +1,6 @@
 """A rank's communicators, and running one case on them."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -34,10 +35,13 @@ def _skip(reason: object) -> Record:
 
 
 class Session:
-    def __init__(self, launch: Launch, backend: Backend, node: Node, progress: Progress) -> None:
+    def __init__(
+        self, launch: Launch, backend: Backend, node: Node, progress: Progress, alarm: Callable[[str, Record], None]
+    ) -> None:
         self._launch, self._backend, self._node, self._progress = launch, backend, node, progress
         checker = Checker(Path(launch.libraries["check"]))
-        self._examiner = Examiner(checker, launch.seed, max(1, node.threads), partial(progress.working, "checking"))
+        beat = partial(progress.working, "checking")
+        self._examiner = Examiner(checker, launch.seed, max(1, node.threads), beat, alarm)
         self._gauge = Gauge(backend)
         self._startup = self._gauge.read()
         self._groups: dict[tuple[int, ...], _Group | None] = {}

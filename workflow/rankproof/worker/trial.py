@@ -33,6 +33,7 @@ class Examiner(NamedTuple):
     seed: int
     threads: int
     beat: Callable[[], None]  # a sign of life
+    alarm: Callable[[str, Record], None] = lambda case_id, failure: None  # told of a case's first failure at once
 
 
 def data_seed(seed: int, case: Case) -> int:
@@ -48,6 +49,7 @@ class Trial:
         seed = data_seed(examiner.seed, case)
         self._data = make_data(case.dtype, case.op, group.size, kind=case.data, seed=seed, threads=examiner.threads)
         self._barrier = BarrierCheck(operation, group, case.members) if case.collective == "barrier" else None
+        self._alarm = examiner.alarm
         self._diagnosis = Diagnosis(binding, group.rank, examiner.checker)
 
         def region(offset: int, *segments: Segment) -> Region:
@@ -93,6 +95,8 @@ class Trial:
 
     def _count(self, failure: Record | None) -> None:
         if failure:
+            if not self._failures:
+                self._alarm(self._case.case_id, failure)
             self._failures += 1
             self._first_failure = self._first_failure or failure
             if len(self._failed) < _LISTED_FAILURES:
