@@ -78,12 +78,12 @@ def opened_libraries() -> list[str]:
     class Loaded(ctypes.Structure):
         _fields_ = (("address", ctypes.c_void_p), ("name", ctypes.c_char_p))
 
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(Loaded), ctypes.c_size_t, ctypes.c_void_p)
     def note(loaded: Any, *_: object) -> int:
         names.append(os.fsdecode(loaded.contents.name or b""))
         return 0
 
-    ctypes.PyDLL(None).dl_iterate_phdr(note, None)
+    callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(Loaded), ctypes.c_size_t, ctypes.c_void_p)
+    ctypes.PyDLL(None).dl_iterate_phdr(callback(note), None)
     return sorted(str(Path(name).absolute()) for name in names if "/" in name)
 
 
