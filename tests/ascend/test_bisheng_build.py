@@ -26,10 +26,11 @@ LIBRARIES = ("runtime", "ascendcl", "hcomm", "nnopbase", "c_sec")
 
 
 @pytest.fixture
-def commands(machine):
+def commands(machine, monkeypatch):
     """Installs the toolkit, and gives a function that returns the one command line with some word in it."""
     headers = FETCHED / "torch-npu/third_party"
     require(headers.is_dir(), "the headers of torch-npu: run .ci/fetch-torch-npu")
+    monkeypatch.delenv("CMAKE_CXX_COMPILER_LAUNCHER", raising=False)  # ccache would add calls of its own
     machine.install_cann()
     (machine.home / "include").mkdir()
     for name, target in {"acl": "acl/inc/acl", "hccl": "hccl/inc/hccl", "third_party": "."}.items():
