@@ -6,6 +6,9 @@ from hypothesis import settings
 
 from tests.support import REPO
 
+# Tests run side by side, and an OpenMP thread that spins keeps the one it waits for off the core.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
