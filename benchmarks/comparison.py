@@ -15,8 +15,8 @@ import pandas as pd
 
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.analysis import tables
-from rankproof.analysis.compare import DEFAULT_THRESHOLD, compare
-from rankproof.analysis.noise import Floats
+from rankproof.analysis.comparing.compare import DEFAULT_THRESHOLD, compare
+from rankproof.analysis.comparing.noise import Floats
 from rankproof.analysis.results import Results, new_manifest, read_results
 from rankproof.model.case import Case
 

@@ -26,6 +26,7 @@ from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Effort, Launch
 from rankproof.model.status import Status
 from rankproof.model.units import format_size
+from rankproof.model.work import Cases
 from rankproof.native.kernels import KernelComm, KernelLibrary
 from rankproof.toolchain.build import build
 from rankproof.toolchain.cuda import CudaFamily
@@ -192,7 +193,7 @@ def measure(simulate: bool, out: Path) -> int:
     for number, run in enumerate(runs):
         cases = tuple(timed_cases(run) if run.timed else checked_cases(run, counts))
         effort = Effort(timing_s=TIMING_S * run.timed)
-        launch = Launch("gpu", run.backend, run.ranks, soc, cases=cases, effort=effort, libraries=libraries)
+        launch = Launch("gpu", run.backend, run.ranks, soc, work=Cases(cases), effort=effort, libraries=libraries)
         results[run] = run_launch(launch, out / f"{number}-{run.backend}", as_processes=run.as_processes)
 
     bad = _print_checks(results)

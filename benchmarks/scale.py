@@ -19,6 +19,7 @@ from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
 from rankproof.model.records import BEGIN_FILE, END_FILE, Ending, Record, attempt_folder, records_file
+from rankproof.model.work import Cases
 
 RANK_COUNTS = (256, 512, 1024)
 COLLECTIVES_RUN = ("all_gather", "all_reduce", "reduce_scatter", "broadcast", "all_to_all")
@@ -38,7 +39,7 @@ def write_records(folder: Path, ranks: int) -> int:
         Case("mpi", collective, ranks, ranks << power, dtype, "sum" * COLLECTIVES[collective].reduces, nodes=ranks // 8)
         for collective, dtype, power in product(COLLECTIVES_RUN, DTYPES, range(SIZES))
     )
-    launch = Launch("sweep", "mpi", ranks, cases=cases, folder="sweep", placement=Placement(nodes=ranks // 8))
+    launch = Launch("sweep", "mpi", ranks, work=Cases(cases), folder="sweep", placement=Placement(nodes=ranks // 8))
     attempt = attempt_folder(folder / RUNS / launch.folder, 1)
     attempt.mkdir(parents=True)
     Plan({"suites": [{"name": "sweep"}]}, [launch], []).write(folder / PLAN_FILE)

@@ -4,16 +4,17 @@ import json
 
 import pytest
 
-from rankproof.analysis.collect import collect
+from rankproof.analysis.collecting.collect import collect
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import Plan
+from rankproof.model.work import Cases
 
 CASES = tuple(Case("mpi", "all_reduce", 2, count, op="sum") for count in (1, 2, 3))
 EXIT = {"event": "exit", "code": 0, "at": 9, "phase": "shut-down"}
 
 
-def story(rank, tasks=3, first=0, host="a", size=2, end=({"event": "finish"}, EXIT), **leave):
+def history(rank, tasks=3, first=0, host="a", size=2, end=({"event": "finish"}, EXIT), **leave):
     records = [{"event": "start", "host": host}, {"event": "world", "rank": rank % size, "size": size}]
     records.append({"event": "ready"})
     for case in CASES[first:tasks]:
@@ -34,7 +35,9 @@ def collected(tmp_path):
         planned = []
         for repeat, attempts in enumerate(launches):
             folder = f"launch-{repeat}"
-            planned.append(Launch("s", "mpi", 2, repeat=repeat, cases=CASES, placement=Placement(nodes), folder=folder))
+            planned.append(
+                Launch("s", "mpi", 2, repeat=repeat, work=Cases(CASES), placement=Placement(nodes), folder=folder)
+            )
             for number, (first, ending, *files) in enumerate(attempts, 1):
                 attempt = tmp_path / "runs" / folder / f"attempt-{number}"
                 attempt.mkdir(parents=True)
@@ -54,14 +57,14 @@ def statuses(results):
 
 
 def test_whole_records_pass(collected):
-    results = collected([(0, "exited", story(0), story(1))])
+    results = collected([(0, "exited", history(0), history(1))])
     assert statuses(results) == ["PASS"] * 3
     assert list(results.cases["busbw_gb_s"]) == pytest.approx([0.0004, 0.0008, 0.0012])
     assert len(results.ranks) == 6
 
 
 def test_a_file_cut_anywhere_passes_only_what_it_holds_whole(collected, tmp_path):
-    collected([(0, "exited", story(0), whole := story(1))])
+    collected([(0, "exited", history(0), whole := history(1))])
     finished = whole.index('"finish"}') + len('"finish"}')
     for length in range(0, finished, 23):
         (tmp_path / "runs/launch-0/attempt-1/rank-1.jsonl").write_text(whole[:length])
@@ -75,14 +78,14 @@ def test_a_file_cut_anywhere_passes_only_what_it_holds_whole(collected, tmp_path
         "",
         "\0" * 99,
         "[]\n",
-        story(1).replace("PASS", "OK"),
-        story(1, first=1),
-        story(1, outside=True).replace('"status"', '"x"'),
+        history(1).replace("PASS", "OK"),
+        history(1, first=1),
+        history(1, outside=True).replace('"status"', '"x"'),
     ],
     ids=["empty", "zeros", "not records", "unknown status", "out of turn", "not in the group"],
 )
 def test_no_pass_without_every_rank(collected, second):
-    assert "PASS" not in statuses(collected([(0, "exited", story(0), second)]))
+    assert "PASS" not in statuses(collected([(0, "exited", history(0), second)]))
 
 
 def test_a_launch_that_never_started_has_its_rows(collected):
@@ -93,11 +96,11 @@ def test_a_launch_that_never_started_has_its_rows(collected):
 @pytest.mark.parametrize(
     ("files", "nodes", "told"),
     [
-        ((story(0, size=1), story(1, size=1)), 1, "each process started alone"),
-        ((story(0) + story(0), story(1)), 1, "several processes started as rank 0"),
-        ((story(1), story(0)), 1, "disagree on the number of ranks 0 and 1"),
-        ((story(0), story(1)), 2, "1 rank on each of 2 nodes, but there were 2 on a"),
-        ((story(0), story(1, host="b")), 1, "1 on a and 1 on b"),
+        ((history(0, size=1), history(1, size=1)), 1, "each process started alone"),
+        ((history(0) + history(0), history(1)), 1, "several processes started as rank 0"),
+        ((history(1), history(0)), 1, "disagree on the number of ranks 0 and 1"),
+        ((history(0), history(1)), 2, "1 rank on each of 2 nodes, but there were 2 on a"),
+        ((history(0), history(1, host="b")), 1, "1 on a and 1 on b"),
     ],
     ids=["alone", "doubled", "renumbered", "one host", "two hosts"],
 )
@@ -110,40 +113,40 @@ def test_a_wrong_world_fails_every_case(collected, files, nodes, told):
 def test_the_rank_that_died_is_blamed_not_those_that_missed_it(collected):
     missed = ({"event": "error", "message": "Connection closed by peer", "timeout": False, "at": 1}, EXIT | {"code": 1})
     died = (EXIT | {"code": -9, "phase": "all_reduce"},)
-    results = collected([(0, "exited", story(0, 1, end=missed), story(1, 1, end=died))])
+    results = collected([(0, "exited", history(0, 1, end=missed), history(1, 1, end=died))])
     assert statuses(results) == ["PASS", "CRASH", "NOT_RUN"]
     assert results.cases["reason"][1] == "rank 1 on a died of SIGKILL during all_reduce"
 
 
 def test_a_rank_that_raised_is_blamed_not_those_killed_after_it(collected):
     raised = ({"event": "error", "message": "ValueError: no", "timeout": False, "at": 1}, EXIT | {"code": 1})
-    results = collected([(0, "exited", story(0, 0, end=()), story(1, 0, end=raised))])
+    results = collected([(0, "exited", history(0, 0, end=()), history(1, 0, end=raised))])
     assert results.cases["reason"][0] == "rank 1 on a raised ValueError: no"
 
 
 def test_a_rank_that_does_not_answer_the_halt_is_lost_not_hung(collected):
-    results = collected([(0, "stalled", story(0, 0, end=stuck(True, 1)), story(1, 0, host="b", end=()))], nodes=2)
+    results = collected([(0, "stalled", history(0, 0, end=stuck(True, 1)), history(1, 0, host="b", end=()))], nodes=2)
     assert (statuses(results)[0], results.cases["blamed_ranks"][0]) == ("CRASH", "1")
 
 
 def test_a_librarys_own_timeout_is_a_hang(collected):
     timeout = {"event": "error", "message": "Timed out", "timeout": True, "at": 1}
-    files = story(0, 0, end=(timeout, *stuck(True, 2))), story(1, 0, end=stuck(False, 1))
+    files = history(0, 0, end=(timeout, *stuck(True, 2))), history(1, 0, end=stuck(False, 1))
     results = collected([(0, "exited", *files)])
     assert statuses(results)[0] == "HANG"
     assert "rank 1 on a did not arrive at all_reduce" in results.cases["reason"][0]
 
 
 def test_a_killed_launch_crashes_until_it_is_carried_on(collected, tmp_path):
-    killed = (0, None, story(0, 1, end=()), story(1, 2, end=()))
-    results = collected([killed], [killed, (1, "exited", story(0, first=1), story(1, first=1))])
+    killed = (0, None, history(0, 1, end=()), history(1, 2, end=()))
+    results = collected([killed], [killed, (1, "exited", history(0, first=1), history(1, first=1))])
     assert statuses(results) == ["PASS", "CRASH", "NOT_RUN"]
     assert results.cases["reason"][1].endswith("(1 of 2 repeats)")
 
 
 def test_a_later_pass_never_erases_a_failure(collected):
-    bad = story(1, status="FAIL", wrong=4, failures=2, failed=[3, 7], cause="stale data", reason="4 wrong")
-    results = collected([(0, "exited", story(0), bad)], [(0, "exited", story(0), story(1))])
+    bad = history(1, status="FAIL", wrong=4, failures=2, failed=[3, 7], cause="stale data", reason="4 wrong")
+    results = collected([(0, "exited", history(0), bad)], [(0, "exited", history(0), history(1))])
     assert statuses(results) == ["FAIL"] * 3
     assert (results.cases["wrong"][0], results.cases["failure_rate"][0]) == (4, 2 / 40)
     assert results.cases["time_us"].isna().all()
@@ -151,11 +154,13 @@ def test_a_later_pass_never_erases_a_failure(collected):
 
 
 def test_repeats_give_the_median_time_and_a_sample_each(collected):
-    results = collected(*([(0, "exited", story(0, slowest_us=us), story(1, slowest_us=us))] for us in (1.0, 9.0, 2.0)))
+    results = collected(
+        *([(0, "exited", history(0, slowest_us=us), history(1, slowest_us=us))] for us in (1.0, 9.0, 2.0))
+    )
     assert (list(results.cases["time_us"]), len(results.samples), len(results.ranks)) == ([2.0] * 3, 9, 6)
 
 
 def test_ranks_of_an_all_reduce_must_agree_bit_for_bit(collected):
-    results = collected([(0, "exited", story(0, digest="a"), story(1, digest="b"))])
+    results = collected([(0, "exited", history(0, digest="a"), history(1, digest="b"))])
     assert set(zip(statuses(results), results.cases["cause"], strict=True)) == {("FAIL", "ranks disagree")}
     assert list(results.ranks["status"][:2]) == ["PASS", "FAIL"]

@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 
 from benchmarks.gpu_ranks import run_launch
+from rankproof.model.work import Cases
 from rankproof.plan.config import Config
 from rankproof.plan.launches import make_plan
 from rankproof.toolchain.build import build
@@ -37,7 +38,7 @@ def run_suites(backend, library, ranks, suites, folder, *, as_processes=False):
     launches = make_plan(config, {backend: [SOC]}).launches
     cases = tuple(dict.fromkeys(case for launch in launches for case in launch.cases))
     libraries = {"check": str(build("check")), backend: str(library)}
-    return run_launch(replace(launches[0], cases=cases, libraries=libraries), folder, as_processes=as_processes)
+    return run_launch(replace(launches[0], work=Cases(cases), libraries=libraries), folder, as_processes=as_processes)
 
 
 def not_passed(outcomes):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rankproof.launch.environment import launcher_environment, recordable, with_setup
-from rankproof.launch.launchers import LAUNCHERS, Start, launcher_name
+from rankproof.launch.launchers import LAUNCHERS, Start
 from rankproof.launch.slurm import Allocation
 from rankproof.launch.starting import command_for
 from rankproof.model.errors import MissingToolError
@@ -17,7 +17,7 @@ JOB = Allocation("7", ("a", "b"))
 
 def words(backend="mpi", kind="MPICH", launcher="auto"):
     launch = Launch("s", backend, 4, placement=Placement(2, launcher=launcher), stack=Stack("mpiexec", mpi_kind=kind))
-    return " ".join(LAUNCHERS[launcher_name(launch)](Start(launch, 2, JOB, JOB.hosts, ("a", 999))))
+    return " ".join(LAUNCHERS[launch.launcher](Start(launch, 2, JOB, JOB.hosts, ("a", 999))))
 
 
 def test_mpiexec_is_told_its_hosts():

@@ -17,7 +17,7 @@ _OPEN = """
 import json, sys
 from pathlib import Path
 from rankproof.model.machine import file_signature
-from rankproof.pipeline.opening import open_run
+from rankproof.pipeline.results_folder import open_run
 from rankproof.pipeline.request import Request
 
 folder = Path(sys.argv[1])

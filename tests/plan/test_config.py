@@ -2,9 +2,10 @@
 
 import pytest
 
+from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
 from rankproof.model.paths import CONFIGS
-from rankproof.plan.loader import dump_config, load_config
+from rankproof.plan.loader import load_config
 from tests.support import rankproof
 
 CLEAN = "suites:\n  - name: a\n    collectives: [all_reduce]\n    sizes: [67108864]\n    dtypes: [float32]\n"

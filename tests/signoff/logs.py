@@ -1,6 +1,6 @@
 """Logs in each tool's layout, with made-up figures."""
 
-from rankproof.analysis.logs import import_logs
+from rankproof.analysis.importing import import_logs
 
 NEW_COLUMNS = "size count type redop root time algbw busbw #wrong time algbw busbw #wrong"
 OLD_COLUMNS = "size count type redop time algbw busbw error time algbw busbw error"

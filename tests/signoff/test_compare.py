@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from benchmarks.comparison import ALARMS, CASES, INDEPENDENT, NOISES, synthetic_run, trial
-from rankproof.analysis.compare import compare, require_same_hardware
-from rankproof.analysis.floors import apply_floors
+from rankproof.analysis.comparing.compare import compare, require_same_hardware
+from rankproof.analysis.judging.floors import apply_floors
+from rankproof.analysis.judging.verdict import decide
 from rankproof.analysis.rows import records
-from rankproof.analysis.verdict import decide
 from rankproof.model.errors import UsageError
 from tests.signoff.logs import imported, nccl_log, nccl_row, osu_log
 from tests.support.reports import fail, results_of, sweep

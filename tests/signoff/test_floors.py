@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from rankproof.analysis.floors import apply_floors
-from rankproof.analysis.verdict import decide
+from rankproof.analysis.judging.floors import apply_floors
+from rankproof.analysis.judging.verdict import decide
 from rankproof.report import write_reports
 from tests.support.reports import fail, results_of, sweep
 

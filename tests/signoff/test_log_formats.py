@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankproof.analysis.logs.cases import case_rows
-from rankproof.analysis.logs.reader import read_log
+from rankproof.analysis.importing.cases import case_rows
+from rankproof.analysis.importing.reader import read_log
+from rankproof.analysis.judging.verdict import decide
 from rankproof.analysis.rows import records
-from rankproof.analysis.verdict import decide
 from rankproof.model.errors import UsageError
 from tests.signoff.logs import OLD_COLUMNS, hccl_log, imb_log, imported, nccl_log, nccl_row, osu_log, pto_log
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from rankproof.analysis.logs import import_logs
+from rankproof.analysis.importing import import_logs
+from rankproof.analysis.judging.stragglers import link_times, slow_links, slow_ranks
 from rankproof.analysis.results import read_results, write_results
-from rankproof.analysis.stragglers import link_times, slow_links, slow_ranks
 from rankproof.model.machine import usable_cores
 from tests.signoff.logs import imb_log, imported
 from tests.support import FETCHED, require

@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from rankproof.analysis.logs import import_logs
-from rankproof.analysis.logs.printed import collective_name
+from rankproof.analysis.importing import import_logs
+from rankproof.analysis.importing.printed import collective_name
 from tests.support import SHARED, require
 
 LOGS = SHARED / "logs"

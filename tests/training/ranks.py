@@ -16,6 +16,7 @@ from rankproof.backends.base import Context
 from rankproof.backends.torch_world import GlooWorld
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Fault, Launch
+from rankproof.model.work import Training
 from rankproof.plan.training import TrainingJob
 from rankproof.training import Tester
 from rankproof.worker.progress import Progress
@@ -23,7 +24,7 @@ from rankproof.worker.training import train
 from tests.training.test_trainer import die_in_epoch, line_trainer, transe_trainer
 
 [SETTINGS] = TrainingJob(epochs=4, valid_interval=2, save_interval=2, batch_size=700).runs(0)
-LAUNCH = Launch("t", "gloo", 3, training=SETTINGS)
+LAUNCH = Launch("t", "gloo", 3, work=Training(SETTINGS))
 ALL_REDUCE, ALL_GATHER = dist.all_reduce, distributed.all_gather_unknown
 
 
@@ -66,8 +67,12 @@ def validated():
         return train(replace(LAUNCH, **changes), context, Progress(), Path(name))
 
     records = {"clean": run("clean")}
-    records["short batch"] = run("short", training=SETTINGS | {"batch_size": 3491})  # then one triple, on three ranks
-    records["diverging"] = run("diverging", training=SETTINGS | {"lr": 1e6, "opt_method": "sgd", "regul_rate": 1e6})
+    records["short batch"] = run(
+        "short", work=Training(SETTINGS | {"batch_size": 3491})
+    )  # then one triple, on three ranks
+    records["diverging"] = run(
+        "diverging", work=Training(SETTINGS | {"lr": 1e6, "opt_method": "sgd", "regul_rate": 1e6})
+    )
     for fault in ("drop_rank", "sum_not_mean"):
         records[fault] = run(fault, inject=Fault(fault, 1))
     with faulty_all_reduce(spoil_at=13):

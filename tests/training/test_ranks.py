@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from rankproof.analysis.training import TOLERANCE, training_tables
+from rankproof.analysis.collecting.training import TOLERANCE, training_tables
+from rankproof.model.work import Training
 from rankproof.training import load_checkpoint
 from tests.training.ranks import LAUNCH, SETTINGS
 from tests.training.test_trainer import transe_trainer
@@ -33,7 +34,7 @@ def judge(ranks):
     def row(scenario, **settings):
         records = {rank: results["validated"][scenario] for rank, results in enumerate(ranks)}
         outcome = SimpleNamespace(status="PASS", reason="", ranks=records)
-        launch = replace(LAUNCH, training=SETTINGS | settings)
+        launch = replace(LAUNCH, work=Training(SETTINGS | settings))
         evidence = SimpleNamespace(launch=launch, log="", oversubscribed=False, outcomes={"training": outcome})
         return training_tables([evidence])[0].iloc[0]
 

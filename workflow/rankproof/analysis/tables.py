@@ -42,6 +42,10 @@ CASES = {
     "nodes": WHOLE,
     "mpi": TEXT,
     "environment": TEXT,
+    "pacing": TEXT,
+    "thread_level": TEXT,
+    "timer_revision": WHOLE,  # times of different revisions were not taken alike; empty in the first release
+    "checked_share": REAL,  # of all calls, the timed ones included
     "timer": TEXT,  # native, python (the time includes a Python call) or tool (an imported time)
     "emulated": TEXT,  # what rankproof did in the library's stead
     "repeats": WHOLE,
@@ -131,7 +135,7 @@ COMPARISON = {
     "change_high": REAL,
     **{name: CASES[name] for name in ("soc", "simulated", "injected", "root", "in_place", "group", "offset")},
     **{name: CASES[name] for name in ("strided", "shares", "buffers", "data", "pairing", "nodes")},
-    **{name: CASES[name] for name in ("mpi", "environment")},
+    **{name: CASES[name] for name in ("mpi", "environment", "pacing", "thread_level")},
 }
 
 _EMPTY = {TEXT: "", FLAG: False}

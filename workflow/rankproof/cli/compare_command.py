@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from rankproof.analysis.compare import DEFAULT_THRESHOLD, compare
+from rankproof.analysis.comparing.compare import DEFAULT_THRESHOLD, compare
 from rankproof.analysis.results import Results, read_results
 from rankproof.cli.derived_folder import check_folder, write_folder
 from rankproof.pipeline.terminal import print_summary

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from rankproof.analysis.attempts import read_end
+from rankproof.evidence.attempts import read_end
 from rankproof.launch.mpis import embedded_mpi
 from rankproof.launch.starting import command_for
 from rankproof.launch.watch import Cancellation, run_attempt
@@ -16,6 +16,7 @@ from rankproof.model.demo import ALGORITHMS, COUNT, received_file, sent_by
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Effort, Launch, Stack
 from rankproof.model.records import LAUNCHER_LOG, Ending, log_tail
+from rankproof.model.work import Demo
 from rankproof.toolchain.ascend import engine
 from rankproof.toolchain.build import build
 from rankproof.toolchain.socs import FAMILIES, resolve
@@ -66,7 +67,7 @@ def _run_ranks(spec: BackendSpec, library: Path, ranks: int, folder: Path) -> bo
         "demo",
         spec.name,
         ranks,
-        command=(sys.executable, "-P", "-m", "mpi4py", "-m", "rankproof.worker.demo", str(library), str(folder)),
+        work=Demo(str(library)),
         effort=Effort(_TIMEOUT_S),
         stack=Stack(mpi.mpiexec, mpi.library, mpi.kind),
     )

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from rankproof.analysis.logs import import_logs
-from rankproof.analysis.logs.printed import collective_name
+from rankproof.analysis.importing import import_logs
+from rankproof.analysis.importing.printed import collective_name
 from rankproof.cli.derived_folder import check_folder, write_folder
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.status import Status

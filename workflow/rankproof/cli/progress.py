@@ -8,18 +8,22 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from rankproof.analysis.phrases import counted
 from rankproof.model.launch import Launch
+from rankproof.model.phrases import counted
 from rankproof.model.plan import RUNS
 from rankproof.model.records import attempt_folders, records_file
-from rankproof.pipeline.opening import Run, is_done
+from rankproof.model.work import Training
+from rankproof.pipeline.results_folder import Run, is_done
 
 _LOOK_S = 1.0  # looking takes time from the ranks
 
 
 def describe(launch: Launch) -> str:
     axes = [launch.backend, counted(launch.ranks, "rank"), launch.mpi, launch.environment]
-    axes += [launch.soc * (launch.soc != "host"), (launch.training or {}).get("trial", "")]
+    axes += [
+        launch.soc * (launch.soc != "host"),
+        launch.work.settings["trial"] if isinstance(launch.work, Training) else "",
+    ]
     axes += [counted(launch.placement.nodes, "node")] * (launch.placement.nodes > 1)
     axes += [f"repeat {launch.repeat + 1}"] * bool(launch.repeat)
     return f"{launch.suite}: {', '.join(filter(None, axes))}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from rankproof.analysis.collect import collect
+from rankproof.analysis.collecting.collect import collect
 from rankproof.analysis.results import read_results, write_results
 from rankproof.model.plan import PLAN_FILE, RUNS
 from rankproof.pipeline.terminal import print_summary

@@ -10,8 +10,8 @@ from rankproof.cli.progress import showing_progress
 from rankproof.model.plan import ERRORS, RUNS
 from rankproof.model.records import DONE_FILE, log_tail
 from rankproof.pipeline.driver import DEFAULT_ARGUMENTS, LOG_FILE, run_snakemake
-from rankproof.pipeline.opening import Run, is_done, open_run
 from rankproof.pipeline.request import Request, read_snakemake_arguments
+from rankproof.pipeline.results_folder import Run, is_done, open_run
 from rankproof.pipeline.stages import conclude
 from rankproof.pipeline.terminal import print_age, print_outcome
 

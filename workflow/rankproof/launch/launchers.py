@@ -28,18 +28,6 @@ class Start:
         return self.per_node * self.launch.placement.nodes
 
 
-def launcher_name(launch: Launch) -> str:
-    asked, world = launch.placement.launcher, BACKENDS[launch.backend].world
-    if not isinstance(asked, str):
-        return "template"
-    if world == "threads":
-        return "single"
-    # One suite may name backends of both kinds, and torchrun cannot start MPI ranks.
-    if asked == "auto" or (asked == "torchrun" and world == "mpi"):
-        return "torchrun" if world == "torch" and not launch.command else "mpiexec"
-    return asked
-
-
 def _mpiexec(start: Start) -> list[str]:
     stack, hosts = start.launch.stack, start.hosts
     words = [stack.mpiexec, "-n", str(start.processes)]
@@ -60,7 +48,7 @@ def _srun(start: Start) -> list[str]:
     assert start.allocation
     # Without the right --mpi, every task starts as a world of one, and srun reports success.
     protocol = "pmix" if start.launch.stack.mpi_kind == OPEN_MPI else "pmi2"
-    is_torch = BACKENDS[start.launch.backend].world == "torch" and not start.launch.command
+    is_torch = BACKENDS[start.launch.backend].world == "torch" and start.launch.keeps_records
     return [*start.allocation.srun(start.hosts, start.per_node), f"--mpi={'none' if is_torch else protocol}"]
 
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankproof.launch.environment import launcher_environment, own_variables, with_setup, with_variables
-from rankproof.launch.launchers import LAUNCHERS, Start, launcher_name
+from rankproof.launch.launchers import LAUNCHERS, Start
 from rankproof.launch.mpis import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.launch.slurm import Allocation
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Launch
 from rankproof.model.machine import usable_cores
+from rankproof.model.work import Command, Demo, Work
 
 # An MPI that spins while it waits keeps the rank it waits for off the core.
 _YIELDING = {
@@ -26,15 +27,15 @@ _YIELDING = {
 _PRINT_FREE_PORT = "import socket; print(socket.create_server(('', 0)).getsockname()[1])"
 
 
-class Command(NamedTuple):
+class Invocation(NamedTuple):
     words: list[str]
     environment: dict[str, str]
     processes: int
     oversubscribed: bool
 
 
-def require_room(launch: Launch, allocation: Allocation | None) -> None:
-    nodes, launcher = launch.placement.nodes, launcher_name(launch)
+def require_nodes(launch: Launch, allocation: Allocation | None) -> None:
+    nodes, launcher = launch.placement.nodes, launch.launcher
     if allocation and nodes > len(allocation.hosts):
         raise MissingToolError(f"{launch.suite} needs {nodes} nodes, and this allocation has {len(allocation.hosts)}")
     if not allocation and (launcher == "srun" or (nodes > 1 and launcher != "template")):
@@ -48,14 +49,14 @@ def hosts_of(launch: Launch, allocation: Allocation | None) -> tuple[str, ...]:
     return allocation.hosts[: launch.placement.nodes] if allocation else (socket.gethostname(),)
 
 
-def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) -> Command:
-    require_room(launch, allocation)
-    launcher, hosts = launcher_name(launch), hosts_of(launch, allocation)
+def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) -> Invocation:
+    require_nodes(launch, allocation)
+    launcher, hosts = launch.launcher, hosts_of(launch, allocation)
     if allocation and allocation.is_here(hosts) and launcher not in ("srun", "template"):
         allocation = None
     per_node = launch.local_ranks + bool(launch.inject and launch.inject.fault == "wrong_world")
     oversubscribed = per_node > (launch.placement.cores if allocation else usable_cores())
-    start = Start(launch, per_node, allocation, hosts, bind=bool(launch.command) and not oversubscribed)
+    start = Start(launch, per_node, allocation, hosts, bind=not launch.keeps_records and not oversubscribed)
 
     environment = launcher_environment(through_slurm=bool(allocation))
     environment |= allocation.variables(per_node) if allocation else {}
@@ -72,9 +73,19 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
         if launcher != "torchrun":
             address, port = start.master
             variables |= {"MASTER_ADDR": address, "MASTER_PORT": str(port), "WORLD_SIZE": str(start.processes)}
-    rank = launch.command or (sys.executable, "-P", "-m", "rankproof.worker", str(attempt.absolute()))
+    rank = _rank_command(launch.work, attempt)
     words = [*LAUNCHERS[launcher](start), *with_variables(variables | stack.variables, rank)]
-    return Command(with_setup(stack, words), environment, start.processes, oversubscribed)
+    return Invocation(with_setup(stack, words), environment, start.processes, oversubscribed)
+
+
+def _rank_command(work: Work, attempt: Path) -> tuple[str, ...]:
+    python, folder = (sys.executable, "-P", "-m"), str(attempt.absolute())
+    match work:
+        case Command(words):
+            return words
+        case Demo(library):
+            return (*python, "mpi4py", "-m", "rankproof.worker.demo", library, folder)
+    return (*python, "rankproof.worker", folder)
 
 
 def _meeting_point(start: Start) -> tuple[str, int]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rankproof.analysis.attempts import Attempt, read_attempt
+from rankproof.evidence.attempts import Attempt, read_attempt
 from rankproof.launch.slurm import current_allocation
 from rankproof.launch.starting import command_for, hosts_of
 from rankproof.launch.watch import Cancellation, run_attempt
@@ -37,16 +37,18 @@ def supervise(launch: Launch, folder: Path) -> bool:
             run_attempt(launch, attempt, attempts[-1].next_task if attempts else 0, command, cancellation)
             if cancellation.ending:
                 return False
-            if launch.command:
+            if not launch.keeps_records:
                 break
             attempts.append(read_attempt(launch, attempt))
-    started = launch.command or any(attempt.got_going for attempt in attempts)
+    started = not launch.keeps_records or any(attempt.got_going for attempt in attempts)
     write_text(folder / DONE_FILE, "" if started else NEVER_STARTED)
     return True
 
 
 def _earlier_attempts(launch: Launch, folder: Path) -> list[Attempt]:
-    attempts = [] if launch.command else [read_attempt(launch, attempt) for attempt in attempt_folders(folder)]
+    attempts = (
+        [] if not launch.keeps_records else [read_attempt(launch, attempt) for attempt in attempt_folders(folder)]
+    )
     if attempts and (attempts[-1].was_cut_off or not _is_over(launch, attempts)):
         return attempts
     # There is nothing to carry on from: someone has asked for the launch to be run again.

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from rankproof.analysis.stories import read_story
-from rankproof.launch.starting import Command
+from rankproof.evidence.rank_history import read_history
+from rankproof.launch.starting import Invocation
 from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
 from rankproof.model.machine import adopt_orphans, signal_when_orphaned
@@ -52,11 +52,13 @@ class Cancellation:
         return self._ending or (Ending.INTERRUPTED if os.getppid() != self._parent else None)
 
 
-def run_attempt(launch: Launch, attempt: Path, first_task: int, command: Command, cancellation: Cancellation) -> None:
+def run_attempt(
+    launch: Launch, attempt: Path, first_task: int, command: Invocation, cancellation: Cancellation
+) -> None:
     attempt.mkdir(exist_ok=True)
     # A network file system remembers for a while that a file was missing, so those that are polled exist at once.
     watched = [attempt / LAUNCHER_LOG]
-    if not launch.command:
+    if launch.keeps_records:
         watched = [records_file(attempt, rank) for rank in range(launch.ranks)]
     for path in (attempt / HALT_FILE, *watched):
         path.write_bytes(b"")
@@ -72,7 +74,7 @@ def _now() -> str:
 
 
 @contextmanager
-def _process_tree(command: Command, attempt: Path) -> Iterator[subprocess.Popen]:
+def _process_tree(command: Invocation, attempt: Path) -> Iterator[subprocess.Popen]:
     adopt_orphans()
     with (attempt / LAUNCHER_LOG).open("wb") as log:
         launcher = subprocess.Popen(
@@ -116,12 +118,12 @@ def _watch(
             return cancellation.ending or Ending.EXITED
         if written != (written := sum(map(_size, watched))):
             progressed = time.monotonic()
-            starting = starting and not (launch.command or read_story(attempt, 0, tasks)[0].entered)
-        if launch.command and written > MAX_LOG_BYTES:
+            starting = starting and not (not launch.keeps_records or read_history(attempt, 0, tasks)[0].entered)
+        if not launch.keeps_records and written > MAX_LOG_BYTES:
             return Ending.FLOODED
-        allowance_s = START_UP_S if starting and not launch.command else 0
+        allowance_s = START_UP_S if starting and launch.keeps_records else 0
         if time.monotonic() - progressed > max(launch.effort.timeout_s, allowance_s):
-            if not launch.command:
+            if launch.keeps_records:
                 _halt(launch, attempt, tasks)
             return Ending.STALLED
     return cancellation.ending
@@ -138,4 +140,4 @@ def _halt(launch: Launch, attempt: Path, tasks: tuple[str, ...]) -> None:
     deadline, silent = time.monotonic() + _ANSWER_S, list(range(launch.ranks))
     while silent and time.monotonic() < deadline:
         time.sleep(_POLL_S)
-        silent = [rank for rank in silent if not read_story(attempt, rank, tasks)[0].has_ended]
+        silent = [rank for rank in silent if not read_history(attempt, rank, tasks)[0].has_ended]

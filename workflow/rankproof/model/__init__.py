@@ -1,1 +1,1 @@
-"""What is tested and what is recorded. Standard library only, so that a bare rank can import it."""
+"""What is tested and what is recorded. It imports nothing slow, since every rank needs it."""

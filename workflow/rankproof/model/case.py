@@ -7,6 +7,9 @@ from typing import Any, Self
 from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.hashing import hash_value
 
+PACINGS = ("isolated", "back_to_back")
+THREAD_LEVELS = ("single", "funneled", "serialized", "multiple")
+
 
 @dataclass(frozen=True)
 class Case:
@@ -32,6 +35,8 @@ class Case:
     nodes: int = 1
     mpi: str = ""  # a named MPI installation; empty for the embedded one
     environment: str = ""  # a named set of environment variables
+    pacing: str = "isolated"
+    thread_level: str = "single"
 
     @cached_property
     def case_id(self) -> str:

@@ -1,11 +1,11 @@
 """A launch: one start of N ranks, and everything that decides its outcome."""
 
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import Any, Self
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
+from rankproof.model.work import Cases, Command, Training, Work, work_from_json, work_to_json
 
 
 @dataclass(frozen=True)
@@ -64,60 +64,80 @@ class Stack:
 
 @dataclass(frozen=True)
 class Launch:
-    """Its work is one of `cases`, `training` or `command`."""
-
     suite: str
     backend: str
     ranks: int
     soc: str = "host"
     repeat: int = 0
     seed: int = 0
-    cases: tuple[Case, ...] = ()
-    training: dict[str, Any] | None = None  # the settings of one training run
-    command: tuple[str, ...] = ()  # another tool's benchmark
+    work: Work = field(default_factory=Cases)
     mpi: str = ""
     environment: str = ""
+    thread_level: str = "single"  # that MPI is started with
     effort: Effort = Effort()
     placement: Placement = Placement()
     stack: Stack = field(default_factory=Stack)
     inject: Fault | None = None
     libraries: dict[str, str] = field(default_factory=dict)  # our built kernels: path by name
-    no_room: str = ""  # why the ranks cannot even start on these nodes
-    folder: str = ""  # under runs/; ends with a hash of all that could change the outcome
+    cannot_start: str = ""  # why the ranks cannot even start on these nodes
+    folder: str = ""  # of its study, under runs/; ends with a hash of all that could change the outcome
 
-    @cached_property
+    @property
+    def cases(self) -> tuple[Case, ...]:
+        return self.work.cases if isinstance(self.work, Cases) else ()
+
+    @property
     def task_ids(self) -> tuple[str, ...]:
         """What the ranks enter and leave, in order."""
-        if self.training is not None:
-            return ("training",)
-        return ("command",) if self.command else tuple(case.case_id for case in self.cases)
+        return self.work.task_ids
+
+    @property
+    def keeps_records(self) -> bool:
+        """Whether its ranks are our workers. Of any other, there is only the launcher's log."""
+        return isinstance(self.work, Cases | Training)
 
     @property
     def local_ranks(self) -> int:
         return self.ranks // self.placement.nodes
 
     @property
+    def launcher(self) -> str:
+        """The name of what starts the ranks."""
+        asked, world = self.placement.launcher, BACKENDS[self.backend].world
+        if not isinstance(asked, str):
+            return "template"
+        if world == "threads":
+            return "single"
+        # One suite may name backends of both kinds, and torchrun cannot start MPI ranks.
+        if asked == "auto" or (asked == "torchrun" and world == "mpi"):
+            return "torchrun" if world == "torch" and self.keeps_records else "mpiexec"
+        return asked
+
+    @property
     def why_skipped(self) -> str | None:
         """A launch that its backend cannot start stays in the plan, so that its work is reported."""
-        if self.command:
+        if isinstance(self.work, Command):
             return None
-        return self.no_room or BACKENDS[self.backend].why_not_launched(self.ranks, self.placement.nodes)
+        return self.cannot_start or BACKENDS[self.backend].why_not_launched(self.ranks, self.placement.nodes)
 
     def to_json(self) -> dict[str, Any]:
-        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "work"}
         parts = {name: values[name] and vars(values[name]) for name in ("effort", "placement", "stack", "inject")}
-        return values | parts | {"cases": [case.axes() for case in self.cases]}
+        values["no_room"] = values.pop("cannot_start")  # its name in format 1
+        return values | parts | work_to_json(self.work)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
+        own = {item.name: values[item.name] for item in fields(cls) if item.name in values}
         parts: dict[str, Any] = {
-            "cases": tuple(Case.from_axes(axes) for axes in values["cases"]),
+            "work": work_from_json(values),
             "effort": Effort(**values["effort"]),
             "placement": Placement(**_tuples(values["placement"])),
             "stack": Stack(**_tuples(values["stack"])),
             "inject": values["inject"] and Fault(**values["inject"]),
+            "cannot_start": values["no_room"],
         }
-        return cls(**_tuples(values) | parts)
+        return cls(**own | parts)
 
 
 def _tuples(values: dict[str, Any]) -> dict[str, Any]:

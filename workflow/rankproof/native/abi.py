@@ -70,5 +70,5 @@ class Span(Structure):
     _fields_ = (("source", c_int32), ("first", c_uint64), ("count", c_uint64))
 
 
-class Verdict(Structure):
+class CheckResult(Structure):
     _fields_ = (("wrong", c_uint64), ("first_bad", c_uint64), ("digest", c_uint64), ("worst_error", c_double))

@@ -24,7 +24,7 @@ class Checker:
             raise KernelError(f"{path} has interface version {version}, not {abi.ABI_VERSION}")
         arguments: list[type] = [POINTER(abi.Data), POINTER(abi.Span), c_void_p]
         self._c.rp_check_fill.argtypes = self._c.rp_check_poison.argtypes = arguments
-        self._c.rp_check_verify.argtypes = [*arguments, POINTER(abi.Verdict)]
+        self._c.rp_check_verify.argtypes = [*arguments, POINTER(abi.CheckResult)]
 
     def fill(self, data: abi.Data, span: abi.Span, address: int) -> None:
         self._check(self._c.rp_check_fill(data, span, address))
@@ -32,8 +32,8 @@ class Checker:
     def poison(self, data: abi.Data, span: abi.Span, address: int) -> None:
         self._check(self._c.rp_check_poison(data, span, address))
 
-    def verify(self, data: abi.Data, span: abi.Span, address: int) -> abi.Verdict:
-        verdict = abi.Verdict()
+    def verify(self, data: abi.Data, span: abi.Span, address: int) -> abi.CheckResult:
+        verdict = abi.CheckResult()
         self._check(self._c.rp_check_verify(data, span, address, verdict))
         return verdict
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.launch.environment import cluster_variables
-from rankproof.launch.launchers import launcher_name
 from rankproof.launch.mpis import embedded_mpi, lack_of_shm
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
@@ -16,6 +15,7 @@ from rankproof.model.hashing import hash_sources, hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.paths import PACKAGE, TEMPLATES
 from rankproof.model.plan import Plan
+from rankproof.model.work import Cases, Command, Training
 from rankproof.pipeline.request import Request
 from rankproof.pipeline.socs import choose_socs
 from rankproof.pipeline.survey import Answer, Site
@@ -38,7 +38,7 @@ def plan_run(request: Request, config: Config, site: Site, loaded: list[str]) ->
     groups: dict[str, list[int]] = defaultdict(list)
     for place, launch in enumerate(plan.launches):
         if not launch.why_skipped:
-            site.require_room(launch)
+            site.require_nodes(launch)
             where = launch.placement
             nodes = where.nodes if site.allocation else 1
             groups[repr([launch.stack, launch.mpi, nodes, where.partition, where.account, where.gpus])].append(place)
@@ -61,7 +61,7 @@ def _keep_cases(plan: Plan, wanted: list[str]) -> None:
     if absent := set(wanted) - known - {skipped.case.case_id for skipped in plan.skipped}:
         raise UsageError(f"the config has no case {', '.join(sorted(absent))}; cases.csv lists the ids")
     kept = ((launch, tuple(case for case in launch.cases if case.case_id in wanted)) for launch in plan.launches)
-    plan.launches = [replace(launch, cases=cases) for launch, cases in kept if cases]
+    plan.launches = [replace(launch, work=Cases(cases)) for launch, cases in kept if cases]
     plan.skipped = [skipped for skipped in plan.skipped if skipped.case.case_id in wanted]
 
 
@@ -75,7 +75,7 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
         first.placement,
         mpi=_mpi_question(launches),
         backends=needs,
-        programs=list(dict.fromkeys(launch.command[0] for launch in launches if launch.command)),
+        programs=list(dict.fromkeys(launch.work.words[0] for launch in launches if isinstance(launch.work, Command))),
         files=loaded,
         gloo_across_nodes=site.can_probe and any(map(_needs_gloo_across_nodes, launches)),
     )
@@ -88,7 +88,9 @@ def _probe(plan: Plan, places: list[int], site: Site, loaded: list[str]) -> list
         launch = replace(_with_findings(launch, answers[0], place), placement=site.sized(launch.placement, answers[0]))
         if BACKENDS[launch.backend].world == "mpi" and not launch.mpi:
             tightest = min(answers, key=lambda answer: answer["shm_bytes"])
-            launch = replace(launch, no_room=lack_of_shm(launch.local_ranks, tightest["host"], tightest["shm_bytes"]))
+            launch = replace(
+                launch, cannot_start=lack_of_shm(launch.local_ranks, tightest["host"], tightest["shm_bytes"])
+            )
         probed.append((replace(launch, folder=_folder_name(launch, found)), answers[0]))
     return probed
 
@@ -99,11 +101,11 @@ def _need(launch: Launch) -> tuple[str, str, int]:
 
 def _needs_gloo_across_nodes(launch: Launch) -> bool:
     """Gloo is the side channel of every torch backend."""
-    return BACKENDS[launch.backend].world == "torch" and launch.placement.nodes > 1 and not launch.command
+    return BACKENDS[launch.backend].world == "torch" and launch.placement.nodes > 1 and launch.keeps_records
 
 
 def _uses_mpi(launch: Launch) -> bool:
-    return BACKENDS[launch.backend].world == "mpi" or launcher_name(launch) == "mpiexec" or bool(launch.command)
+    return BACKENDS[launch.backend].world == "mpi" or launch.launcher == "mpiexec" or not launch.keeps_records
 
 
 def _mpi_question(launches: list[Launch]) -> Any:
@@ -112,28 +114,30 @@ def _mpi_question(launches: list[Launch]) -> Any:
         return None
     if not first.mpi:
         return "embedded"
-    needs_launcher = any(launcher_name(launch) == "mpiexec" for launch in launches)
+    needs_launcher = any(launch.launcher == "mpiexec" for launch in launches)
     return {"launcher": first.stack.mpiexec, "library": first.stack.mpi_library, "needs_launcher": needs_launcher}
 
 
 def _with_findings(launch: Launch, answer: Answer, place: int) -> Launch:
     stack, mpi = launch.stack, answer["mpi"]
     if _uses_mpi(launch):
-        clash = mpi["clash"] if launcher_name(launch) == "mpiexec" else ""
+        clash = mpi["clash"] if launch.launcher == "mpiexec" else ""
         stack = replace(stack, mpiexec=mpi["mpiexec"], mpi_library=mpi["library"], mpi_kind=mpi["kind"], clash=clash)
-    return replace(launch, stack=stack, libraries={} if launch.command else answer["backends"][place]["libraries"])
+    return replace(
+        launch, stack=stack, libraries={} if not launch.keeps_records else answer["backends"][place]["libraries"]
+    )
 
 
 def _under_test(launch: Launch, answer: Answer, place: int) -> list[object]:
     mpi_files = [answer["files"][answer["mpi"][name]] for name in ("mpiexec", "library")] if _uses_mpi(launch) else []
-    program = answer["programs"][launch.command[0]] if launch.command else ""
+    program = answer["programs"][launch.work.words[0]] if isinstance(launch.work, Command) else ""
     return [answer["environment"], answer["backends"][place]["versions"], mpi_files, program]
 
 
 def _folder_name(launch: Launch, found: object) -> str:
     parts = _SOURCES + _TORCH_SOURCES * (BACKENDS[launch.backend].world == "torch")
-    sources = [_hash_path(PACKAGE / part) for part in parts + _TRAINING_SOURCES * (launch.training is not None)]
-    if data := (launch.training or {}).get("data"):
+    sources = [_hash_path(PACKAGE / part) for part in parts + _TRAINING_SOURCES * (isinstance(launch.work, Training))]
+    if isinstance(launch.work, Training) and (data := launch.work.settings["data"]):
         sources.append(_hash_path(Path(data)))
     # A build's folder is named by its sources and compiler; where the cache lies changes nothing.
     builds = {name: Path(path).parent.name for name, path in launch.libraries.items()}

@@ -71,7 +71,7 @@ PROBES = (
 )
 
 
-class Verdict(NamedTuple):
+class ProbeResult(NamedTuple):
     name: str
     about: str
     found: str  # the status and cause
@@ -87,9 +87,9 @@ def is_selftest(plan: Plan) -> bool:
     return planted and {launch.suite for launch in plan.launches} <= {probe.name for probe in PROBES}
 
 
-def judge(results: Results) -> Iterator[Verdict]:
+def judge(results: Results) -> Iterator[ProbeResult]:
     rows = records(results.cases)
     for probe in PROBES:
         cases = [row for row in rows if row["suite"] == probe.name]
         found = ", ".join(dict.fromkeys(f"{case['status']} {case['cause']}".strip() for case in cases))
-        yield Verdict(probe.name, probe.about or CASE_FAULTS[probe.name], found, probe.objection(cases))
+        yield ProbeResult(probe.name, probe.about or CASE_FAULTS[probe.name], found, probe.objection(cases))

@@ -32,8 +32,8 @@ class Pipeline:
         self._builds = self.plan.builds()
 
     def _open(self, settings: Mapping[str, Any], files: list[Path]) -> Plan:
-        from rankproof.pipeline.opening import open_run
         from rankproof.pipeline.request import Request, read_snakemake_arguments
+        from rankproof.pipeline.results_folder import open_run
         from rankproof.pipeline.terminal import print_age, print_summary
 
         try:

@@ -30,7 +30,7 @@ def launch(out: Path, name: str) -> int:
 
 
 def collect(out: Path) -> int:
-    from rankproof.analysis.collect import collect
+    from rankproof.analysis.collecting.collect import collect
     from rankproof.analysis.results import write_results
 
     withdraw_summaries(out)

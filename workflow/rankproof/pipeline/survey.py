@@ -14,7 +14,7 @@ from typing import Any
 from rankproof.launch.environment import launcher_environment, submitting_environment, with_setup
 from rankproof.launch.probe import ANSWER_FILES, QUESTION_FILE
 from rankproof.launch.slurm import current_allocation
-from rankproof.launch.starting import require_room
+from rankproof.launch.starting import require_nodes
 from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Launch, Placement, Stack
 
@@ -71,10 +71,10 @@ class Site:
             *(f"--{option}={value}" for option, value in asked.items() if value),
         ]
 
-    def require_room(self, launch: Launch) -> None:
+    def require_nodes(self, launch: Launch) -> None:
         """Slurm takes a job that its partition can never hold, and keeps it waiting."""
         if not self.submits:
-            require_room(launch, self.allocation)
+            require_nodes(launch, self.allocation)
         elif 0 < (most := len(self._node_memories(launch.placement))) < (nodes := launch.placement.nodes):
             raise MissingToolError(f"{launch.suite} needs {nodes} nodes, and its partition has {most}")
 

@@ -23,6 +23,7 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
         "nodes": launch.placement.nodes,
         "mpi": launch.mpi,
         "environment": launch.environment,
+        "thread_level": launch.thread_level,
     }
     groups = [tuple(group) for group in suite.groups if max(group, default=0) < launch.ranks]
     for group, name in product(groups, suite.collectives):
@@ -42,6 +43,7 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
             "in_place": suite.in_place,
             "offset": suite.offsets,
             "strided": suite.strided,
+            "pacing": suite.pacing,
             "pairing": range(pairing_rounds(size)) if suite.pairwise else [None],
         }
         for dtype in suite.dtypes:

@@ -9,6 +9,7 @@ from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Effort, Launch, Placement, Stack
 from rankproof.model.plan import Plan, Skipped
+from rankproof.model.work import Cases, Command, Training
 from rankproof.plan.cases import cases_of, unused_settings, why_skipped
 from rankproof.plan.config import EMBEDDED, Config, MpiInstallation
 from rankproof.plan.job import Job
@@ -41,7 +42,7 @@ def launched_backends(job: Job) -> list[str]:
 def _add_training(plan: Plan, job: TrainingJob, launches: list[Launch], seed: int) -> None:
     runs = job.runs(seed)
     _check_launch_count(len(runs) * len(launches))
-    plan.launches += [replace(launch, training=settings) for settings in runs for launch in launches]
+    plan.launches += [replace(launch, work=Training(settings)) for settings in runs for launch in launches]
 
 
 def _check_launch_count(count: int) -> None:
@@ -55,7 +56,7 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> i
     runnable = []
     for launch in launches:
         if suite.command:
-            runnable.append(replace(launch, effort=effort, command=tuple(suite.command)))
+            runnable.append(replace(launch, effort=effort, work=Command(tuple(suite.command), suite.judge_by)))
             continue
         cases = list(dict.fromkeys(islice(cases_of(suite, launch), room - len(planned) + 1)))
         planned += cases
@@ -64,7 +65,7 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> i
         reasons = {case: why_skipped(case) for case in cases}
         plan.skipped += [Skipped(suite.name, case, reason) for case, reason in reasons.items() if reason]
         if kept := tuple(case for case, reason in reasons.items() if not reason):
-            runnable.append(replace(launch, effort=effort, cases=kept))
+            runnable.append(replace(launch, effort=effort, work=Cases(kept)))
     if not suite.command and (unused := list(unused_settings(suite, planned))):
         raise UsageError(f"suite {suite.name}: " + "; ".join(unused))
     _check_launch_count(len(runnable) * suite.repeats)
@@ -81,7 +82,9 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
         under_mpi = backend == "mpi" or (isinstance(job, Suite) and job.command)
         installations = (job.mpi or list(config.mpi) or [EMBEDDED]) if under_mpi else [EMBEDDED]
         environments = job.environments or list(config.environments) or [""]
-        for soc, mpi, environment, (ranks, nodes) in product(socs[backend], installations, environments, job.shapes()):
+        levels = job.thread_level if backend == "mpi" and isinstance(job, Suite) and not job.command else ["single"]
+        axes = product(socs[backend], installations, environments, levels, job.shapes())
+        for soc, mpi, environment, thread_level, (ranks, nodes) in axes:
             _check_launch_count(count := count + 1)
             site = config.mpi.get(mpi, MpiInstallation())
             variables = site.env | config.environments.get(environment, {})
@@ -97,6 +100,7 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
                 seed=config.seed,
                 mpi="" if mpi == EMBEDDED else mpi,
                 environment=environment,
+                thread_level=thread_level,
                 effort=Effort(job.timeout),
                 placement=Placement(nodes, gpus, job.partition, job.account, job.time, launcher),
                 stack=Stack(

@@ -1,6 +1,5 @@
 """Reading a config file, and saying what is wrong with it."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +43,6 @@ def parse_config(values: dict[str, Any], path: Path) -> Config:
     except ValidationError as error:
         problems = dict.fromkeys(_describe(problem) for problem in error.errors())
         raise UsageError("\n  ".join([f"{path} is not a valid config:", *list(problems)[:20]])) from None
-
-
-def dump_config(values: dict[str, Any]) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(values, text)
-    return text.getvalue()
 
 
 def _read(path: Path) -> dict[str, Any]:

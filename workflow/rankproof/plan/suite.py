@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.case import PACINGS, THREAD_LEVELS
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.dtypes import DATA_KINDS, DTYPE_ALIASES, DTYPES, OPS
 from rankproof.model.faults import CASE_FAULTS
@@ -101,8 +102,11 @@ class Suite(Job):
     shares: Annotated[Listed[Share], BeforeValidator(_one_or_many)] = ["ramp"]
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
     data: Listed[Annotated[str, choice("kind of data", DATA_KINDS)]] = ["exact"]
+    pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] = ["isolated"]
+    thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] = ["single"]
     pairwise: bool = False
     command: Annotated[list[str], BeforeValidator(split_command), Field(min_length=1)] | None = None
+    judge_by: Annotated[str, choice("way to judge a command", ("output", "exit_status"))] = "output"
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     iterations: Annotated[int, Field(ge=1, le=10**9)] | None = None
     soak: Seconds = 0.0

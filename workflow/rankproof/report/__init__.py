@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
-from rankproof.analysis.verdict import Verdict
 from rankproof.model.folder import write_text
 from rankproof.report.findings import gather_findings
 from rankproof.report.junit import junit_xml

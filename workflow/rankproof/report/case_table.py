@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rankproof.analysis.failures import FailureGroup
-from rankproof.analysis.phrases import AXES, describe_axes, rank_phrase
+from rankproof.analysis.judging.failures import FailureGroup
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, cells, label_rows
+from rankproof.model.phrases import AXES, describe_axes, rank_phrase
 from rankproof.model.status import FAILING
 from rankproof.report.evidence import log_link
 from rankproof.report.labels import stack_labels

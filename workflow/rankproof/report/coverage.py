@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from rankproof.analysis.phrases import axis_phrase, counted, listing
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, positions_by, records
+from rankproof.model.phrases import axis_phrase, counted, listing
 from rankproof.model.status import Status, worst
 from rankproof.report.labels import stack_labels
 

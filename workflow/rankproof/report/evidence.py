@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from rankproof.analysis.failures import FailureGroup
-from rankproof.analysis.phrases import counted
+from rankproof.analysis.judging.failures import FailureGroup
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
+from rankproof.model.phrases import counted
 from rankproof.model.records import log_tail
 from rankproof.model.status import FAILING
 from rankproof.report.changes import change_rows

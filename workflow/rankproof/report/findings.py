@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from rankproof.analysis.failures import FailureGroup, group_changes, group_failures
-from rankproof.analysis.phrases import counted, listing
+from rankproof.analysis.judging.failures import FailureGroup, group_changes, group_failures
+from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
+from rankproof.analysis.judging.verdict import Verdict, decide
 from rankproof.analysis.results import Results
-from rankproof.analysis.stragglers import Suspect, slow_links, slow_ranks
-from rankproof.analysis.verdict import Verdict, decide
+from rankproof.model.phrases import counted, listing
 from rankproof.model.status import Status
 from rankproof.report.text import percent
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from rankproof.analysis.phrases import AXES, describe_axes
 from rankproof.analysis.rows import Row, label_rows, records
+from rankproof.model.phrases import AXES, describe_axes
 from rankproof.model.status import Status
 from rankproof.report.labels import SERIES_AXES, series_label
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rankproof.analysis.phrases import describe_axes
+from rankproof.analysis.judging.stragglers import Suspect, link_times
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import cells, label_rows, positions_by, records
-from rankproof.analysis.stragglers import Suspect, link_times
+from rankproof.model.phrases import describe_axes
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, HeatMap, View
 from rankproof.report.headline import VIEW_AXES

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from rankproof.analysis.phrases import axis_phrase
+from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
-from rankproof.analysis.verdict import Verdict
+from rankproof.model.phrases import axis_phrase
 from rankproof.model.status import Status
 from rankproof.report.findings import failing_outcomes
 from rankproof.report.labels import case_labels, training_label

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from rankproof.analysis.phrases import AXES, describe_axes
 from rankproof.analysis.rows import Row, label_rows
+from rankproof.model.phrases import AXES, describe_axes
 from rankproof.model.units import format_size
 
 STACK_AXES = ("backend", "soc", "mpi", "environment", "simulated")

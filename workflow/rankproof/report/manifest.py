@@ -1,10 +1,6 @@
 """What was tested on what, from the manifest."""
 
 from collections import defaultdict
-from io import StringIO
-from typing import Any
-
-from ruamel.yaml import YAML
 
 from rankproof.analysis.results import Host, Manifest
 
@@ -16,10 +12,3 @@ def host_kinds(manifest: Manifest) -> list[tuple[list[str], Host]]:
         gigabytes = round(host["memory_bytes"] / 2**30)
         kinds[host["cpu"], host["cores"], gigabytes, host["kernel"], *host["devices"]].append(name)
     return [(names, manifest["hosts"][names[0]]) for names in kinds.values()]
-
-
-def config_text(config: dict[str, Any]) -> str:
-    yaml, text = YAML(typ="safe"), StringIO()
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump(config, text)
-    return text.getvalue()

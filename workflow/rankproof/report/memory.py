@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from rankproof.analysis.phrases import counted
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import label_rows, positions_by, records
+from rankproof.model.phrases import counted
 from rankproof.report.charts import Axis, Plot, Trace, View
 from rankproof.report.labels import labels_within_stack, stack_labels
 

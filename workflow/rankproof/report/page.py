@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
+from rankproof.model.config_text import dump_config
 from rankproof.report import changes, coverage
 from rankproof.report.assets import page_assets
 from rankproof.report.case_table import case_table
@@ -12,7 +13,7 @@ from rankproof.report.findings import Findings, leaks
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.heat_maps import link_views, rank_views
 from rankproof.report.labels import SYMBOLS, TONES, full_labels
-from rankproof.report.manifest import config_text, host_kinds
+from rankproof.report.manifest import host_kinds
 from rankproof.report.memory import memory_views
 from rankproof.report.speed import SpeedCharts
 from rankproof.report.templates import render
@@ -60,5 +61,5 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         leak_count=len(leaking),
         runs=runs,
         hosts=host_kinds(manifest),
-        config=config_text(manifest["config"]),
+        config=dump_config(manifest["config"]),
     )

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from rankproof.analysis.phrases import describe_axes
 from rankproof.analysis.rows import Row, label_rows, records
+from rankproof.model.phrases import describe_axes
 from rankproof.model.status import Status
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, Palette, Plot, Trace, View

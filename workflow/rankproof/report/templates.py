@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from rankproof.analysis.phrases import counted, listing, rank_phrase
 from rankproof.model.paths import TEMPLATES
+from rankproof.model.phrases import counted, listing, rank_phrase
 from rankproof.model.units import format_size
 from rankproof.report import text
 from rankproof.report.labels import SYMBOLS, TONES

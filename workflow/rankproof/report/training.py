@@ -5,8 +5,8 @@ from math import ceil
 
 import pandas as pd
 
-from rankproof.analysis.phrases import counted
 from rankproof.analysis.rows import Row, records
+from rankproof.model.phrases import counted
 from rankproof.report.charts import Axis, Plot, Trace, View
 from rankproof.report.labels import training_label
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
 from rankproof.model.records import BEGIN_FILE, LAUNCH_FILE
-from rankproof.worker.keeper import keep
+from rankproof.worker.monitor import monitor
 from rankproof.worker.progress import Progress
 
 # The innermost launcher first: srun's variables are also set around an mpiexec or a torchrun.
@@ -31,11 +31,11 @@ def main(attempt: Path) -> int:
     progress = {rank: Progress() for rank in ranks}
 
     def work() -> None:
-        from rankproof.worker.rank import run_ranks  # after the fork, so that the keeper stays small
+        from rankproof.worker.rank import run_ranks  # after the fork, so that the monitor stays small
 
         run_ranks(launch, attempt, begin["first_task"], progress)
 
-    return keep(attempt, progress, work)
+    return monitor(attempt, progress, work)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Where a rank is, in memory that its keeper can read even while the rank is stuck."""
+"""Where a rank is, in memory that its monitor can read even while the rank is stuck."""
 
 import mmap
 import struct

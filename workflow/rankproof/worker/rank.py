@@ -16,8 +16,9 @@ from rankproof.model.backends import BACKENDS
 from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
 from rankproof.model.records import LOADED_FILE, Record, Recorder, host_file, request_halt
+from rankproof.model.work import Training
 from rankproof.toolchain.hardware import describe_host
-from rankproof.worker.keeper import leave
+from rankproof.worker.monitor import leave
 from rankproof.worker.node import loaded_libraries, settle
 from rankproof.worker.progress import Progress
 from rankproof.worker.session import Session
@@ -100,7 +101,7 @@ class Rank:
             )
             self._note_libraries()
 
-        if launch.training is not None:
+        if isinstance(launch.work, Training):
             from rankproof.worker.training import train
 
             ready(False, backend.describe())

@@ -16,9 +16,9 @@ from rankproof.native.kernels import KernelMemoryError, UnsupportedError
 from rankproof.worker.arena import Arena
 from rankproof.worker.faults import sabotage
 from rankproof.worker.memory import LARGE_BYTES, Account, Gauge, Reading, added
+from rankproof.worker.memory_limits import why_too_large
 from rankproof.worker.node import Node
 from rankproof.worker.progress import Progress
-from rankproof.worker.room import lack_of_room
 from rankproof.worker.timing import time_case
 from rankproof.worker.trial import Examiner, Trial
 from rankproof.worker.watched import WatchedOperation
@@ -96,7 +96,7 @@ class Session:
         if not self._examiner.checker.sees_dropped_rank(make_data(case.dtype, case.op, world.size)):
             return f"on {world.size} ranks every {case.dtype} avg that does not overflow is 0, so it proves nothing"
         if size_bytes >= LARGE_BYTES:
-            return lack_of_room(case, size_bytes, self._backend, world, self._node.name)
+            return why_too_large(case, size_bytes, self._backend, world, self._node.name)
         return None
 
     def _try(self, binding: Binding, arena: Arena, group: _Group, account: Account) -> Record:

@@ -1,4 +1,4 @@
-"""A rank's part of a training run. It only gathers evidence: analysis/training.py judges it."""
+"""A rank's part of a training run. It only gathers evidence: analysis/collecting/training.py judges it."""
 
 import os
 from pathlib import Path
@@ -15,6 +15,7 @@ from rankproof.model.errors import UsageError
 from rankproof.model.launch import Fault, Launch
 from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.model.work import Training
 from rankproof.training.audit import Audit, AuditedTester, AuditedTrainer
 from rankproof.training.graph import generate_graph
 from rankproof.training.reading import read_graph
@@ -69,7 +70,8 @@ def train(launch: Launch, context: Context, progress: Progress, folder: Path) ->
 
 
 def _assemble(launch: Launch, context: Context, audit: Audit, folder: Path) -> _Trainer:
-    given = launch.training or {}
+    assert isinstance(launch.work, Training)
+    given = launch.work.settings
     graph = read_graph(given["data"]) if given["data"] else generate_graph()
     loader = TripleLoader(graph, given["batch_size"], given["neg_ent"], given["sampling"], launch.seed)
     # Rank 0 starts as a one-rank run does. The others start elsewhere, so that a lost broadcast shows.

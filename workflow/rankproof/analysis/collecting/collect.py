@@ -1,0 +1,120 @@
+"""From a results folder's plan and records to its tables. It follows the plan, so a missing record becomes a row."""
+
+import shlex
+import shutil
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from rankproof.analysis.collecting.case_tables import CaseTables
+from rankproof.analysis.collecting.commands import command_tables
+from rankproof.analysis.collecting.training import training_tables
+from rankproof.analysis.judging.floors import apply_floors
+from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, new_manifest, read_results
+from rankproof.evidence.task_results import Evidence, read_evidence
+from rankproof.model.plan import BASELINE, CONFIG_FILE, ERRORS, PLAN_FILE, RUNS, Plan
+from rankproof.model.status import FAILING
+from rankproof.model.work import Command, Training
+
+
+def collect(folder: Path) -> Results:
+    plan = Plan.read(folder / PLAN_FILE)
+    suites = CaseTables(folder)
+    runs = [suites.add_launch(launch) for launch in plan.launches if launch.cases]
+    for skipped in plan.skipped:
+        suites.add_skipped(skipped)
+    cases, ranks, samples = suites.tables()
+    trainings = [read_evidence(launch, folder) for launch in plan.launches if isinstance(launch.work, Training)]
+    manifest = _manifest(plan, folder, [*runs, *trainings])
+    cases["rerun"] = _rerun_commands(cases["suite"], folder) + " --case " + cases["case_id"]
+    if commands := [launch for launch in plan.launches if isinstance(launch.work, Command)]:
+        rows, times, notes = command_tables(commands, folder)
+        rows["rerun"] = _rerun_commands(rows["suite"], folder)
+        cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)
+        manifest["launches"] += notes
+    _add_environments(manifest, plan)
+    manifest["created"] = max((note["finished"] for note in manifest["launches"]), default="") or manifest["created"]
+
+    order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}
+    cases = cases.sort_values("suite", key=lambda names: names.map(order), kind="stable", ignore_index=True)
+    cases = apply_floors(cases, plan.config.get("floors", []))
+    if plan.only:  # the cases that a floor is meant for may have been left out
+        cases = cases[cases["suite"].isin(order)].copy()
+    training, curves = training_tables(trainings)
+    training["rerun"] = _rerun_commands(training["name"], folder)
+    for table in (cases, training):
+        table["rerun"] = table["rerun"].where(table["status"].isin(FAILING), "")
+    results = Results(manifest, cases, ranks, samples, training, curves)
+    return _against_baseline(results, folder) if plan.config.get("baseline") else results
+
+
+def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
+    manifest = new_manifest("run", datetime.now(UTC).isoformat(timespec="seconds"), plan.config)
+    libraries = {tuple(library.values()): library for run in runs for library in _libraries(run, plan.embedded_mpi)}
+    manifest["versions"], manifest["only"] = plan.versions, plan.only
+    # The nodes that the ranks had; a scheduler may have given the probe others.
+    manifest["hosts"] = {name: host for run in runs for name, host in run.hosts().items()} or plan.hosts
+    manifest["libraries"], manifest["not_found"] = list(libraries.values()), plan.not_found
+    manifest["launches"] = [_note(run) for run in runs if run.attempts]
+    manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
+    return manifest
+
+
+def _add_environments(manifest: Manifest, plan: Plan) -> None:
+    """What every launch had stands once; the rest stands with its launch."""
+    each = {f"{RUNS}/{folder}": set(variables.items()) for folder, variables in plan.environments.items()}
+    common = set.intersection(*each.values()) if each else set()
+    manifest["environment"] = dict(sorted(common))
+    for note in manifest["launches"]:
+        note["environment"] = dict(sorted(each.get(note["folder"], common) - common))
+
+
+def _libraries(run: Evidence, embedded_mpi: str) -> list[Library]:
+    return [
+        Library(
+            backend=run.launch.backend,
+            mpi=run.launch.mpi,
+            library=ready.get("library", ""),
+            path=ready.get("path", ""),
+            device=ready.get("device", ""),
+            embedded=run.launch.backend == "mpi" and (not run.launch.mpi or ready.get("path") == embedded_mpi),
+        )
+        for history in run.histories
+        if (ready := history.last.get("ready"))
+    ]
+
+
+def _note(run: Evidence) -> LaunchNote:
+    return LaunchNote(
+        folder=f"{RUNS}/{run.launch.folder}",
+        suite=run.launch.suite,
+        backend=run.launch.backend,
+        ranks=run.launch.ranks,
+        hosts=list(dict.fromkeys(history.host for history in run.histories if history.host)),
+        binding=[" ".join(map(str, history.last.get("ready", {}).get("cores", ()))) for history in run.histories],
+        finished=run.finished_at,
+    )
+
+
+def _rerun_commands(suites: pd.Series, folder: Path) -> pd.Series:
+    program = ["rankproof"] if shutil.which("rankproof") else [sys.executable, "-m", "rankproof"]
+    folder = folder.absolute()
+    start = shlex.join(
+        [*program, "run", "--config", str(folder / CONFIG_FILE), "--out", str(folder / "rerun"), "--fresh"]
+    )
+    return suites.map(lambda name: f"{start} --suite {shlex.quote(name)}").astype("str")
+
+
+def _against_baseline(results: Results, folder: Path) -> Results:
+    from rankproof.analysis.comparing.compare import compare  # it brings SciPy, which takes a second
+
+    config = results.manifest["config"]
+    return compare(
+        read_results(folder / BASELINE),
+        results,
+        old_folder=config["baseline"],
+        allow_other_hardware=config["allow_other_hardware"],
+        threshold=config["threshold"],
+    )

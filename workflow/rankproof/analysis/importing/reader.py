@@ -1,0 +1,109 @@
+"""From a log file to its runs: where each begins, which tool printed it, and whether it died."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from rankproof.analysis.importing.formats import FORMATS
+from rankproof.analysis.importing.printed import Format, Run, Table, quote
+from rankproof.model.errors import UsageError
+from rankproof.model.phrases import listing
+from rankproof.model.records import MAX_LOG_BYTES
+from rankproof.model.status import Status
+from rankproof.model.units import format_size
+
+MAX_RUNS = 10_000
+MAX_ROWS = 100_000
+
+_LONGEST_PREFIX = 200
+_ROW = re.compile(r"\n[ \t]*\d+[ \t|]+\d")
+_UNPRINTED = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\x00")
+
+# What tools, launchers, shells and schedulers print when a run dies. Searched one by one, which is far quicker.
+_DEATHS = [
+    re.compile(pattern, re.MULTILINE)
+    for patterns in (
+        (r"Test (?:\w+ )?(?:failure|timeout)", "interface return err", "This is an error in", r"\[FATAL\]"),
+        ("Process received signal", r"Caught signal \d", "exited on signal", "exited with non-zero status"),
+        ("Segmentation fault", "Bus error", r"\(core dumped\)", "terminate called", r"Killed(?:$|  )"),
+        ("BAD TERMINATION", "MPI_ABORT was invoked", "called MPI_Abort", "Fatal error in ", "error occurred in MPI"),
+        (r"srun: error: .{0,200}\btasks? \d", "CANCELLED AT", "oom[-_]kill", "job killed", "TERM_RUNLIMIT"),
+    )
+    for pattern in patterns
+]
+
+
+def read_log(path: Path) -> list[Run]:
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file")
+    if (size := path.stat().st_size) > MAX_LOG_BYTES:
+        raise UsageError(
+            f"{path} has {format_size(size)}, past the limit of {format_size(MAX_LOG_BYTES)} a log; "
+            "remove its debug lines, or split it"
+        )
+    # Logs come from terminals, with colours, and from web pages, with non-breaking spaces.
+    text = _UNPRINTED.sub("", path.read_text(encoding="utf-8-sig", errors="replace")).replace("\xa0", " ")
+    if not (starts := list(islice(_run_starts(text), MAX_RUNS + 1))):
+        known = listing([kind.name for kind in FORMATS], len(FORMATS))
+        problem = "is not a log that rankproof knows" if text.strip() else "is empty"
+        raise UsageError(f"{path} {problem}; it reads plain UTF-8 text from {known}")
+    if len(starts) > MAX_RUNS:
+        raise UsageError(f"{path} holds more than the limit of {MAX_RUNS:,} runs; split it")
+
+    ends = [start for start, _, _ in starts[1:]] + [len(text)]
+    runs, room = [], MAX_ROWS
+    for (start, prefix, kind), end in zip(starts, ends, strict=True):
+        bare = _without_prefix(text[start:end], prefix)
+        if (room := room - len(_ROW.findall(bare))) < 0:
+            raise UsageError(f"{path} holds more than the limit of {MAX_ROWS:,} rows; split it")
+        runs.append(_read_run(kind, bare, text[start:end]))
+    if death := _last_words(text[: starts[0][0]]):
+        unborn = Table(runs[0].tables[0].backend)
+        runs.insert(0, Run(runs[0].tool, [unborn], cut_short=f"a run died before its first line: {death}"))
+    return runs
+
+
+def _run_starts(text: str) -> Iterator[tuple[int, str, Format]]:
+    """Where each run's first line begins, and what a launcher or a logger put in front of that line."""
+    marks = sorted(
+        (match.start(), number, order)
+        for number, kind in enumerate(FORMATS)
+        for order, pattern in enumerate(filter(None, [*kind.openings, kind.recurring]))
+        for match in re.finditer(pattern, text, re.MULTILINE)
+    )
+    current, reached = None, 0
+    for position, number, order in marks:
+        if number != current or (order <= reached and order < len(FORMATS[number].openings)):
+            start = text.rfind("\n", 0, position) + 1
+            yield start, text[max(start, position - _LONGEST_PREFIX) : position], FORMATS[number]
+        current, reached = number, order
+
+
+def _read_run(kind: Format, bare: str, text: str) -> Run:
+    """Deaths are looked for in the `text` that still has its prefixes, since those name the host."""
+    run = kind.read(bare.split("\n"))
+    # A tool that finds wrong data exits with an error, and its launcher then says that it died.
+    found_wrong = run.failure or any(row.status == Status.FAIL for table in run.tables for row in table.rows)
+    if (run.cut_short or not found_wrong) and (death := _last_words(text)):
+        run.cut_short = death
+    return run
+
+
+def _without_prefix(text: str, prefix: str) -> str:
+    """Every line has a prefix like the first line's, but with other numbers: ranks, times and hosts."""
+    if not prefix:
+        return text
+    words = (re.sub(r"\d+", r"\\d+", re.escape(word)) for word in prefix.split())
+    pattern = r"[ \t]+".join(words)
+    text = re.sub(rf"(?m)^[ \t]*{pattern}(?:[ \t]+(?=#))?", "", text)
+    # mpirun tags each write, so a row that is printed in pieces has tags inside it.
+    return re.sub(rf"{pattern}(?= +[\dN])", "", text) if prefix.startswith("[") else text
+
+
+def _last_words(text: str) -> str:
+    """The first line that tells of a death."""
+    if not (places := [match.start() for death in _DEATHS if (match := death.search(text))]):
+        return ""
+    start = text.rfind("\n", 0, min(places)) + 1
+    return quote(text[max(start, min(places) - _LONGEST_PREFIX) :].partition("\n")[0])

@@ -1,0 +1,87 @@
+"""A rank's parent process: it records signs of life, where the rank was stuck, and how it died.
+
+A launcher reports none of that reliably, and a stuck or killed rank cannot report it itself.
+"""
+
+import faulthandler
+import os
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from rankproof.model.machine import signal_when_orphaned
+from rankproof.model.records import HALT_FILE, Recorder, log_file, log_tail
+from rankproof.worker.progress import Progress
+
+_POLL_S = 0.5
+_DUMP_SIGNAL = signal.SIGRTMIN + 3  # SIGUSR1 and SIGUSR2 belong to MPI launchers and schedulers
+_DUMP_S = 0.5
+_LINGER_S = 3.0  # stopping a rank at once would make its peers fail before they have said where they are
+_AWAITED = (signal.SIGCHLD, signal.SIGTERM)
+
+
+def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None]) -> int:
+    """Run `work`, which plays these ranks, in a child process, and return its exit status."""
+    recorders = {rank: Recorder(attempt, rank) for rank in ranks}
+    for recorder in recorders.values():
+        recorder.write("start", host=socket.gethostname(), pid=os.getpid())
+        recorder.flush()
+    stack_file = attempt / f"rank-{min(ranks)}.stack"
+    launcher = os.getppid()
+    signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    child = os.fork()
+    if not child:
+        _become_rank(log_file(attempt, min(ranks)), stack_file, work)
+
+    def record(event: str, **fields: object) -> None:
+        for rank, recorder in recorders.items():
+            recorder.write(event, **ranks[rank].position()._asdict(), **fields)
+            recorder.flush()
+
+    beats = 0
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        if os.getppid() != launcher:
+            return 1
+        if (attempt / HALT_FILE).read_bytes():
+            os.kill(child, _DUMP_SIGNAL)
+            time.sleep(_DUMP_S)
+            record("halt", stack=log_tail(stack_file))
+            stack_file.unlink(missing_ok=True)
+            time.sleep(_LINGER_S)
+            return 1
+        if beats != (beats := sum(progress.position().beats for progress in ranks.values())):
+            record("beat")
+        if (caught := signal.sigtimedwait(_AWAITED, _POLL_S)) and caught.si_signo == signal.SIGTERM:
+            record("stopped")
+            return 128 + signal.SIGTERM
+    code = os.waitstatus_to_exitcode(ended[1])
+    record("exit", code=code)
+    stack_file.unlink(missing_ok=True)
+    return code if code >= 0 else 128 - code
+
+
+def _become_rank(log: Path, stack_file: Path, work: Callable[[], None]) -> None:
+    signal_when_orphaned(signal.SIGKILL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
+    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    os.dup2(output, sys.stdout.fileno())
+    os.dup2(output, sys.stderr.fileno())
+    faulthandler.enable()
+    faulthandler.register(_DUMP_SIGNAL, os.open(stack_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666))
+    try:
+        work()
+    except BaseException:
+        traceback.print_exc()
+        leave(1)
+    leave(0)
+
+
+def leave(code: int) -> None:
+    """Exit without Python's clean-up, in which MPI would wait for ranks that are gone."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
