@@ -3,10 +3,10 @@
 import ctypes
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -116,31 +116,73 @@ class Binding:
     recv_offset: int
 
 
+Step = Callable[[], object]
+
+
+def in_turn(steps: Iterable[Step | None]) -> Step:
+    """One step that takes all those given."""
+    present = [step for step in steps if step]
+
+    def take_all() -> None:
+        for step in present:
+            step()
+
+    return present[0] if len(present) == 1 else take_all
+
+
 class Operation:
-    """A collective bound to its buffers. `run` returns when the result is there."""
+    """A collective bound to its buffers. The attribute `run` takes every step, and returns when the result is there.
+
+    The argument `run` is the library's call. Where that only starts the work, `wait` sees it to its end.
+    `before` and `after` are our own work in an emulation, such as a copy, and are never timed.
+    """
 
     timer = "python"
 
     def __init__(
         self,
-        run: Callable[[], object],
-        barrier: Callable[[], object],
+        run: Step,
+        barrier: Step,
         *,
+        wait: Step | None = None,
+        before: Step | None = None,
+        after: Step | None = None,
         emulated: str = "",
         input_undefined: bool = False,
     ) -> None:
-        self.run = run
+        self._start, self._wait, self._before, self._after = run, wait, before, after
+        self._to_its_end = in_turn([run, wait])
+        self.run = in_turn([before, run, wait, after])
         self.barrier = barrier
         self.emulated = emulated  # what we do for the library, since it lacks the feature
         self.input_undefined = input_undefined  # the library is allowed to overwrite this rank's input
 
     def run_timed(self) -> tuple[float, float]:
         """Microseconds spent in a barrier, then in the collective."""
+        if self._before:
+            self._before()
+        times = self._clock()
+        if self._after:
+            self._after()
+        return times
+
+    def _clock(self) -> tuple[float, float]:
         arrived = time.perf_counter_ns()
         self.barrier()
         started = time.perf_counter_ns()
-        self.run()
+        self._to_its_end()
         return (started - arrived) / 1e3, (time.perf_counter_ns() - started) / 1e3
+
+    def followed_by(self, others: Sequence[Self]) -> "Operation":
+        """One operation that makes all these calls back to back, and waits once."""
+        batch = [self, *others]
+        return Operation(
+            in_turn(operation._start for operation in batch),
+            self.barrier,
+            wait=self._wait,
+            before=in_turn(operation._before for operation in batch),
+            after=in_turn(operation._after for operation in batch),
+        )
 
 
 class Communicator(ABC):
