@@ -19,4 +19,5 @@ def child_environment():
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         patch.setenv("PYTHONPATH", os.pathsep.join([str(REPO / "workflow"), str(REPO)]))
         patch.setenv("TMPDIR", scratch)
+        patch.setenv("RANKPROOF_TURNS", f"tests-{os.getpid()}")
         yield

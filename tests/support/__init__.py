@@ -17,9 +17,9 @@ FETCHED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rank
 
 
 def require(present, what):
-    """Skip on a user's machine, but fail in CI, where everything must run."""
+    """Skip on a user's machine, but fail under .ci/run, where everything must run."""
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+        (pytest.fail if os.environ.get("RANKPROOF_REQUIRE_ALL") else pytest.skip)(f"needs {what}")
 
 
 def require_namespaces():

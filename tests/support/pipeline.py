@@ -1,6 +1,7 @@
 """Running the whole pipeline in a test."""
 
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,8 +70,16 @@ class Running:
 
 
 def run_pipeline(folder, config, *arguments, timeout=600, **options):
-    """Starting Snakemake costs seconds: put many suites in one config."""
+    """Through Snakemake, which costs seconds: for tests of what it does."""
     return Running(folder, config, *arguments, **options).finish(timeout)
+
+
+def run_stages(folder, config, *arguments, timeout=600, **options):
+    """The same run and the same results, without Snakemake."""
+    out = Path(folder) / "results"
+    given = ["--config", write_config(folder, config), "--out", out]
+    done = finish(start(sys.executable, "-P", "-m", "tests.support.stages", *given, *arguments, **options), timeout)
+    return Ran(done.returncode, done.stdout, out)
 
 
 def processes_of(out):

@@ -1,0 +1,38 @@
+"""`rankproof run` without Snakemake: the same stages, one after another. It takes that command's options."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from rankproof.cli import run_command
+from rankproof.model.errors import UsageError
+from rankproof.pipeline.stages import run_stage
+from rankproof.quick_start import collect_rarely
+
+
+def run_in_order(request):
+    run, out = run_command.open_run(request), request.out.absolute()
+    builds = [name for name, build in run.plan.builds().items() if not build.path.exists()]
+    if not any(run_stage("build", out, name) for name in builds):
+        for launch in run.pending:
+            run_stage("launch", out, launch.folder)
+    if not run_stage("collect", out):
+        run_stage("report", out)
+    return run_command.print_outcome(request.out)
+
+
+@click.command(params=run_command.command.params)
+def main(out: Path, config, fresh, ranks, socs, suites, cases, **snakemake_options):
+    assert not any(snakemake_options.values()), "these options need Snakemake"
+    collect_rarely()
+    request = run_command.Request(out, config, fresh=fresh, ranks=ranks, socs=socs, suites=suites, cases=cases)
+    try:
+        sys.exit(run_in_order(request))
+    except (UsageError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()
