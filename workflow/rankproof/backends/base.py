@@ -49,6 +49,7 @@ class Context:
     local_rank: int
     threads: int  # cores this rank may use; 0 when ranks outnumber cores
     timeout_s: float
+    timer: Path | None = None  # the built library that holds the native timer
 
 
 class Memory:

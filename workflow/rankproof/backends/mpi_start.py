@@ -1,0 +1,14 @@
+"""Starting MPI. Left to itself, mpi4py asks for MPI_THREAD_MULTIPLE, which makes small calls several times slower."""
+
+import mpi4py
+
+
+def start_mpi(thread_level: str = "single") -> None:
+    """Call this before anything imports mpi4py.MPI."""
+    mpi4py.rc(initialize=False, finalize=True)
+    from mpi4py import MPI
+
+    if thread_level == "single":
+        MPI.Init()
+    else:
+        MPI.Init_thread(getattr(MPI, f"THREAD_{thread_level.upper()}"))
