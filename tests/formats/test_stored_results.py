@@ -14,11 +14,15 @@ from rankproof.training import load_checkpoint
 from tests.support import rankproof
 
 
+def unpack(version, folder):
+    with tarfile.open(Path(__file__).with_name(f"results-{version}.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "results"
+
+
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def stored(request, tmp_path):
-    with tarfile.open(Path(__file__).with_name(f"results-{request.param}.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path / "results"
+    return unpack(request.param, tmp_path)
 
 
 def test_it_opens_whole(stored):
@@ -37,6 +41,16 @@ def test_it_opens_whole(stored):
     assert [job.name for job in load_config(stored / "resolved-config.yaml").jobs][-1] == "training"
     [best] = stored.glob("runs/training-*/**/*-best.pth")
     assert {weights.shape[1] for weights in load_checkpoint(best)["model"].values() if weights.ndim == 2} == {4}
+
+
+def test_the_first_release_timed_isolated_calls_and_gave_mpi_every_thread(tmp_path):
+    cases = read_results(unpack(1, tmp_path)).cases
+    assert cases[["backend", "pacing", "thread_level"]].drop_duplicates().values.tolist() == [
+        ["host", "isolated", "single"],
+        ["mpi", "isolated", "multiple"],
+    ]
+    assert cases["timer_revision"].isna().all()
+    assert cases["case_id"][2] == "80dbf0f021c1"
 
 
 def test_its_records_give_the_same_tables_and_a_report(stored):

@@ -2,16 +2,16 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from rankproof import __version__
-from rankproof.analysis import tables
+from rankproof.analysis import first_release, tables
 from rankproof.analysis.tables import TEXT, make_table
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
@@ -57,6 +57,33 @@ class Baseline(TypedDict):
     folder: str
     created: str
     differences: list[Difference]
+    threshold: NotRequired[float]
+    repeats: NotRequired[list[int]]  # the fewest launches behind a compared time: in the baseline, and now
+
+
+class Versus(TypedDict):
+    """Two stacks that were compared within one run."""
+
+    old: str
+    new: str
+    axis: Literal["mpi", "environment"]  # the column that holds those two names
+    resident: bool  # both stayed up and took turns; otherwise their launches alternated
+    why_not_resident: str
+    launches: int  # of each side
+    seconds: float
+    differences: list[Difference]
+
+
+class RunWarning(TypedDict):
+    """A setting that the library does not know, or a warning that it printed."""
+
+    kind: Literal["setting", "library"]
+    text: str
+    suite: str
+    backend: str
+    mpi: str
+    environment: str
+    log: str  # relative to the results folder
 
 
 class Manifest(TypedDict):
@@ -75,6 +102,8 @@ class Manifest(TypedDict):
     errors: list[str]  # what stopped the pipeline itself, such as a compiler's message
     only: NotRequired[list[str]]  # the suites or cases that were picked from the config
     baseline: NotRequired[Baseline]
+    versus: NotRequired[Versus]
+    warnings: NotRequired[list[RunWarning]]
 
 
 _TABLES = {
@@ -151,7 +180,17 @@ def _fields(column: pd.Series) -> list[str]:
 
 def read_results(folder: Path) -> Results:
     manifest: Any = read_versioned(folder / "manifest.json")
-    return Results(manifest, **{name: _read_table(folder / f"{name}.csv", _TABLES[name]) for name in _TABLES})
+    results = Results(manifest, **{name: _read_table(folder / f"{name}.csv", _TABLES[name]) for name in _TABLES})
+    return upgraded(results) if first_release.stored(folder / "cases.csv") else results
+
+
+def upgraded(results: Results) -> Results:
+    """Results of the first release, with the facts filled in that it did not record."""
+    cases = first_release.upgrade_cases(results.cases, results.manifest["config"])
+    ranks = first_release.upgrade_ranks(results.ranks)
+    return replace(
+        results, cases=cases, ranks=ranks, comparison=first_release.upgrade_comparison(results.comparison, cases)
+    )
 
 
 def _read_table(path: Path, columns: dict[str, str]) -> pd.DataFrame:

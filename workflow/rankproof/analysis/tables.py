@@ -53,6 +53,8 @@ CASES = {
     "failure_rate": REAL,
     "worst_error": REAL,  # where the check allows rounding
     "cause": TEXT,  # a few words shared by failures of one kind, such as "stale data"
+    "other_causes": TEXT,  # that other ranks or repeats showed, one a line
+    "known": TEXT,  # the reason of the entry of `known_failures` that covers this failure
     "blamed_ranks": TEXT,  # apart by spaces
     "log": TEXT,  # relative to the results folder
     "rerun": TEXT,  # a shell command
@@ -83,6 +85,7 @@ RANKS = {
     "reason": TEXT,
     "detail": TEXT,  # the Python stack of a hang, or the end of a crashed rank's log
     "payload_bytes": WHOLE,
+    "leak_bytes": WHOLE,  # what the memory grew by, if it grew steadily
     # Memory in use after start-up; then what each later phase added. Growth is over the checked iterations.
     **{f"{place}_{phase}_bytes": WHOLE for place in ("host", "device") for phase in _MEMORY_PHASES},
 }
@@ -123,9 +126,10 @@ COMPARISON = {
     **{name: CASES[name] for name in ("case_id", "suite", "backend", "algorithm", "collective", "dtype", "op")},
     "ranks": WHOLE,
     "bytes": WHOLE,
-    # IMPROVED, SAME, REGRESSED, INCONCLUSIVE, NEW_FAILURE, MISSING, STILL_FAILING, FIXED, ADDED or UNTIMED
-    "outcome": TEXT,
+    "outcome": TEXT,  # an Outcome
     "reason": TEXT,
+    "doubt": TEXT,  # a Doubt, where the outcome is INCONCLUSIVE
+    "repeats_needed": WHOLE,  # to settle it
     "old_status": TEXT,
     "new_status": TEXT,
     "old_time_us": REAL,  # where there is a change, the geometric mean over launches

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
+from rankproof.analysis import first_release
 from rankproof.analysis.collecting.collect import collect
-from rankproof.analysis.results import read_results, write_results
+from rankproof.analysis.results import read_results, upgraded, write_results
 from rankproof.model.plan import PLAN_FILE, RUNS
 from rankproof.pipeline.terminal import print_summary
 from rankproof.report import write_reports
@@ -20,6 +21,7 @@ def command(folder: Path) -> None:
     The tables are collected anew from the ranks' records, if the folder still has those.
     """
     if (folder / PLAN_FILE).exists() and (folder / RUNS).exists():
-        write_results(collect(folder), folder)
+        results = collect(folder)
+        write_results(upgraded(results) if first_release.planned(results.manifest["config"]) else results, folder)
     write_reports(read_results(folder), folder)
     sys.exit(print_summary(folder))

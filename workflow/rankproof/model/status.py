@@ -1,4 +1,4 @@
-"""The outcome of a case."""
+"""How a case ended, and how it stands against the same case of an older stack."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -14,6 +14,32 @@ class Status(StrEnum):
     SKIP = "SKIP"
     UNCHECKED = "UNCHECKED"
     PASS = "PASS"
+
+
+class Outcome(StrEnum):
+    """Listed in the order in which a report shows them."""
+
+    REGRESSED = "REGRESSED"
+    NEW_FAILURE = "NEW_FAILURE"
+    MISSING = "MISSING"
+    STILL_FAILING = "STILL_FAILING"
+    INCONCLUSIVE = "INCONCLUSIVE"
+    IMPROVED = "IMPROVED"
+    FIXED = "FIXED"
+    SAME = "SAME"
+    ADDED = "ADDED"
+    UNTIMED = "UNTIMED"
+
+
+class Doubt(StrEnum):
+    """Why an outcome is INCONCLUSIVE."""
+
+    FEW_REPEATS = "few_repeats"
+    NOISE = "noise"  # more measuring would settle it
+    NOISY_MACHINE = "noisy_machine"  # it would take too long
+    LOOKS_SLOWER = "looks_slower"
+    UNLIKE_TIMERS = "unlike_timers"
+    NO_NEW_TIME = "no_new_time"
 
 
 FAILING = (Status.FAIL, Status.CRASH, Status.HANG, Status.NOT_RUN)

@@ -14,7 +14,7 @@ from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES
 
 _AXES = ["bytes", *(field.name for field in fields(Case) if field.name != "count")]
-_NEVER_PRINTED = ["soc", "mpi", "environment", "buffers", "data"]
+_NEVER_PRINTED = ["soc", "mpi", "environment", "buffers", "data", "pacing", "thread_level"]
 _NOT_ALWAYS_PRINTED = ["dtype", "op", "root", "nodes"]
 _ONLY_MOVE_BYTES = [name for name, collective in COLLECTIVES.items() if not collective.reduces]
 
