@@ -1,11 +1,16 @@
 """Configs as people type and save them, and the bad ones."""
 
+import re
+
 import pytest
 
 from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
 from rankproof.model.paths import CONFIGS
-from rankproof.plan.loader import load_config
+from rankproof.plan.config import Config
+from rankproof.plan.loader import config_from_values, load_config
+from rankproof.plan.suite import Suite
+from rankproof.plan.training import TrainingJob
 from tests.support import rankproof
 
 CLEAN = "suites:\n  - name: a\n    collectives: [all_reduce]\n    sizes: [67108864]\n    dtypes: [float32]\n"
@@ -75,6 +80,15 @@ def test_a_range_of_sizes(load):
         ("suites: [{mpi: site}]", ["'site'", "embedded"]),
         ("suites: [{launcher: jsrun}]", ["'jsrun'", "mpiexec", "{ranks}"]),
         ("suites:\n\t- name: a", ["line 2", "tabs"]),
+        ("suites: [{judge_by: exit_status}]", ["judge_by is for a suite with a command"]),
+        ("suites: [{collectives: all_redcue}]", ["did you mean all_reduce?"]),
+        ("suites: [{dtypes: flaot32}]", ["did you mean float32?"]),
+        ("suites: [{sizes: 1e999999999}]", ["is not a size"]),
+        ("suites: [{sizes: {min: 8}}]", ["sizes: max: is missing"]),
+        ("baseline: [a, b]", ["baseline: should be one path, not a list"]),
+        ("baseline: ~no-such-user/old", ["baseline", "unknown user"]),
+        ("{[[a]]: 1}", ["where a key belongs"]),
+        ("seed: " + "[" * 1000, ["nested too deeply"]),
         ("suites: []", ["nothing to check"]),
         ("", ["no settings"]),
         ("seed: !!python/object/apply:os.getpid []", ["line 1"]),
@@ -106,3 +120,100 @@ def test_only_what_is_named_runs(load):
 def test_a_shipped_config_loads_and_its_resolved_form_is_the_same(load, path):
     resolved = load_config(path).resolved()
     assert load(dump_config(resolved)).resolved() == resolved
+
+
+@pytest.mark.parametrize(
+    ("key", "theirs", "ours"),
+    [
+        ("collectives", "MPI_Reduce_scatter, MPI_Reduce_scatter_block", "reduce_scatter_v reduce_scatter"),
+        ("collectives", "Reduce_scatter, reduce_scatter_block, dist.reduce_scatter_tensor", "reduce_scatter"),
+        ("collectives", "MPI_Allgatherv, MPI_Bcast, MPI_Sendrecv", "all_gather_v broadcast send_recv"),
+        ("collectives", "all_gather_into_tensor, torch.distributed.all_to_all_single", "all_gather all_to_all"),
+        ("dtypes", "MPI_FLOAT, MPI_DOUBLE, MPI_INT64_T, MPI_UINT8_T", "float32 float64 int64 uint8"),
+        ("dtypes", "torch.half, torch.float, torch.long, long, char", "float16 float32 int64 int8"),
+        ("ops", "MPI_SUM, MPI_PROD, ReduceOp.PRODUCT, dist.ReduceOp.AVG", "sum prod avg"),
+    ],
+)
+def test_a_librarys_own_names(load, key, theirs, ours):
+    assert getattr(load(f"suites: [{{{key}: [{theirs}]}}]").suites[0], key) == ours.split()
+
+
+OTHER_TESTS = {
+    "collectives": "scan exscan gatherv MPI_Scatterv all_to_all_w iallreduce MPI_Ibcast allreduce_init "
+    "neighbor_allgather reduce_local all_gather_object dist.all_gather dist.reduce_scatter",
+    "dtypes": "float8_e4m3fn fp8 float8 float128 int16 uint32 uint64 bool complex64 MPI_LONG MPI_INT MPI_BYTE MPI_CHAR",
+    "ops": "minloc MPI_MAXLOC band lor premul_sum ReduceOp.BXOR",
+}
+
+
+@pytest.mark.parametrize("key", OTHER_TESTS)
+def test_another_test_is_refused_and_no_stand_in_is_suggested(load, key):
+    for name in OTHER_TESTS[key].split():
+        with pytest.raises(UsageError, match=f"'{name}' is not supported; rankproof tests"):
+            load(f"suites: [{{{key}: {name}}}]")
+
+
+def test_another_library_is_not_taken_for_a_slip(load):
+    with pytest.raises(UsageError, match="unknown backend 'rccl'; the valid"):
+        load("suites: [{backends: rccl}]")
+
+
+@pytest.mark.parametrize("wrong", [[["a", None]], {"a": {"b": ["c"]}}, [{"a": "b"}], [None], "1.5x"], ids=str)
+def test_no_message_speaks_python(tmp_path, wrong):
+    configs = [{key: wrong} for key in Config.model_fields]
+    configs += [{"suites": {key: wrong}} for key in Suite.model_fields]
+    configs += [{"training": {key: wrong}} for key in TrainingJob.model_fields]
+    messages = []
+    for values in configs:
+        try:
+            config_from_values(values, tmp_path)
+        except UsageError as error:
+            messages += str(error).splitlines()
+    python = r"<class|\b(dict|dictionary|str|string|int|float|bool|tuple|None|instance)\b|\['|\{'"
+    assert len(messages) > len(configs)
+    assert [message for message in messages if re.search(python, message)] == []
+
+
+def nested(first, repeat):
+    return "\n".join(
+        [f"a0: &a0 {first}", *(f"a{n + 1}: &a{n + 1} " + repeat.replace("@", f"*a{n}") for n in range(20))]
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        nested("[x]", "[@, @, @, @]"),
+        nested("{x: y}", "{<<: [@, @, @, @]}"),
+        "suites: &itself [*itself]",
+        f"setup: [&long {'x' * 2000}{', *long' * 600}]",
+    ],
+    ids=["aliases", "merges", "a loop", "long text"],
+)
+def test_aliases_count_as_what_they_stand_for(load, text):
+    with pytest.raises(UsageError, match="limit of 100,000 values and 1 MiB"):
+        load(text)
+
+
+def test_aliases_and_merges_within_the_limit(load):
+    first, second = load("suites: [&a {name: a, ranks: &r [3, 5]}, {<<: *a, name: b, roots: *r}]").suites
+    assert (first.name, second.name, second.ranks, second.roots) == ("a", "b", [3, 5], [3, 5])
+
+
+def test_typed_values_give_what_a_file_gives(load, tmp_path):
+    suite = {"name": 7, "ranks": (2, 4), "sizes": 1e6, "in_place": True, "timeout": 1.5, "groups": [0, 1]}
+    values = {"baseline": "old", "environments": {"a": {"N": 1, "ON": True}}, "suites": [suite]}
+    text = "{name: 7, ranks: [2, 4], sizes: 1e6, in_place: true, timeout: 1.5, groups: [0, 1]}"
+    from_file = load(f"baseline: old\nenvironments: {{a: {{N: 1, ON: true}}}}\nsuites: [{text}]")
+    assert config_from_values(values, tmp_path) == from_file
+    assert config_from_values({"seed": 3}, tmp_path) == load("seed: 3")
+
+
+def test_typed_values_have_a_files_limits(tmp_path):
+    lines = ["x"]
+    for _ in range(40):
+        lines = [lines, lines]
+    with pytest.raises(UsageError, match="limit of 100,000 values"):
+        config_from_values({"setup": lines}, tmp_path)
+    with pytest.raises(UsageError, match="nothing to check"):
+        config_from_values({"suites": []}, tmp_path)

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?(?:e\+?\d+)?)\s*(?:([kmgt])i?)?(?:b|bytes?)?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,30}(?:\.\d+)?(?:e\+?\d{1,2})?)\s*(?:([kmgt])i?)?(?:b|bytes?)?", re.IGNORECASE)
 _PREFIXES = " kmgt"
 
 

@@ -20,34 +20,72 @@ from rankproof.model.backends import MAX_RANKS
 from rankproof.model.units import parse_size
 
 Item = TypeVar("Item")
+Refusal = Callable[[str, object, Iterable[str]], ValueError]
 
 
 def _squeeze(name: object) -> str:
     return re.sub(r"[\s_-]", "", str(name)).lower()
 
 
+def shown(value: object) -> str:
+    """A value of the config, for a message."""
+    if isinstance(value, dict):
+        return "a mapping"
+    if isinstance(value, list | tuple):
+        return "a list"
+    return "nothing" if value is None else repr(str(value)[:80])
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Whether only a letter inside the name went wrong.
+
+    Real names differ in a prefix, a suffix or a number: iallreduce, gatherv, float8, rccl. Those are other tests.
+    """
+    same_ends = (typed[:1], typed[-1:]) == (name[:1], name[-1:])
+    same_numbers = re.findall(r"\d+", typed) == re.findall(r"\d+", name)
+    if not (same_ends and same_numbers) or abs(len(typed) - len(name)) > 1:
+        return False
+    return sorted(typed) == sorted(name) or difflib.SequenceMatcher(None, typed, name).ratio() >= 0.8
+
+
+def _hint(given: object, names: list[str]) -> str:
+    meant = [name for name in names if _is_slip(_squeeze(given), _squeeze(name))]
+    return f" (did you mean {meant[0]}?)" if len(meant) == 1 else ""
+
+
 def unknown(what: str, given: object, valid: Iterable[str]) -> ValueError:
     names = list(valid)
-    close = difflib.get_close_matches(str(given).lower(), names, 1)
-    hint = f" (did you mean {close[0]}?)" if close else ""
-    return ValueError(f"unknown {what} {given!r}{hint}; the valid ones are {', '.join(names)}")
+    return ValueError(f"unknown {what} {shown(given)}{_hint(given, names)}; the valid ones are {', '.join(names)}")
 
 
-def chooser(what: str, names: Iterable[str], aliases: Mapping[str, str] | None = None) -> Callable[[object], str]:
+def unsupported(what: str, given: object, valid: Iterable[str]) -> ValueError:
+    """For names that may well be right in the user's library."""
+    names = list(valid)
+    hint = _hint(given, names)
+    return ValueError(f"the {what} {shown(given)} is not supported{hint}; rankproof tests {', '.join(names)}")
+
+
+def chooser(
+    what: str, names: Iterable[str], aliases: Mapping[str, str] | None = None, refusal: Refusal = unknown
+) -> Callable[[object], str]:
     """Finds one of the names, whatever its case, dashes and underscores."""
     valid = list(names)
     spellings = {_squeeze(alias): name for alias, name in (dict(aliases or {}) | {n: n for n in valid}).items()}
 
     def choose(given: object) -> str:
+        if given is None or isinstance(given, dict | list | tuple):
+            raise ValueError(f"should be one of {', '.join(valid)}, not {shown(given)}")
         if _squeeze(given) not in spellings:
-            raise unknown(what, given, valid)
+            raise refusal(what, given, valid)
         return spellings[_squeeze(given)]
 
     return choose
 
 
-def choice(what: str, names: Iterable[str], aliases: Mapping[str, str] | None = None) -> BeforeValidator:
-    return BeforeValidator(chooser(what, names, aliases))
+def choice(
+    what: str, names: Iterable[str], aliases: Mapping[str, str] | None = None, refusal: Refusal = unknown
+) -> BeforeValidator:
+    return BeforeValidator(chooser(what, names, aliases, refusal))
 
 
 def as_list(value: Any, separator: str = r"(?<!\d),|,(?!\d)") -> Any:
@@ -62,17 +100,19 @@ def _as_lines(value: Any) -> Any:
 
 
 def _distinct(values: list[Item]) -> list[Item]:
-    return [value for place, value in enumerate(values) if value not in values[:place]]
+    return list({repr(value): value for value in values}.values())  # by repr, since a value may be a list
 
 
 def _size(value: object) -> int:
+    if value is None or isinstance(value, dict | list):
+        raise ValueError(f"should be a size such as 64M, not {shown(value)}")
     if re.match(r"0\d", str(value)):
         raise ValueError(f"{value!r} has a leading zero; if it is the end of a number like 1,024, leave the comma out")
     return parse_size(value)
 
 
 def _seconds(value: object) -> object:
-    match = re.fullmatch(r"([\d.]+)\s*(ms|s|sec|seconds?|m|min|minutes?|h|hours?)", str(value).strip().lower())
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(ms|s|sec|seconds?|m|min|minutes?|h|hours?)", str(value).strip().lower())
     if not match:
         return value
     return float(match[1]) * (0.001 if match[2] == "ms" else {"s": 1, "m": 60, "h": 3600}[match[2][0]])
@@ -80,7 +120,10 @@ def _seconds(value: object) -> object:
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return (folder / path.expanduser()).resolve()
+    try:
+        return (folder / path.expanduser()).resolve()
+    except RuntimeError:
+        raise ValueError(f"{shown(path)} names an unknown user's home, or a loop of links") from None
 
 
 Listed = Annotated[list[Item], BeforeValidator(as_list), Field(min_length=1), AfterValidator(_distinct)]

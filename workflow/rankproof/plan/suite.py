@@ -7,20 +7,22 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import PACINGS, THREAD_LEVELS
 from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DATA_KINDS, DTYPE_ALIASES, DTYPES, OPS
+from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS
 from rankproof.model.faults import CASE_FAULTS
 from rankproof.model.shares import PATTERNS
-from rankproof.plan.fields import Listed, Numbers, Rank, Seconds, Section, Size, as_list, choice, chooser
+from rankproof.plan.fields import Listed, Numbers, Rank, Seconds, Section, Size, as_list, choice, chooser, unsupported
 from rankproof.plan.job import BackendName, Job, split_command
+from rankproof.plan.problems import describe
+from rankproof.plan.spellings import COLLECTIVE_SPELLINGS, DTYPE_SPELLINGS, OP_SPELLINGS
 
 ALGORITHMS = dict.fromkeys(
     ["auto", *(name for spec in BACKENDS.values() for names in spec.algorithms.values() for name in names)]
 )
 _MAX_STEPS = 1000
 
-CollectiveName = Annotated[str, choice("collective", COLLECTIVES, {"bcast": "broadcast"})]
-DTypeName = Annotated[str, choice("dtype", DTYPES, DTYPE_ALIASES | {f"torch.{name}": name for name in DTYPES})]
-OpName = Annotated[str, choice("op", OPS, {"product": "prod", "mean": "avg", "average": "avg"})]
+CollectiveName = Annotated[str, choice("collective", COLLECTIVES, COLLECTIVE_SPELLINGS, unsupported)]
+DTypeName = Annotated[str, choice("dtype", DTYPES, DTYPE_SPELLINGS, unsupported)]
+OpName = Annotated[str, choice("op", OPS, OP_SPELLINGS, unsupported)]
 
 
 class SizeRange(Section):
@@ -46,13 +48,14 @@ def _expand_ranges(value: Any) -> Any:
             SizeRange.model_validate(part).steps() if isinstance(part, dict) else [part] for part in as_list(value)
         ]
     except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])) from None
+        raise ValueError(describe(error.errors()[0])) from None
     return [size for part in parts for size in part]
 
 
 def _all_or(names: Any) -> BeforeValidator:
-    return BeforeValidator(lambda value: list(names) if as_list(value) == ["all"] else value)
+    return BeforeValidator(
+        lambda value: list(names) if [str(name).lower() for name in as_list(value)] == ["all"] else value
+    )
 
 
 def _one_or_many(value: Any) -> Any:
@@ -65,7 +68,7 @@ def _share(value: Any) -> Any:
     if not isinstance(value, list):
         return chooser("pattern", PATTERNS, {"one_heavy": "heavy", "empty": "some_empty"})(value)
     if not value or not all(str(count).isdecimal() for count in value):
-        raise ValueError(f"{value} is not a list of element counts, one a rank, such as [0, 5, 0, 3]")
+        raise ValueError("should be a list of element counts, one per rank, such as [0, 5, 0, 3]")
     return value
 
 
@@ -118,13 +121,15 @@ class Suite(Job):
     def _complete(self) -> Self:
         given = self.model_fields_set
         if self.sizes and self.counts:
-            raise ValueError("give sizes (bytes of the whole array) or counts (elements a rank), not both")
+            raise ValueError("give sizes (bytes of the whole array) or counts (elements per rank), not both")
         if not self.counts:
             self.sizes = self.sizes or [1024, 1024**2]
         if self.pairwise:
             if "collectives" in given and self.collectives != ["send_recv"]:
                 raise ValueError("a pairwise suite runs send_recv alone; leave collectives out")
             self.collectives = ["send_recv"]
+        if self.judge_by != "output" and not self.command:
+            raise ValueError("judge_by is for a suite with a command; give the command, or leave judge_by out")
         if self.command and "backends" not in given:
             self.backends = ["mpi"]
         if self.command and (len(self.backends) > 1 or self.inject):
