@@ -19,11 +19,12 @@ from rankproof.analysis.comparing.compare import DEFAULT_THRESHOLD, compare
 from rankproof.analysis.comparing.noise import Floats
 from rankproof.analysis.results import Results, new_manifest, read_results
 from rankproof.model.case import Case
+from rankproof.model.status import Outcome
 
 CASES, REPEATS, TRIALS = 1000, 5, 100
 SLOWDOWN = 1.2
 THRESHOLDS = (DEFAULT_THRESHOLD, 0.25)  # the second suits a shared machine
-ALARMS = ["REGRESSED", "IMPROVED"]
+ALARMS = [Outcome.REGRESSED, Outcome.IMPROVED]
 
 # Each draws the logarithm of a time's error: a row a case, and a column a launch.
 Noise = Callable[[np.random.Generator], Floats]
@@ -79,10 +80,10 @@ def _synthetic_row(name: str) -> list[str]:
     caught = alarmed = inconclusive = covered = 0.0
     for seed in range(TRIALS):
         table, victim = trial(NOISES[name], seed, slow=True)
-        caught += table["outcome"][victim] == "REGRESSED"
+        caught += table["outcome"][victim] == Outcome.REGRESSED
         table, _ = trial(NOISES[name], seed, slow=False)
         alarmed += table["outcome"].isin(ALARMS).any()
-        inconclusive += (table["outcome"] == "INCONCLUSIVE").mean() / TRIALS
+        inconclusive += (table["outcome"] == Outcome.INCONCLUSIVE).mean() / TRIALS
         covered += ((table["change_low"] < 0) & (table["change_high"] > 0)).mean() / TRIALS
     targets = [target("at least 95", caught >= 95), target("at most 5", alarmed <= 5)]
     wanted, allowed = targets if name == INDEPENDENT else ["none", "none"]
@@ -105,7 +106,7 @@ def _real_rows(count: int) -> list[list[object]]:
         table = compare(runs[old], runs[new], old_folder=str(old), threshold=threshold).comparison
         counts = Counter(table["outcome"])
         noise = np.log(runs[new].samples["time_us"]).groupby(runs[new].samples["case_id"]).std()
-        outcomes = [counts[outcome] for outcome in ("SAME", "INCONCLUSIVE", *ALARMS)]
+        outcomes = [counts[outcome] for outcome in (Outcome.SAME, Outcome.INCONCLUSIVE, *ALARMS)]
         spread = f"{noise.median():.1%}", f"{table['change'].abs().max():.0%}"
         rows.append([f"{old} and {new}", f"{threshold:.0%}", *outcomes, *spread])
     return rows
@@ -128,7 +129,15 @@ def main(only: str | None, runs: int) -> None:
     if only != "synthetic":
         print_table(
             f"One build against itself: host and mpi on 2 ranks, 64 B to 4 MiB, {REPEATS} repeats a run",
-            ["runs", "threshold", "SAME", "INCONCLUSIVE", *ALARMS, "median noise between launches", "largest change"],
+            [
+                "runs",
+                "threshold",
+                Outcome.SAME,
+                Outcome.INCONCLUSIVE,
+                *ALARMS,
+                "median noise between launches",
+                "largest change",
+            ],
             _real_rows(runs),
         )
 

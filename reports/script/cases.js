@@ -2,8 +2,8 @@
 // The table of all cases: it filters, sorts and shows a page at a time.
 
 const PAGE_ROWS = 25;
-const FILTERS = { status: "statuses", outcome: "outcomes", suite: "suites", stack: "backends", collective: "collectives", ranks: "rank counts" };
-const SEARCHED = ["case_id", "suite", "stack", "collective", "setting", "status", "reason", "injected", "outcome"];
+const FILTERS = { status: "statuses", outcome: "outcomes", suite: "suites", target: "backends", collective: "collectives", ranks: "rank counts" };
+const SEARCHED = ["case_id", "suite", "target", "collective", "setting", "status", "reason", "injected", "outcome"];
 const TIMERS = { python: "includes a Python call", native: "timed in native code", tool: "as another tool printed it" };
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
@@ -47,7 +47,7 @@ class CaseTable {
     return [
       { name: "status", title: "Status", cell: this.badge },
       { name: "suite", title: "Suite" },
-      { name: "stack", title: "Backend" },
+      { name: "target", title: "Backend" },
       { name: "collective", title: "Collective" },
       { name: "setting", title: "Setting", cell: (setting, row) => element("span", {}, setting, " ", ...this.marks(row)) },
       { name: "ranks", title: "Ranks", number: true },

@@ -36,15 +36,15 @@ def test_a_time_that_cannot_be_trusted_makes_no_claim(mark):
 def test_simulated_cases_are_labelled_and_in_no_chart():
     rows = [row | {"simulated": True} for row in sweep(["ascend-sim"], soc="Ascend910B1")]
     assert speed_charts(rows).by_size() == []
-    assert [matrix.stack for matrix in matrices(results_of(rows).cases)] == ["ascend-sim · Ascend910B1 · simulated"]
+    assert [matrix.target for matrix in matrices(results_of(rows).cases)] == ["ascend-sim · Ascend910B1 · simulated"]
 
 
 def test_algorithms_mpis_and_environments_are_lines_of_one_chart():
     variants = [{}, {"algorithm": "padded"}, {"mpi": "openmpi"}, {"environment": "tcp"}]
     rows = [row for axes in variants for row in sweep(["gloo"], ["all_gather_v"], [2], **axes)]
     (view,) = speed_charts(rows).by_size()
-    stacks = ["gloo", "gloo padded", "gloo · openmpi", "gloo · tcp"]
-    assert names(view) == [f"{stack} (with Python call)" for stack in stacks]
+    targets = ["gloo", "gloo padded", "gloo · openmpi", "gloo · tcp"]
+    assert names(view) == [f"{target} (with Python call)" for target in targets]
     assert len({trace.style for trace in view.charts[0].traces}) == 4
 
 
@@ -175,5 +175,6 @@ def test_the_notice_of_the_embedded_mpich_names_only_what_ran_on_it(embedded, su
 
 def test_the_advice_for_inconclusive_cases_is_enough_for_all_of_them():
     reasons = ["vary by 9%; use repeats: 9", "vary by 4%; use repeats: 12", "too few repeats"]
-    changes = [compared(row, "INCONCLUSIVE", reason=reason) for row, reason in zip(sweep(), reasons, strict=False)]
+    kinds = zip(sweep(), reasons, ["noise", "noise", "few_repeats"], [9, 12, 5], strict=False)
+    changes = [compared(row, "INCONCLUSIVE", reason=why, doubt=kind, repeats_needed=n) for row, why, kind, n in kinds]
     assert doubts(results_of(comparison=changes).comparison) == [(reasons[1], 2), (reasons[2], 1)]

@@ -101,10 +101,10 @@ def test_tables_are_written_as_pandas_would_and_no_cell_is_a_formula(tmp_path):
 
 def test_a_leak_is_flagged_though_the_case_passed(tmp_path):
     ranks = rank_rows(ROWS)
-    ranks[1] |= {"reason": "host memory leak: it grew steadily, by 19 MiB"}
+    ranks[1] |= {"leak_bytes": 19 << 20}
     assert write_reports(results_of(ROWS, ranks=ranks), tmp_path).passed
     assert "Memory grew steadily in 1 case" in (tmp_path / "summary.md").read_text()
-    assert "it grew steadily, by 19 MiB" in (tmp_path / "report.html").read_text()
+    assert ">19 MiB<" in (tmp_path / "report.html").read_text()
 
 
 def test_a_run_where_everything_fails_differently_still_gives_small_files(tmp_path):

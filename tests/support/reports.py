@@ -15,7 +15,7 @@ def sweep(backends=("host", "gloo"), collectives=("all_gather", "all_reduce"), r
     """Rows of passing cases."""
     rows = []
     for backend, collective, count, size in product(backends, collectives, ranks, sizes):
-        usual = {"op": "sum" * COLLECTIVES[collective].reduces}
+        usual = {"op": "sum" if COLLECTIVES[collective].reduces else ""}
         usual["buffers"] = "registered" if backend == "host" else "ordinary"
         time_us = (1 if backend == "host" else 100) + size * count / 2e4
         algbw, busbw = bandwidths(collective, count, size, time_us)
@@ -61,7 +61,8 @@ def training_runs(name="umls", **cells):
         for epoch in range(1, 21):
             point = {"run_id": run["run_id"], "epoch": epoch}
             curves.append(point | {"metric": "loss", "value": 1 / epoch})
-            curves += [point | {"metric": "hits@10", "value": 1 - 0.8 / epoch}] * (epoch % 5 == 0)
+            if epoch % 5 == 0:
+                curves.append(point | {"metric": "hits@10", "value": 1 - 0.8 / epoch})
     return runs, curves
 
 

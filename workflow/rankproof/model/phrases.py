@@ -29,6 +29,8 @@ AXES = {
     "shares": _Axis("shares {}"),
     "data": _Axis("{} data", ("exact",)),
     "pairing": _Axis("pairwise round {}"),
+    "pacing": _Axis("{} pacing", ("isolated",)),
+    "thread_level": _Axis("thread level {}", ("single",)),
 }
 
 
@@ -62,11 +64,13 @@ def rank_phrase(ranks: Iterable[int]) -> str:
     for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
         run = [str(rank) for _, rank in pairs]
         spans += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
-    return f"rank{'s' * (len(ordered) > 1)} {listing(spans)}" if ordered else ""
+    if not ordered:
+        return ""
+    return f"rank {spans[0]}" if len(ordered) == 1 else f"ranks {listing(spans)}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _is_blank(value: object) -> bool:

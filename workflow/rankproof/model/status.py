@@ -42,7 +42,8 @@ class Doubt(StrEnum):
     NO_NEW_TIME = "no_new_time"
 
 
-FAILING = (Status.FAIL, Status.CRASH, Status.HANG, Status.NOT_RUN)
+BROKEN = (Status.FAIL, Status.CRASH, Status.HANG)  # it was tried, and went wrong
+FAILING = (*BROKEN, Status.NOT_RUN)
 SEVERITY: dict[str, int] = {status: place for place, status in enumerate(Status)}
 
 

@@ -21,7 +21,7 @@ def page_assets(data: object, with_charts: bool) -> dict[str, Markup]:
         "style": "".join((TEMPLATES / "style" / f"{name}.css").read_text("utf-8") for name in ("screen", "print")),
         "script": script,
         "plotly": _pack(plotly),
-        "data": _pack(orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)),
+        "data": _pack(orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)),
         # The browser runs these two scripts and no other, and fetches nothing.
         "policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; connect-src data:; "
         f"script-src {_fingerprint(script.encode())} {_fingerprint(plotly)}",

@@ -9,9 +9,9 @@ from rankproof.analysis.judging.failures import FailureGroup
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, cells, label_rows
 from rankproof.model.phrases import AXES, describe_axes, rank_phrase
-from rankproof.model.status import FAILING
-from rankproof.report.evidence import log_link
-from rankproof.report.labels import stack_labels
+from rankproof.model.status import FAILING, Outcome
+from rankproof.report.failure_details import log_link
+from rankproof.report.labels import target_labels
 from rankproof.report.text import clip, printable
 
 _LONGEST_TEXT = 2000
@@ -28,7 +28,7 @@ def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[s
     """Failures first, then regressions. A column is its distinct `values`, and for each row the place of its own."""
     cases, key = results.cases, ["suite", "case_id"]
     table = cases[_AS_THEY_ARE].assign(
-        stack=stack_labels(cases),
+        target=target_labels(cases),
         setting=label_rows(cases, [axis for axis in AXES if axis not in _OWN_COLUMNS], describe_axes),
         blamed=label_rows(cases, ["blamed_ranks"], _blamed),
         link=label_rows(cases, ["log"], lambda row: log_link(row["log"])),
@@ -37,7 +37,7 @@ def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[s
     table.loc[table["simulated"], ["time_us", "busbw_gb_s", "algbw_gb_s"]] = np.nan
     changes = results.comparison[[*key, *_AGAINST_BASELINE, "reason"]].rename(columns={"reason": "outcome_reason"})
     table = table.merge(changes.drop_duplicates(key), on=key, how="left")
-    table = table.iloc[np.lexsort([table["outcome"] != "REGRESSED", ~table["status"].isin(FAILING)])]
+    table = table.iloc[np.lexsort([table["outcome"] != Outcome.REGRESSED, ~table["status"].isin(FAILING)])]
     return {name: _column(table[name]) for name in table.columns}
 
 

@@ -61,14 +61,14 @@ class View:
 
 
 class Palette:
-    """Each stack keeps its colour from chart to chart; its further lines take colours that are free."""
+    """Each target keeps its colour from chart to chart; its further lines take colours that are free."""
 
-    def __init__(self, stacks: Iterable[str]) -> None:
-        self._own = {stack: place for place, stack in enumerate(dict.fromkeys(stacks))}
+    def __init__(self, targets: Iterable[str]) -> None:
+        self._own = {target: place for place, target in enumerate(dict.fromkeys(targets))}
 
-    def styles(self, stacks: Sequence[str]) -> list[int]:
-        """A different style for each line, given each one's stack."""
-        unused = {stack: self._own[stack] for stack in stacks}
+    def styles(self, targets: Sequence[str]) -> list[int]:
+        """A different style for each line, given each one's target."""
+        unused = {target: self._own[target] for target in targets}
         taken = set(unused.values())
         free = (place for place in count() if place not in taken)
-        return [unused.pop(stack) if stack in unused else next(free) for stack in stacks]
+        return [unused.pop(target) if target in unused else next(free) for target in targets]

@@ -10,7 +10,7 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, positions_by, records
 from rankproof.model.phrases import axis_phrase, counted, listing
 from rankproof.model.status import Status, worst
-from rankproof.report.labels import stack_labels
+from rankproof.report.labels import target_labels
 
 
 @dataclass
@@ -34,9 +34,9 @@ class Cell:
 
 @dataclass
 class Matrix:
-    """Of one stack: collectives by rank count."""
+    """Of one target: collectives by rank count."""
 
-    stack: str
+    target: str
     cells: dict[str, dict[int | None, Cell]]
 
     @property
@@ -63,31 +63,31 @@ def scope(results: Results) -> list[str]:
 
 
 def matrices(cases: pd.DataFrame) -> list[Matrix]:
-    stacks: dict[str, Matrix] = {}
-    for case in records(cases[["collective", "ranks", "status"]].assign(stack=stack_labels(cases))):
-        if case["stack"] not in stacks:
-            stacks[case["stack"]] = Matrix(case["stack"], defaultdict(lambda: defaultdict(Cell)))
-        stacks[case["stack"]].cells[case["collective"]][case["ranks"]].counts[case["status"]] += 1
-    return list(stacks.values())
+    targets: dict[str, Matrix] = {}
+    for case in records(cases[["collective", "ranks", "status"]].assign(target=target_labels(cases))):
+        if case["target"] not in targets:
+            targets[case["target"]] = Matrix(case["target"], defaultdict(lambda: defaultdict(Cell)))
+        targets[case["target"]].cells[case["collective"]][case["ranks"]].counts[case["status"]] += 1
+    return list(targets.values())
 
 
 def gaps(cases: pd.DataFrame) -> list[Row]:
-    """The cases that were skipped, then those that rankproof emulated, by stack and reason."""
+    """The cases that were skipped, then those that rankproof emulated, by target and reason."""
     rows = []
     for kind, chosen, column in (
         ("Skipped", cases["status"] == Status.SKIP, "reason"),
         ("Emulated", cases["emulated"] != "", "emulated"),
     ):
-        table = cases[chosen].assign(stack=stack_labels(cases[chosen]))
-        stacks, reasons, collectives = (table[name].to_numpy() for name in ("stack", column, "collective"))
+        table = cases[chosen].assign(target=target_labels(cases[chosen]))
+        targets, reasons, collectives = (table[name].to_numpy() for name in ("target", column, "collective"))
         rows += [
             {
                 "kind": kind,
-                "stack": stacks[places[0]],
+                "target": targets[places[0]],
                 "collectives": list(dict.fromkeys(collectives[places])),
                 "reason": reasons[places[0]],
                 "count": len(places),
             }
-            for places in sorted(positions_by(table, ["stack", column]), key=len, reverse=True)
+            for places in sorted(positions_by(table, ["target", column]), key=len, reverse=True)
         ]
     return rows

@@ -9,7 +9,7 @@ from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_rank
 from rankproof.analysis.judging.verdict import Verdict, decide
 from rankproof.analysis.results import Results
 from rankproof.model.phrases import counted, listing
-from rankproof.model.status import Status
+from rankproof.model.status import Outcome, Status
 from rankproof.report.text import percent
 
 
@@ -28,20 +28,20 @@ def gather_findings(results: Results) -> Findings:
     return Findings(verdict, group_failures(results) + changes, suspects, _caveats(results, verdict))
 
 
-def failing_outcomes(results: Results) -> list[str]:
+def failing_outcomes(results: Results) -> list[Outcome]:
     """Outcomes that fail the run though no case failed: a new failure is already told as a failure."""
-    return ["REGRESSED", "MISSING", *["INCONCLUSIVE"] * bool(results.manifest["config"].get("strict"))]
+    always = [Outcome.REGRESSED, Outcome.MISSING]
+    return [*always, Outcome.INCONCLUSIVE] if results.manifest["config"].get("strict") else always
 
 
 def leaks(results: Results) -> pd.DataFrame:
     """The rows of the ranks whose memory kept growing."""
-    reasons = results.ranks["reason"]
-    return results.ranks[reasons.isin([reason for reason in reasons.unique() if "memory leak" in reason])]
+    return results.ranks[results.ranks["leak_bytes"].fillna(0) > 0]
 
 
 def _with_cause(group: FailureGroup, comparison: pd.DataFrame) -> FailureGroup:
     changes = comparison["change"].iloc[group.rows].dropna()
-    if group.kind != "REGRESSED" or changes.empty:
+    if group.kind != Outcome.REGRESSED or changes.empty:
         return replace(group, cause=comparison["reason"].iloc[group.rows[0]])
     span = " to ".join(dict.fromkeys([percent(changes.min()), percent(changes.max())]))
     return replace(group, cause=f"{span} slower than the baseline")
@@ -57,7 +57,7 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
         (leaks(results)["case_id"].nunique(), "Memory grew steadily in {}, which looks like a leak."),
         (verdict.counts[Status.UNCHECKED], "{} came from a tool that did not check the data."),
         (oversubscribed, "{} had more ranks than cores or GPUs: checked in full, but left out of speed claims."),
-        (verdict.outcomes.get("INCONCLUSIVE", 0), "{} could not be judged against the baseline."),
+        (verdict.outcomes.get(Outcome.INCONCLUSIVE, 0), "{} could not be judged against the baseline."),
     ]
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
     if only := manifest.get("only"):

@@ -13,7 +13,7 @@ from rankproof.model.phrases import describe_axes
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, HeatMap, View
 from rankproof.report.headline import VIEW_AXES
-from rankproof.report.labels import stack_label
+from rankproof.report.labels import target_label
 
 # What a page carries of each kind of map, besides the first.
 _MOST_CELLS = 200_000
@@ -31,7 +31,7 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
     cases = cases[cases.index.isin(rows["case"])]
     accused = {(suspect.suite, suspect.backend, suspect.ranks) for suspect in suspects}
     cases = cases.assign(
-        cleared=[stack not in accused for stack in zip(cases["suite"], cases["backend"], cases["ranks"], strict=True)],
+        cleared=[job not in accused for job in zip(cases["suite"], cases["backend"], cases["ranks"], strict=True)],
         axes=label_rows(cases, VIEW_AXES, describe_axes),
     ).sort_values(["cleared", "oversubscribed", "ranks"], ascending=[True, True, False], kind="stable")
     of_case = rows.groupby("case").indices
@@ -51,7 +51,7 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
             ]
             if not np.isnan(late).all():
                 charts.append(HeatMap("Arrival after the first rank", *frame, late))
-            crowded = _CROWDED * case["oversubscribed"]
+            crowded = _CROWDED if case["oversubscribed"] else ""
             yield View(f"{case['suite']}: {case['series']}", f"{case['collective']}, {case['axes']}{crowded}", charts)
 
     return _within_budget(views())
@@ -70,8 +70,10 @@ def link_views(results: Results) -> list[View]:
             typical = [float(np.nanmedian(times))] * times.shape[1]
             title = f"{'Shortest time' if first['oversubscribed'] else 'Time'} with a peer, against the median pair"
             chart = HeatMap(title, Axis("Peer", "ranks"), names.tolist(), names.tolist(), times, typical)
-            setting = f"{format_size(first['bytes'])}, {first['ranks']} ranks{_CROWDED * first['oversubscribed']}"
-            yield View(f"{first['suite']}: {stack_label(first)}", setting, [chart])
+            setting = (
+                f"{format_size(first['bytes'])}, {first['ranks']} ranks{_CROWDED if first['oversubscribed'] else ''}"
+            )
+            yield View(f"{first['suite']}: {target_label(first)}", setting, [chart])
 
     return _within_budget(views())
 
@@ -87,10 +89,10 @@ def _grid(row: NDArray[np.intp], column: NDArray[np.intp], times: pd.Series) -> 
 
 def _within_budget(views: Iterator[View]) -> list[View]:
     kept: list[View] = []
-    room = _MOST_CELLS
+    cells_left = _MOST_CELLS
     for view in views:
-        room -= sum(chart.times.size for chart in view.charts if isinstance(chart, HeatMap))
-        if kept and (room < 0 or len(kept) == _MOST_VIEWS):
+        cells_left -= sum(chart.times.size for chart in view.charts if isinstance(chart, HeatMap))
+        if kept and (cells_left < 0 or len(kept) == _MOST_VIEWS):
             break
         kept.append(view)
     return kept

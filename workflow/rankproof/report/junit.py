@@ -87,7 +87,9 @@ def _changes(results: Results) -> Iterator[_Test]:
 
 def _marks(case: Row) -> str:
     marks = [mark for mark in ("simulated", "emulated") if case[mark]]
-    return "".join(f", {mark}" for mark in marks + [f"planted {case['injected']}"] * bool(case["injected"]))
+    if case["injected"]:
+        marks.append(f"planted {case['injected']}")
+    return "".join(f", {mark}" for mark in marks)
 
 
 def _where_to_look(row: Row) -> str:

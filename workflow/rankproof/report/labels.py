@@ -4,53 +4,54 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows
 from rankproof.model.phrases import AXES, describe_axes
+from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
 
-STACK_AXES = ("backend", "soc", "mpi", "environment", "simulated")
-SERIES_AXES = (*STACK_AXES, "algorithm", "buffers", "timer", "emulated", "injected")
+# A target is a backend, and what it ran on.
+TARGET_AXES = ("backend", "soc", "mpi", "environment", "simulated")
+SERIES_AXES = (*TARGET_AXES, "algorithm", "buffers", "timer", "emulated", "injected")
 _TIMERS = {"python": "with Python call", "tool": "timed by its tool"}
 
 # So that status never depends on colour alone.
-SYMBOLS = {
-    "PASS": "✓",
-    "FAIL": "✕",
-    "CRASH": "✕",
-    "HANG": "✕",
-    "NOT_RUN": "○",
-    "SKIP": "\u2013",
-    "UNCHECKED": "?",
-    "REGRESSED": "▲",
-    "NEW_FAILURE": "✕",
-    "MISSING": "○",
-    "STILL_FAILING": "✕",
-    "INCONCLUSIVE": "?",
-    "IMPROVED": "▼",
-    "FIXED": "✓",
-    "SAME": "=",
-    "ADDED": "+",
-    "UNTIMED": "\u2013",
+SYMBOLS: dict[str, str] = {
+    Status.PASS: "✓",
+    Status.FAIL: "✕",
+    Status.CRASH: "✕",
+    Status.HANG: "✕",
+    Status.NOT_RUN: "○",
+    Status.SKIP: "\u2013",
+    Status.UNCHECKED: "?",
+    Outcome.REGRESSED: "▲",
+    Outcome.NEW_FAILURE: "✕",
+    Outcome.MISSING: "○",
+    Outcome.STILL_FAILING: "✕",
+    Outcome.INCONCLUSIVE: "?",
+    Outcome.IMPROVED: "▼",
+    Outcome.FIXED: "✓",
+    Outcome.SAME: "=",
+    Outcome.ADDED: "+",
+    Outcome.UNTIMED: "\u2013",
 }
-_TONES = {
-    "good": ("PASS", "IMPROVED", "FIXED"),
-    "doubt": ("UNCHECKED", "INCONCLUSIVE"),
-    "quiet": ("SKIP", "SAME", "ADDED", "UNTIMED"),
+_TONES: dict[str, tuple[str, ...]] = {
+    "good": (Status.PASS, Outcome.IMPROVED, Outcome.FIXED),
+    "doubt": (Status.UNCHECKED, Outcome.INCONCLUSIVE),
+    "quiet": (Status.SKIP, Outcome.SAME, Outcome.ADDED, Outcome.UNTIMED),
 }
 TONES = dict.fromkeys(SYMBOLS, "bad") | {kind: tone for tone, kinds in _TONES.items() for kind in kinds}
 
 
-def stack_label(row: Row) -> str:
-    """The backend, and what it ran on."""
+def target_label(row: Row) -> str:
     soc = row.get("soc") if row.get("soc") != "host" else ""
     parts = [row["backend"], soc, row["mpi"], row["environment"], "simulated" if row.get("simulated") else ""]
     return " · ".join(filter(None, parts)) or "unknown"
 
 
-def stack_labels(table: pd.DataFrame) -> pd.Series:
-    return label_rows(table, STACK_AXES, stack_label)
+def target_labels(table: pd.DataFrame) -> pd.Series:
+    return label_rows(table, TARGET_AXES, target_label)
 
 
 def series_label(row: Row) -> str:
-    """One line of a chart: the stack and algorithm, then the kind of buffer and the other marks."""
+    """One line of a chart: the target and algorithm, then the kind of buffer and the other marks."""
     algorithm = f" {row['algorithm']}" if row["algorithm"] not in ("", "auto") else ""
     marks = [
         describe_axes({"buffers": row["buffers"]}),
@@ -59,12 +60,13 @@ def series_label(row: Row) -> str:
         row["injected"] and f"planted {row['injected']}",
     ]
     told = ", ".join(filter(None, marks))
-    return stack_label(row | {"backend": row["backend"] + algorithm}) + f" ({told})" * bool(told)
+    label = target_label(row | {"backend": row["backend"] + algorithm})
+    return f"{label} ({told})" if told else label
 
 
 def training_label(run: Row) -> str:
     planted = run["injected"] and f"planted {run['injected']}"
-    return ", ".join(filter(None, [stack_label(run), run["trial"], planted]))
+    return ", ".join(filter(None, [target_label(run), run["trial"], planted]))
 
 
 def case_labels(table: pd.DataFrame) -> pd.Series:
@@ -75,12 +77,12 @@ def case_labels(table: pd.DataFrame) -> pd.Series:
 
 
 def full_labels(table: pd.DataFrame) -> pd.Series:
-    """The stack, then the case."""
-    return stack_labels(table) + " " + labels_within_stack(table)
+    """The target, then the case."""
+    return target_labels(table) + " " + labels_within_target(table)
 
 
-def labels_within_stack(table: pd.DataFrame) -> pd.Series:
-    return case_labels(table.drop(columns=list(STACK_AXES)))
+def labels_within_target(table: pd.DataFrame) -> pd.Series:
+    return case_labels(table.drop(columns=list(TARGET_AXES)))
 
 
 def _subject(row: Row) -> str:

@@ -6,7 +6,7 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import label_rows, positions_by, records
 from rankproof.model.phrases import counted
 from rankproof.report.charts import Axis, Plot, Trace, View
-from rankproof.report.labels import labels_within_stack, stack_labels
+from rankproof.report.labels import labels_within_target, target_labels
 
 _OVERHEADS = {
     "startup": "Start-up",
@@ -22,11 +22,11 @@ _KEY = ["suite", "case_id"]
 
 
 def memory_views(results: Results) -> list[View]:
-    """Each stack's heaviest rank, then each stack rank by rank; always in the case where a rank used the most."""
+    """Each target's heaviest rank, then each target rank by rank; always in the case where a rank used the most."""
     rows = _heaviest_cases(results)
     if rows.empty:
         return []
-    heaviest = rows.drop_duplicates("launch").sort_values(["stack", "ranks"]).head(_MOST_BARS)
+    heaviest = rows.drop_duplicates("launch").sort_values(["target", "ranks"]).head(_MOST_BARS)
     views = [View("Heaviest rank of each backend", "", _plots(heaviest, heaviest["launch"]))]
     for places in positions_by(rows, ["launch"])[:_MOST_VIEWS]:
         ranks = rows.iloc[places[:_MOST_BARS]].sort_values("rank")
@@ -36,16 +36,16 @@ def memory_views(results: Results) -> list[View]:
 
 
 def _heaviest_cases(results: Results) -> pd.DataFrame:
-    """The ranks of one case for each stack and rank count, heaviest first."""
+    """The ranks of one case for each target and rank count, heaviest first."""
     phases = [f"{place}_{phase}_bytes" for place in ("host", "device") for phase in _OVERHEADS]
     ranks = results.ranks[[*_KEY, "rank", "payload_bytes", *phases]].dropna(subset="host_startup_bytes")
     ranks = ranks.assign(total=sum(ranks[phase].fillna(0).clip(lower=0) for phase in phases))
     cases = results.cases.merge(ranks.groupby(_KEY, as_index=False)["total"].max(), on=_KEY)
-    cases = cases.assign(stack=stack_labels(cases)).sort_values("total", ascending=False, kind="stable")
-    cases = cases.drop_duplicates(["stack", "ranks"])
-    launch = label_rows(cases, ["stack", "ranks"], lambda row: f"{row['stack']}, {counted(row['ranks'], 'rank')}")
-    label = labels_within_stack(cases.drop(columns="ranks"))
-    cases = cases[[*_KEY, "stack", "ranks"]].assign(launch=launch, label=label)
+    cases = cases.assign(target=target_labels(cases)).sort_values("total", ascending=False, kind="stable")
+    cases = cases.drop_duplicates(["target", "ranks"])
+    launch = label_rows(cases, ["target", "ranks"], lambda row: f"{row['target']}, {counted(row['ranks'], 'rank')}")
+    label = labels_within_target(cases.drop(columns="ranks"))
+    cases = cases[[*_KEY, "target", "ranks"]].assign(launch=launch, label=label)
     return ranks.merge(cases, on=_KEY).sort_values("total", ascending=False, kind="stable")
 
 

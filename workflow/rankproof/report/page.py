@@ -8,7 +8,7 @@ from rankproof.model.config_text import dump_config
 from rankproof.report import changes, coverage
 from rankproof.report.assets import page_assets
 from rankproof.report.case_table import case_table
-from rankproof.report.evidence import gather_evidence
+from rankproof.report.failure_details import gather_details
 from rankproof.report.findings import Findings, leaks
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.heat_maps import link_views, rank_views
@@ -37,8 +37,8 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
     }
     data = {"views": views, "cases": case_table(results, findings.groups), "symbols": SYMBOLS, "tones": TONES}
     notable = changes.notable_changes(results.comparison)
-    leaking = leaks(results)[["suite", "case_id", "rank", "host", "reason"]]
-    leaking = leaking.merge(cases.drop(columns="reason"), on=["suite", "case_id"])
+    leaking = leaks(results)[["suite", "case_id", "rank", "host", "leak_bytes"]]
+    leaking = leaking.merge(cases, on=["suite", "case_id"])
     return render(
         "report.html.j2",
         **vars(findings),
@@ -49,7 +49,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         case_count=len(cases),
         scope=coverage.scope(results),
         worst_error=cases["worst_error"].fillna(0).to_numpy().max(initial=0),
-        evidence=gather_evidence(findings.groups[:_MOST_ROWS], results, folder),
+        failures=gather_details(findings.groups[:_MOST_ROWS], results, folder),
         matrices=coverage.matrices(cases),
         gaps=coverage.gaps(cases),
         notable=changes.change_rows(notable.head(_MOST_ROWS)),

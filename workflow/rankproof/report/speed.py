@@ -8,11 +8,11 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows, records
 from rankproof.model.phrases import describe_axes
-from rankproof.model.status import Status
+from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, Palette, Plot, Trace, View
 from rankproof.report.headline import VIEW_AXES
-from rankproof.report.labels import stack_labels
+from rankproof.report.labels import target_labels
 from rankproof.report.text import percent
 
 _SETTINGS_A_COLLECTIVE = 100
@@ -22,19 +22,21 @@ _FIGURES = {
     "busbw_gb_s": ("Bus bandwidth", Axis("GB/s, higher is better", "GB/s", log=True)),
     "time_us": ("Latency", Axis("Time of a call, lower is better", "µs", log=True)),
 }
-_COLUMNS = ["collective", "setting", "suite", "series", "stack", "oversubscribed", "alarm", "cause"]
+_COLUMNS = ["collective", "setting", "suite", "series", "target", "oversubscribed", "alarm", "cause"]
 _AGAINST_BASELINE = ["outcome", "change", "old_time_us"]
-_ALARMS = ("REGRESSED", "FAIL")
+_ALARMS = (Outcome.REGRESSED, Status.FAIL)
 
 
 class SpeedCharts:
     def __init__(self, timed: pd.DataFrame, comparison: pd.DataFrame) -> None:
         key = ["suite", "case_id"]
-        judged = comparison.loc[comparison["outcome"] != "UNTIMED", [*key, *_AGAINST_BASELINE]].drop_duplicates(key)
-        cases = timed.assign(stack=stack_labels(timed)).merge(judged, on=key, how="left")
-        alarms = np.select([cases["outcome"] == "REGRESSED", cases["status"] == Status.FAIL], _ALARMS, "")
+        judged = comparison.loc[comparison["outcome"] != Outcome.UNTIMED, [*key, *_AGAINST_BASELINE]].drop_duplicates(
+            key
+        )
+        cases = timed.assign(target=target_labels(timed)).merge(judged, on=key, how="left")
+        alarms = np.select([cases["outcome"] == Outcome.REGRESSED, cases["status"] == Status.FAIL], _ALARMS, "")
         self._cases = cases.assign(alarm=alarms)
-        self._palette = Palette(self._cases["stack"])
+        self._palette = Palette(self._cases["target"])
 
     def by_size(self) -> list[View]:
         cases = self._cases[self._cases["bytes"].fillna(0) > 0]
@@ -65,7 +67,7 @@ class SpeedCharts:
             ranked = sorted(settings, key=lambda setting: _interest(settings[setting]), reverse=True)
             for setting in ranked[:_SETTINGS_A_COLLECTIVE]:
                 lines = _lines(settings[setting], along)
-                styles = self._palette.styles([points[0]["stack"] for points in lines.values()])
+                styles = self._palette.styles([points[0]["target"] for points in lines.values()])
                 plots = (_plot(lines, styles, along, figure) for figure in _FIGURES)
                 yield View(topic, setting, [plot for plot in plots if plot.traces])
 
@@ -87,7 +89,8 @@ def _lines(cases: list[Row], along: str) -> dict[str, list[Row]]:
     repeated = {series for (series, _), times in points.items() if times > 1}
     lines = defaultdict(list)
     for case in cases:
-        lines[case["series"] + f" · {case['suite']}" * (case["series"] in repeated)].append(case)
+        name = case["series"]
+        lines[f"{name} · {case['suite']}" if name in repeated else name].append(case)
     return {name: sorted(line, key=lambda case: case[along]) for name, line in lines.items()}
 
 
@@ -117,7 +120,7 @@ def _as_it_was(case: Row) -> Row:
 
 
 def _note(case: Row) -> str:
-    if case["alarm"] == "FAIL":
+    if case["alarm"] == Status.FAIL:
         return str(case["cause"])
     if case["oversubscribed"]:
         return "more ranks than cores or GPUs: not a speed claim"

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from rankproof.model.paths import TEMPLATES
 from rankproof.model.phrases import counted, listing, rank_phrase
+from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
 from rankproof.report import text
 from rankproof.report.labels import SYMBOLS, TONES
@@ -31,7 +32,7 @@ def _environment(is_page: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"symbols": SYMBOLS, "tones": TONES}
+    environment.globals |= {"symbols": SYMBOLS, "tones": TONES, "Status": Status, "Outcome": Outcome}
     environment.filters |= {
         "code_spans": _code_spans,
         "counted": counted,

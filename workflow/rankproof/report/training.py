@@ -41,7 +41,7 @@ def curve_views(runs: list[Row], curves: pd.DataFrame) -> list[View]:
             metrics = [metric for metric in dict.fromkeys([*_FIRST_METRICS, *traces]) if metric in traces]
             plots = [Plot(_title(metric), Axis("Epoch"), Axis(metric), traces[metric]) for metric in metrics]
             for first in range(0, len(plots), _METRICS_A_VIEW):
-                which = f"runs {start + 1} to {start + len(shown)}: " * (len(members) > _MOST_CURVES)
+                which = f"runs {start + 1} to {start + len(shown)}: " if len(members) > _MOST_CURVES else ""
                 setting = which + ", ".join(metrics[first : first + _METRICS_A_VIEW])
                 views.append(View(name, setting, plots[first : first + _METRICS_A_VIEW]))
     return views

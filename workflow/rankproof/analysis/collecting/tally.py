@@ -15,6 +15,7 @@ class Tally:
         self._first: dict[str, Record] = {}  # by status
         self._digests: dict[str, list[int]] = defaultdict(list)
         self._failed: set[int] = set()  # iterations
+        self._causes: set[str] = set()
         self._wrong = self._failures = 0
         self._worst_error: float | None = None
         self._note = ""
@@ -25,6 +26,7 @@ class Tally:
         if status not in self._first:
             self._first[status] = leave
         if status != Status.PASS:
+            self._causes.add(leave.get("cause", ""))
             self._wrong += leave.get("wrong", 0)
             self._failures = max(self._failures, leave.get("failures", 0))
             self._failed.update(leave.get("failed", ()))
@@ -52,6 +54,7 @@ class Tally:
             reason = f"rank {ranks[0]} on {first['host']}: {first.get('reason', '')}"
             reason += f"; also {rank_phrase(ranks[1:])}" if ranks[1:] else ""
             reason += f"; in {failures:,} of {row['iterations']:,} iterations" if failures else ""
+            row["other_causes"] = "\n".join(sorted(self._causes - {first.get("cause"), ""}))
             return row | {"status": status, "cause": first.get("cause"), "reason": reason, "blamed": ranks}
         if case.collective == "all_reduce" and len(self._digests) > 1:
             majority = max(self._digests.values(), key=len)

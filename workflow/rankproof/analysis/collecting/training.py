@@ -104,7 +104,7 @@ def _minority(values: list[Any]) -> list[int]:
 
 def _name(ranks: list[int]) -> str:
     more = f" and {len(ranks) - 8} more" if len(ranks) > 8 else ""
-    return f"rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks[:8]))}{more}"
+    return f"{'ranks' if len(ranks) > 1 else 'rank'} {', '.join(map(str, ranks[:8]))}{more}"
 
 
 def _missed_floors(metrics: Mapping[str, float], floors: Mapping[str, float]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from rankproof.analysis.comparing.setups import differences, require_same_hardwa
 from rankproof.analysis.comparing.speed import judge_speeds
 from rankproof.analysis.results import Baseline, Results
 from rankproof.analysis.rows import records
-from rankproof.model.status import FAILING, Status
+from rankproof.model.status import FAILING, Outcome, Status
 
 __all__ = ["DEFAULT_THRESHOLD", "compare", "require_same_hardware"]
 
@@ -64,23 +64,27 @@ def _judge_statuses(old: pd.DataFrame, new: pd.DataFrame, allow_unchecked: bool)
     made_whole = _made_whole(old[failed & absent], new[runs]).reindex(old.index, fill_value=False)
     check_lost = (old["status"] == Status.PASS) & (new["status"] == Status.UNCHECKED) & (not allow_unchecked)
     rules = [
-        (fails & failed, "STILL_FAILING", new["reason"]),
-        (fails, "NEW_FAILURE", new["reason"]),
-        (made_whole | (failed & runs), "FIXED", old["reason"]),
-        (ran & absent, "MISSING", "in the baseline, but not in this run"),
-        (ran & ~runs, "MISSING", "ran in the baseline, but is skipped now: " + new["reason"]),
-        (check_lost, "MISSING", "checked in the baseline, but not now"),
-        (~runs, "UNTIMED", "ran on neither side"),
-        (~ran, "ADDED", ""),
+        (fails & failed, Outcome.STILL_FAILING, new["reason"]),
+        (fails, Outcome.NEW_FAILURE, new["reason"]),
+        (made_whole | (failed & runs), Outcome.FIXED, old["reason"]),
+        (ran & absent, Outcome.MISSING, "in the baseline, but not in this run"),
+        (ran & ~runs, Outcome.MISSING, "ran in the baseline, but is skipped now: " + new["reason"]),
+        (check_lost, Outcome.MISSING, "checked in the baseline, but not now"),
+        (~runs, Outcome.UNTIMED, "ran on neither side"),
+        (~ran, Outcome.ADDED, ""),
         (_is_timed(old) & _is_timed(new), _TIMED, ""),
-        (_is_timed(old) & new["oversubscribed"], "INCONCLUSIVE", "more ranks than cores now; give each rank a core"),
-        (_is_timed(old), "INCONCLUSIVE", "timed in the baseline, but not now; run it with timing on"),
-        (old["simulated"] | new["simulated"], "UNTIMED", "simulated"),
-        (old["oversubscribed"] | new["oversubscribed"], "UNTIMED", "more ranks than cores"),
+        (
+            _is_timed(old) & new["oversubscribed"],
+            Outcome.INCONCLUSIVE,
+            "more ranks than cores now; give each rank a core",
+        ),
+        (_is_timed(old), Outcome.INCONCLUSIVE, "timed in the baseline, but not now; run it with timing on"),
+        (old["simulated"] | new["simulated"], Outcome.UNTIMED, "simulated"),
+        (old["oversubscribed"] | new["oversubscribed"], Outcome.UNTIMED, "more ranks than cores"),
     ]
     conditions, outcomes, reasons = zip(*rules, strict=True)
     return {
-        "outcome": np.select(conditions, outcomes, "UNTIMED"),
+        "outcome": np.select(conditions, outcomes, Outcome.UNTIMED),
         "reason": np.select(conditions, [np.asarray(reason, object) for reason in reasons], "no time to compare"),
     }
 

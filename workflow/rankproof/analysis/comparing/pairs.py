@@ -35,7 +35,9 @@ def subjects(results: Results) -> Results:
 def pair_cases(old: Results, new: Results, *, across_socs: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both sides, row against row, with an empty row where one lacks a case."""
     # A case keeps its id when its suite is renamed, but not when it moves to another SoC.
-    matches = [["suite", "case_id"], ["case_id"], *[[axis for axis in _AXES if axis != "soc"]] * across_socs]
+    matches = [["suite", "case_id"], ["case_id"]]
+    if across_socs:
+        matches.append([axis for axis in _AXES if axis != "soc"])
     partners = np.full(len(new.cases), -1)
     for keys in matches:
         if (partners >= 0).all():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Positions, Row, cells, label_rows, positions_by
 from rankproof.model.phrases import AXES, axis_phrase, counted, listing, rank_phrase
-from rankproof.model.status import FAILING, SEVERITY, Status
+from rankproof.model.status import FAILING, SEVERITY, Outcome, Status
 from rankproof.model.units import format_size
 
 _CULPRITS_TOLD_APART = 4  # with more, the fault does not follow a rank
@@ -33,12 +33,14 @@ class FailureGroup:
     def extent(self) -> str:
         if self.table == "training":
             return counted(len(self.rows), "training run")
-        return counted(len(self.rows), "case") + f" in {self.suite}" * bool(self.suite)
+        cases = counted(len(self.rows), "case")
+        return f"{cases} in {self.suite}" if self.suite else cases
 
     @property
     def line(self) -> str:
-        planted = f"; planted fault: {self.injected}" * bool(self.injected)
-        return f"{self.kind} {self.title}{f': {self.cause}' * bool(self.cause)} ({self.extent}{planted})"
+        planted = f"; planted fault: {self.injected}" if self.injected else ""
+        cause = f": {self.cause}" if self.cause else ""
+        return f"{self.kind} {self.title}{cause} ({self.extent}{planted})"
 
 
 def group_failures(results: Results) -> list[FailureGroup]:
@@ -50,13 +52,13 @@ def group_failures(results: Results) -> list[FailureGroup]:
     return sorted(groups, key=lambda group: SEVERITY[group.kind])
 
 
-def group_changes(results: Results, outcomes: Iterable[str]) -> list[FailureGroup]:
+def group_changes(results: Results, outcomes: Iterable[Outcome]) -> list[FailureGroup]:
     """The comparison's rows with these outcomes, in that order."""
     order = list(outcomes)
     table = results.comparison.rename(columns={"outcome": "kind"}).assign(cause="", blame="")
     chosen = table["kind"].isin(order).to_numpy()
-    groups = _group(table, chosen, (table["kind"] != "ADDED").to_numpy(), "comparison")
-    return sorted(groups, key=lambda group: order.index(group.kind))
+    groups = _group(table, chosen, (table["kind"] != Outcome.ADDED).to_numpy(), "comparison")
+    return sorted(groups, key=lambda group: order.index(Outcome(group.kind)))
 
 
 def _blame(cases: pd.DataFrame) -> pd.Series:

@@ -54,7 +54,7 @@ def _failures(measured: pd.DataFrame, column: str, limit: float, number: int) ->
         slow = measured[measured[column] < limit]
         figure, cause = "the bus bandwidth is {:.4g} GB/s", f"under the floor of {limit:g} GB/s"
     reasons = [
-        f"{figure.format(value)}, {cause} (floor {number})" + ", with more ranks than cores" * crowded
+        f"{figure.format(value)}, {cause} (floor {number})" + (", with more ranks than cores" if crowded else "")
         for value, crowded in zip(slow[column], slow["oversubscribed"], strict=True)
     ]
     return pd.DataFrame({"status": str(Status.FAIL), "cause": cause, "reason": reasons}, index=slow.index, dtype=str)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from rankproof.analysis.results import Results
 from rankproof.model.phrases import listing
-from rankproof.model.status import FAILING, Status
+from rankproof.model.status import FAILING, Outcome, Status
 
-_AGAINST_BASELINE = {"REGRESSED": "regressed", "NEW_FAILURE": "newly failing", "MISSING": "missing"}
+_AGAINST_BASELINE = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ class Verdict:
         parts = [f"{self.counts[Status.PASS]} passed"]
         parts += [f"{count} {status}" for status in (*FAILING, Status.UNCHECKED) if (count := self.counts[status])]
         parts += [f"{self.counts[Status.SKIP]} skipped", f"{self.simulated} simulated"]
-        return ", ".join(parts + [f"{self.injected} with planted faults"] * bool(self.injected))
+        if self.injected:
+            parts.append(f"{self.injected} with planted faults")
+        return ", ".join(parts)
 
 
 def decide(results: Results) -> Verdict:
@@ -48,7 +50,7 @@ def decide(results: Results) -> Verdict:
         reasons += [f"every case of {name} was skipped" for name in all_skipped.index[all_skipped]]
     against = dict(_AGAINST_BASELINE)
     if config.get("strict"):
-        against["INCONCLUSIVE"] = "inconclusive"
+        against[Outcome.INCONCLUSIVE] = "inconclusive"
         if counts[Status.SKIP]:
             reasons.append(f"{counts[Status.SKIP]} skipped, and the run is strict")
     if changes := [f"{outcomes[key]} {words}" for key, words in against.items() if key in outcomes]:

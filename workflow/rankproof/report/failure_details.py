@@ -1,4 +1,4 @@
-"""What a group of failures opens to: its first case, that case's ranks, their stacks and the end of the log."""
+"""What a group of failures opens to: its first case, that case's ranks, their tracebacks and the end of the log."""
 
 import re
 from collections import defaultdict
@@ -23,20 +23,20 @@ _THREAD_ADDRESS = re.compile(r"(?<=[Tt]hread) 0x[0-9a-f]+")  # all that sets apa
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FailureDetails:
     group: FailureGroup
     rows: list[Row]  # its first cases, training runs or changes
     ranks: list[Row] = field(default_factory=list)  # of the first case; each has the `alike` ranks that it stands for
     hidden_ranks: int = 0
-    details: list[tuple[list[int], str]] = field(default_factory=list)  # ranks, and the stack or log that they share
+    details: list[tuple[list[int], str]] = field(default_factory=list)  # ranks, and their traceback or log
     link: str = ""
     log: str = ""
 
 
-def gather_evidence(groups: list[FailureGroup], results: Results, folder: Path) -> list[Evidence]:
+def gather_details(groups: list[FailureGroup], results: Results, folder: Path) -> list[FailureDetails]:
     leading = results.cases["case_id"].iloc[[group.rows[0] for group in groups if group.table == "cases"]]
     ranks = results.ranks[results.ranks["case_id"].isin(leading)]
-    return [_evidence(group, results, ranks, folder) for group in groups]
+    return [_details(group, results, ranks, folder) for group in groups]
 
 
 def log_link(log: str) -> str:
@@ -45,10 +45,10 @@ def log_link(log: str) -> str:
     return f"./{quote(log, errors='replace')}" if log and not path.is_absolute() and ".." not in path.parts else ""
 
 
-def _evidence(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder: Path) -> Evidence:
+def _details(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder: Path) -> FailureDetails:
     table = getattr(results, group.table).iloc[group.rows[:_MOST_ROWS]]
     if group.table == "comparison":
-        return Evidence(group, change_rows(table))
+        return FailureDetails(group, change_rows(table))
     if group.table == "training":
         rows = [run | {"label": f"{training_label(run)}, {counted(run['ranks'], 'rank')}"} for run in records(table)]
         ranks_of_first = []
@@ -61,7 +61,7 @@ def _evidence(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder
         details[_THREAD_ADDRESS.sub("", rank["detail"])].append(rank["rank"])
     link = log_link(rows[0]["log"])
     log = _log_end(folder, rows[0]["log"]) if link else ""
-    return Evidence(
+    return FailureDetails(
         group,
         rows,
         lines[:_MOST_ROWS],
@@ -82,13 +82,13 @@ def _culprits_first(ranks: pd.DataFrame, case: Row) -> list[Row]:
 
 
 def _alike(ranks: list[Row]) -> list[Row]:
-    """Ranks that tell the same story share a line."""
-    stories = defaultdict(list)
+    """Ranks that say the same share a line."""
+    accounts = defaultdict(list)
     for rank in ranks:
-        stories[rank["status"], rank["reason"], rank["wrong"], rank["first_bad_index"], rank["actual"]].append(rank)
+        accounts[rank["status"], rank["reason"], rank["wrong"], rank["first_bad_index"], rank["actual"]].append(rank)
     return [
         alike[0] | {"alike": [rank["rank"] for rank in alike], "hosts": list(dict.fromkeys(r["host"] for r in alike))}
-        for alike in stories.values()
+        for alike in accounts.values()
     ]
 
 
