@@ -34,7 +34,7 @@ uint64_t threads_for(const rp_data& data, const rp_span& span) {
 // Merges what `work(tile, position in the span)` finds in each tile.
 template <class Work>
 rp_verdict over_tiles(const rp_data& data, const rp_span& span, uintptr_t address, const Work& work) {
-  const uint64_t itemsize = format_of(data.dtype).width / 8;
+  const uint64_t itemsize = rp_dtype_bytes(data.dtype);
   const uint64_t threads = threads_for(data, span), part_size = span.count / threads;
   const auto run_part = [&](uint64_t part) {
     rp_verdict total{};

@@ -155,12 +155,14 @@ RP_PORTABLE auto with_formula(const Recipe& recipe, int32_t source, const Visito
     case RP_PROD: return reduced ? RP_FORMULA(multiplied_value<E, true>) : RP_FORMULA(multiplied_value<E, false>);
     case RP_MIN:
     case RP_MAX: return reduced ? RP_FORMULA(extreme_value<E, true>) : RP_FORMULA(extreme_value<E, false>);
-    default:
+    case RP_AVG:
       if constexpr (!E::is_float) {
-        if (reduced && recipe.op == RP_AVG) return RP_FORMULA(summed_value<E, true, true>);
+        if (reduced) return RP_FORMULA(summed_value<E, true, true>);
       }
-      return reduced ? RP_FORMULA(summed_value<E, true>) : RP_FORMULA(summed_value<E, false>);
+      break;
+    case RP_SUM: break;
   }
+  return reduced ? RP_FORMULA(summed_value<E, true>) : RP_FORMULA(summed_value<E, false>);
 #undef RP_FORMULA
 }
 

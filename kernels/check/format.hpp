@@ -23,17 +23,12 @@ struct Format {
   RP_PORTABLE bool is_float() const { return bias != 0; }
 };
 
+// `dtype` must be an rp_dtype.
 RP_PORTABLE Format format_of(int32_t dtype) {
-  switch (dtype) {
-    case RP_INT8: return {8, 7, 0, true};
-    case RP_UINT8: return {8, 8, 0, false};
-    case RP_INT32: return {32, 31, 0, true};
-    case RP_INT64: return {64, 63, 0, true};
-    case RP_FLOAT16: return {16, 11, 15, true};
-    case RP_BFLOAT16: return {16, 8, 127, true};
-    case RP_FLOAT32: return {32, 24, 127, true};
-    default: return {64, 53, 1023, true};
-  }
+#define RP_FORMAT(name, bytes, digits, bias, is_signed) {8 * bytes, digits, bias, is_signed},
+  constexpr Format formats[] = {RP_DTYPES(RP_FORMAT)};
+#undef RP_FORMAT
+  return formats[dtype];
 }
 
 template <class To, class From>
@@ -77,6 +72,16 @@ struct Element {
   static constexpr bool is_float = Float;
   static constexpr uint32_t word_width = 8 * sizeof(Word);
 };
+
+// What with_element, and the conversions below it, have a branch for.
+constexpr bool is_handled(int bytes, int digits, bool is_float) {
+  if (!is_float) return bytes == 1 || bytes == 4 || bytes == 8;
+  return bytes == 2 || (bytes == 4 && digits == 24) || (bytes == 8 && digits == 53);
+}
+#define RP_REQUIRE_HANDLED(name, bytes, digits, bias, is_signed) \
+  static_assert(is_handled(bytes, digits, bias != 0), "the checker needs code for " #name);
+RP_DTYPES(RP_REQUIRE_HANDLED)
+#undef RP_REQUIRE_HANDLED
 
 template <class Visitor>
 RP_PORTABLE auto with_element(const Format& format, const Visitor& visit) {

@@ -11,19 +11,26 @@ bool is_extreme(const Recipe& recipe) { return recipe.op == RP_MIN || recipe.op 
 
 Recipe random_recipe(const rp_data& data) {
   Recipe recipe = make_recipe(data);
-  if (is_extreme(recipe)) {
-    recipe.turns = make_turns(data, 2 * recipe.ranks);  // each rank wins one turn; chance decides the others
-  } else if (recipe.format.is_float() && recipe.op != RP_NO_OP) {
-    recipe.turns = make_turns(data, 1);
-    recipe.rounds = true;
-    recipe.bound = make_bound(recipe.format, recipe.ranks + (recipe.op == RP_AVG ? 2 : 0), recipe.ranks);
+  switch (recipe.op) {
+    case RP_NO_OP: break;
+    case RP_MIN:
+    case RP_MAX:
+      recipe.turns = make_turns(data, 2 * recipe.ranks);  // each rank wins one turn; chance decides the others
+      break;
+    case RP_SUM:
+    case RP_PROD:
+    case RP_AVG:
+      if (!recipe.format.is_float()) break;
+      recipe.turns = make_turns(data, 1);
+      recipe.rounds = true;
+      recipe.bound = make_bound(recipe.format, recipe.ranks + (recipe.op == RP_AVG ? 2 : 0), recipe.ranks);
   }
   return recipe;
 }
 
 // A float factor lies in 1 + [1/2, 1) / 2^this, so that a product is below e^8 in float16 and e^64 otherwise.
 uint32_t factor_shift(const Recipe& recipe) {
-  return floor_log2(2 * ((recipe.ranks - 1) / (recipe.format.bias == 15 ? 8 : 64)) + 1);
+  return floor_log2(2 * ((recipe.ranks - 1) / (recipe.format.bias <= 15 ? 8 : 64)) + 1);
 }
 
 uint64_t bits_of_one(const Format& format) { return uint64_t{format.bias} << (format.digits - 1); }

@@ -32,7 +32,7 @@ struct Bound {
 
 struct Recipe {
   Format format;
-  int32_t op;
+  rp_op op;
   uint32_t ranks;
   uint64_t seed_key;
   uint64_t key;  // of seed and iteration
@@ -50,8 +50,8 @@ struct Recipe {
 };
 
 RP_PORTABLE bool is_valid(const rp_data& data) {
-  return (data.kind == RP_EXACT || data.kind == RP_RANDOM) && data.dtype >= RP_INT8 && data.dtype <= RP_FLOAT64 &&
-         data.op >= RP_NO_OP && data.op <= RP_AVG && data.ranks >= 1 && data.ranks <= RP_CHECK_MAX_RANKS;
+  return (data.kind == RP_EXACT || data.kind == RP_RANDOM) && data.dtype >= 0 && data.dtype < RP_DTYPE_COUNT &&
+         data.op >= RP_NO_OP && data.op < RP_OP_COUNT && data.ranks >= 1 && data.ranks <= RP_CHECK_MAX_RANKS;
 }
 
 RP_PORTABLE bool is_valid(const rp_data& data, const rp_span& span) {
@@ -144,17 +144,18 @@ RP_PORTABLE void plan_product(const rp_data& data, Recipe& recipe) {
 RP_PORTABLE Recipe make_recipe(const rp_data& data) {
   Recipe recipe{};
   recipe.format = format_of(data.dtype);
-  recipe.op = data.op;
+  recipe.op = rp_op(data.op);
   recipe.ranks = data.ranks;
   recipe.seed_key = subkey(data.seed, 0);
   recipe.key = subkey(recipe.seed_key, data.iteration);
   recipe.parity = data.iteration & 1;
-  if (data.op == RP_SUM || data.op == RP_AVG) {
-    plan_sum(data, recipe);
-  } else if (data.op == RP_PROD) {
-    plan_product(data, recipe);
-  } else {
-    recipe.turns = make_turns(data, data.op == RP_NO_OP ? 1 : data.ranks);
+  switch (recipe.op) {
+    case RP_NO_OP: recipe.turns = make_turns(data, 1); break;
+    case RP_MIN:
+    case RP_MAX: recipe.turns = make_turns(data, data.ranks); break;
+    case RP_PROD: plan_product(data, recipe); break;
+    case RP_SUM:
+    case RP_AVG: plan_sum(data, recipe); break;
   }
   return recipe;
 }

@@ -1,9 +1,9 @@
 #include "device_call.hpp"
 
+#include "call_rules.hpp"
+
 namespace rankproof {
 namespace {
-
-constexpr uint64_t kMaxCount = uint64_t{1} << 48;  // so that no size in bytes overflows
 
 // In elements.
 struct Extents {
@@ -62,11 +62,6 @@ Extents extents(const rp_call& call, int rank, int size) {
   fail(RP_INVALID_ARGUMENT, "there is no collective ", call.collective);
 }
 
-bool reduces(int collective) {
-  return collective == RP_ALL_REDUCE || collective == RP_REDUCE || collective == RP_REDUCE_SCATTER ||
-         collective == RP_REDUCE_SCATTER_V;
-}
-
 void require_inside(const rp_comm& comm, const char* name, const void* start, uint64_t count, uint64_t element) {
   if (count == 0) return;
   if (!comm.allocation.holds(start, count * element)) {
@@ -79,21 +74,16 @@ void require_inside(const rp_comm& comm, const char* name, const void* start, ui
 
 }  // namespace
 
-uint64_t element_bytes(int dtype) {
-  constexpr uint64_t kBytes[] = {1, 1, 4, 8, 2, 2, 4, 8};
-  if (dtype < RP_INT8 || dtype > RP_FLOAT64) fail(RP_INVALID_ARGUMENT, "there is no dtype ", dtype);
-  return kBytes[dtype];
-}
-
 void validate(const rp_comm& comm, const rp_call& call) {
   if (call.collective == RP_BARRIER) return;
   const int size = comm.bootstrap.size;
   if (!(call.flags & RP_REGISTERED)) fail(RP_UNSUPPORTED, "a device library takes only buffers from rp_alloc");
   if (call.root < 0 || call.root >= size) fail(RP_INVALID_ARGUMENT, "the root is ", call.root, " of ", size, " ranks");
-  if (reduces(call.collective) && (call.op < RP_SUM || call.op > RP_AVG)) {
+  if (reduces(call.collective) && (call.op < 0 || call.op >= RP_OP_COUNT)) {
     fail(RP_INVALID_ARGUMENT, "there is no reduction op ", call.op);
   }
-  const int64_t element = element_bytes(call.dtype);
+  if (call.dtype < 0 || call.dtype >= RP_DTYPE_COUNT) fail(RP_INVALID_ARGUMENT, "there is no dtype ", call.dtype);
+  const int64_t element = rp_dtype_bytes(call.dtype);
   const Extents room = extents(call, comm.bootstrap.rank, size);
   require_inside(comm, "send", call.send, room.send, element);
   require_inside(comm, "recv", call.recv, room.recv, element);

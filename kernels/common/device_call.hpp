@@ -5,8 +5,6 @@
 
 namespace rankproof {
 
-uint64_t element_bytes(int dtype);
-
 // Refuses a call that would reach outside the communicator's buffer, or whose codes mean nothing.
 void validate(const rp_comm& comm, const rp_call& call);
 

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "call_rules.hpp"
+
 namespace rankproof {
 namespace {
-
-constexpr uint64_t kElementBytes[] = {1, 1, 4, 8, 2, 2, 4, 8};
-constexpr uint64_t kMaxCount = 1ull << 48;  // beyond any memory, and low enough that no size overflows
 
 uint64_t mix(uint64_t digest, uint64_t value) { return (digest ^ digest >> 32 ^ value) * 0x9e3779b97f4a7c15; }
 
@@ -17,11 +16,6 @@ void require_within(const char* what, int value, int low, int high) {
 uint64_t to_bytes(uint64_t count, uint64_t element) {
   if (count > kMaxCount) fail(RP_INVALID_ARGUMENT, "a count of ", count, " is more than the limit of 2^48");
   return count * element;
-}
-
-bool reduces(int collective) {
-  return collective == RP_ALL_REDUCE || collective == RP_REDUCE || collective == RP_REDUCE_SCATTER ||
-         collective == RP_REDUCE_SCATTER_V;
 }
 
 bool rooted(int collective) {
@@ -58,10 +52,10 @@ Task::Task(const rp_call& call, int rank, int size, const VectorUnit& unit, cons
   require_within("the collective", call.collective, RP_ALL_GATHER, RP_BARRIER);
   check_algorithm(call.collective, call.algorithm);
   if (call.collective == RP_BARRIER) return;
-  require_within("the dtype", call.dtype, RP_INT8, RP_FLOAT64);
+  require_within("the dtype", call.dtype, 0, RP_DTYPE_COUNT - 1);
   require_within("the set of flags", call.flags, 0, RP_REGISTERED | RP_IN_PLACE);
   if (reduces(call.collective)) {
-    require_within("the op", call.op, RP_SUM, RP_AVG);
+    require_within("the op", call.op, 0, RP_OP_COUNT - 1);
     reduce = unit.reduction(call.dtype, call.op);
     digest = mix(digest, call.dtype << 8 | call.op);
   }
@@ -69,7 +63,7 @@ Task::Task(const rp_call& call, int rank, int size, const VectorUnit& unit, cons
     require_within("the root", call.root, 0, size - 1);
     digest = mix(digest, call.root);
   }
-  const uint64_t element = kElementBytes[call.dtype];
+  const uint64_t element = rp_dtype_bytes(call.dtype);
   check_buffers(element, lay_out(rank, size, element));
   if (registered) {
     send_address = windows.address_of(send, send_bytes);

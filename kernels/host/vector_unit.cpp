@@ -25,6 +25,7 @@ template <uint64_t Bytes>
 
 template <class Wide, int Op, int Lanes>
 Vector<Wide, Lanes> combine(Vector<Wide, Lanes> a, Vector<Wide, Lanes> b) {
+  static_assert(Op <= RP_AVG, "each op needs a branch");
   using V = Vector<Wide, Lanes>;
   if constexpr (Op == RP_MIN || Op == RP_MAX) {
     const V best = Op == RP_MIN ? (b < a ? b : a) : (b > a ? b : a);
@@ -147,13 +148,14 @@ void copy(const std::byte* from, Outputs outputs, uint64_t bytes) {
   if (outputs.stream) finish_streaming();
 }
 
+#define REDUCE_BY(op) reduce<Format, op>,
 template <class Format>
-constexpr Reduce kByOp[] = {reduce<Format, RP_SUM>, reduce<Format, RP_PROD>, reduce<Format, RP_MIN>,
-                            reduce<Format, RP_MAX>, reduce<Format, RP_AVG>};
+constexpr Reduce kByOp[] = {RP_OPS(REDUCE_BY)};
 
 constexpr const Reduce* kByDtype[] = {kByOp<Plain<int8_t>>,  kByOp<Plain<uint8_t>>, kByOp<Plain<int32_t>>,
                                       kByOp<Plain<int64_t>>, kByOp<Float16>,        kByOp<BFloat16>,
                                       kByOp<Plain<float>>,   kByOp<Plain<double>>};
+static_assert(std::extent_v<decltype(kByDtype)> == RP_DTYPE_COUNT, "each dtype needs a format from lanes.hpp");
 
 Reduce reduction(int dtype, int op) { return kByDtype[dtype][op]; }
 

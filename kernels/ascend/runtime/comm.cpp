@@ -136,7 +136,7 @@ class AscendComm final : public rp_comm {
     launch.size = bootstrap.size;
     launch.send_offset = static_cast<const std::byte*>(call.send) - allocation.start;
     launch.recv_offset = static_cast<const std::byte*>(call.recv) - allocation.start;
-    launch.shard_bytes = call.count * element_bytes(call.dtype);
+    launch.shard_bytes = call.count * rp_dtype_bytes(call.dtype);
     return launch;
   }
 

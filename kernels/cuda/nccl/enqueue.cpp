@@ -1,5 +1,7 @@
 #include "nccl/enqueue.hpp"
 
+#include <iterator>
+
 #include "device_call.hpp"
 
 namespace rankproof::gpu {
@@ -9,6 +11,8 @@ namespace {
 constexpr ncclDataType_t kTypes[] = {ncclInt8,    ncclUint8,    ncclInt32,   ncclInt64,
                                      ncclFloat16, ncclBfloat16, ncclFloat32, ncclFloat64};
 constexpr ncclRedOp_t kOps[] = {ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
+static_assert(std::size(kTypes) == RP_DTYPE_COUNT, "each dtype needs NCCL's name for it");
+static_assert(std::size(kOps) == RP_OP_COUNT, "each op needs NCCL's name for it");
 
 class Calls {
  public:
@@ -64,7 +68,7 @@ class Calls {
     for (int peer = 0; peer < size_; ++peer) {
       const uint64_t count = counts ? counts[peer] : call_.count;
       (this->*action)(reinterpret_cast<Data*>(address), count, peer);
-      address += count * element_bytes(call_.dtype);
+      address += count * rp_dtype_bytes(call_.dtype);
     }
   }
 

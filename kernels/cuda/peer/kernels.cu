@@ -1,5 +1,7 @@
 // The collectives. Each begins by learning that its peers' kernels have started, so their buffers are ready. A kernel
 // ends only once no peer will touch this rank's buffers again, so they may then be rewritten.
+#include <type_traits>
+
 #include "device_call.hpp"
 #include "peer/reduce.cuh"
 
@@ -75,6 +77,7 @@ RP_KERNEL reduce(RP_TEAM, const Reduction job) {
 void (*const kGathers[])(Team, Gather) = {gather_by_put, gather_by_put, gather_by_get, gather_by_ring};
 void (*const kReductions[])(Team, Reduction) = {reduce<int8_t>, reduce<uint8_t>,       reduce<int32_t>, reduce<int64_t>,
                                                 reduce<__half>, reduce<__nv_bfloat16>, reduce<float>,   reduce<double>};
+static_assert(std::extent_v<decltype(kReductions)> == RP_DTYPE_COUNT, "each dtype needs a kernel");
 
 }  // namespace
 
@@ -99,7 +102,7 @@ void launch_collective(const Device& device, const Team& team, const rp_call& ca
   const auto offset = [&](const void* buffer) -> uint64_t {
     return call.count ? static_cast<const char*>(buffer) - team.windows[team.rank] : 0;
   };
-  const uint64_t send = offset(call.send), recv = offset(call.recv), bytes = call.count * element_bytes(call.dtype);
+  const uint64_t send = offset(call.send), recv = offset(call.recv), bytes = call.count * rp_dtype_bytes(call.dtype);
   if (call.collective == RP_ALL_GATHER) {
     const unsigned blocks = blocks_for(bytes, kTilePacks * kPackBytes, team.most_blocks);
     return launch(device, kGathers[call.algorithm], blocks, team, {send, recv, bytes, bool(call.flags & RP_IN_PLACE)});

@@ -47,6 +47,7 @@ __device__ inline void combine(int op, Wide (&total)[Count], const Lanes<T, Coun
 #pragma unroll
     for (int i = 0; i < Count; ++i) total[i] = apply(total[i], widen(next.lane[i]));
   };
+  static_assert(RP_OP_COUNT == RP_AVG + 1, "each op needs a branch");
   if (op == RP_SUM || op == RP_AVG) {
     each([](Wide a, Wide b) { return Wide(Wrapping<Wide>(a) + Wrapping<Wide>(b)); });
   } else if (op == RP_PROD) {

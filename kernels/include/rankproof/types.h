@@ -1,4 +1,4 @@
-/* Codes shared by the kernels and the checker. rankproof.model lists the same names in the same order. */
+/* Codes shared by the kernels and the checker. rankproof.model.dtypes has the same rows in the same order. */
 #ifndef RANKPROOF_TYPES_H
 #define RANKPROOF_TYPES_H
 
@@ -16,9 +16,36 @@ typedef enum {
   RP_SYSTEM_ERROR /* the OS, a driver, a device or a bootstrap callback failed */
 } rp_status;
 
-typedef enum { RP_INT8, RP_UINT8, RP_INT32, RP_INT64, RP_FLOAT16, RP_BFLOAT16, RP_FLOAT32, RP_FLOAT64 } rp_dtype;
+/* A row's place is its code, so a new one goes last. The build then stops wherever it needs code of its own.
+ * ROW(name, bytes, binary digits that are exact, bias of the exponent or 0 for an integer, whether it has a sign) */
+#define RP_DTYPES(ROW) \
+  ROW(RP_INT8, 1, 7, 0, 1) \
+  ROW(RP_UINT8, 1, 8, 0, 0) \
+  ROW(RP_INT32, 4, 31, 0, 1) \
+  ROW(RP_INT64, 8, 63, 0, 1) \
+  ROW(RP_FLOAT16, 2, 11, 15, 1) \
+  ROW(RP_BFLOAT16, 2, 8, 127, 1) \
+  ROW(RP_FLOAT32, 4, 24, 127, 1) \
+  ROW(RP_FLOAT64, 8, 53, 1023, 1)
 
 /* Integers wrap. RP_AVG is the sum divided by the rank count, toward zero for integers. */
-typedef enum { RP_NO_OP = -1, RP_SUM, RP_PROD, RP_MIN, RP_MAX, RP_AVG } rp_op;
+#define RP_OPS(ROW) ROW(RP_SUM) ROW(RP_PROD) ROW(RP_MIN) ROW(RP_MAX) ROW(RP_AVG)
+
+#define RP_DTYPE_CODE(name, ...) name,
+#define RP_DTYPE_BYTES(name, bytes, ...) bytes,
+#define RP_OP_CODE(name) name,
+#define RP_PLUS_ONE(...) +1
+
+typedef enum { RP_DTYPES(RP_DTYPE_CODE) } rp_dtype;
+typedef enum { RP_NO_OP = -1, RP_OPS(RP_OP_CODE) } rp_op;
+
+#define RP_DTYPE_COUNT (0 RP_DTYPES(RP_PLUS_ONE))
+#define RP_OP_COUNT (0 RP_OPS(RP_PLUS_ONE))
+
+/* `dtype` must be an rp_dtype. */
+static inline uint64_t rp_dtype_bytes(int32_t dtype) {
+  static const uint8_t bytes[] = {RP_DTYPES(RP_DTYPE_BYTES)};
+  return bytes[dtype];
+}
 
 #endif

@@ -30,15 +30,14 @@ struct Trial {
   Trial(uint64_t seed, int rank, int ranks, uint64_t max_count) : seed(seed), rank(rank), ranks(ranks) {
     Random random{scramble(seed)};
     call.collective = random.below(RP_BARRIER + 1);
-    call.dtype = random.below(RP_FLOAT64 + 1);
-    call.op = random.below(RP_AVG + 1);
+    call.dtype = random.below(RP_DTYPE_COUNT);
+    call.op = random.below(RP_OP_COUNT);
     call.root = random.below(ranks);
     call.flags = random.below(4) & (call.collective == RP_ALL_TO_ALL_V ? RP_REGISTERED : 3);
     call.count = random.below((max_count >> random.below(std::log2(max_count) + 1)) + 1);
     if (call.collective <= RP_ALL_GATHER_V) call.algorithm = random.below(RP_RING + 1);
     if (call.collective == RP_ALL_REDUCE && random.below(3)) call.algorithm = RP_ONE_SHOT + random.below(2);
-    constexpr uint64_t kElementBytes[] = {1, 1, 4, 8, 2, 2, 4, 8};
-    element = kElementBytes[call.dtype];
+    element = rp_dtype_bytes(call.dtype);
     lay_out(random);
     for (const Run& run : runs) recv_count += run.count;
     call.send_counts = send_counts.data();
@@ -52,10 +51,14 @@ struct Trial {
     int64_t result = operand(0, index);
     for (int peer = 1; peer < ranks; ++peer) {
       const int64_t next = operand(peer, index);
-      if (call.op == RP_MIN) result = std::min(result, next);
-      else if (call.op == RP_MAX) result = std::max(result, next);
-      else if (call.op == RP_PROD) result *= next;
-      else result += next;
+      switch (rp_op(call.op)) {
+        case RP_MIN: result = std::min(result, next); break;
+        case RP_MAX: result = std::max(result, next); break;
+        case RP_PROD: result *= next; break;
+        case RP_SUM:
+        case RP_AVG: result += next; break;
+        case RP_NO_OP: break;
+      }
     }
     return encode(result, call.op == RP_AVG ? ranks : 1);
   }
@@ -84,13 +87,17 @@ struct Trial {
     uint64_t bits = 0;
     const double wide = double(numerator) / divisor;
     const float single = float(numerator) / divisor;
-    switch (call.dtype) {
+    switch (rp_dtype(call.dtype)) {
       case RP_FLOAT64: std::memcpy(&bits, &wide, 8); return bits;
       case RP_FLOAT32: std::memcpy(&bits, &single, 4); return bits;
       case RP_FLOAT16: return sixteen_bits(single, 10, 15);
       case RP_BFLOAT16: return sixteen_bits(single, 7, 127);
-      default: return numerator / divisor;
+      case RP_INT8:
+      case RP_UINT8:
+      case RP_INT32:
+      case RP_INT64: break;
     }
+    return numerator / divisor;
   }
 
   static uint64_t sixteen_bits(float value, int fraction_bits, int bias) {
