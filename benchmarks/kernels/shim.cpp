@@ -207,7 +207,8 @@ void measure(char** arguments) {
       if (!crowded) contenders.push_back({"copy", registered, [&] { workload.copy_floor(registered); }, true});
       race.run(workload, contenders);
       for (const Contender& done : contenders) {
-        if (rank == 0) std::printf("%s,%lu,%s,%.4f\n", collective.c_str(), bytes, done.name.c_str(), median(done.times));
+        if (rank == 0)
+          std::printf("%s,%lu,%s,%.4f\n", collective.c_str(), bytes, done.name.c_str(), median(done.times));
       }
     }
   }

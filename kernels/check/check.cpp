@@ -85,7 +85,8 @@ rp_verdict compare_bits(const Generator& generator, const Recipe& recipe, const 
 }
 
 template <class Bits>
-rp_verdict compare_within_bound(const Generator& generator, const Recipe& recipe, const Tile& tile, const Bits* actual) {
+rp_verdict compare_within_bound(const Generator& generator, const Recipe& recipe, const Tile& tile,
+                                const Bits* actual) {
   alignas(64) double reference[kTileElements];
   generator.reference(recipe, tile, reference);
   rp_verdict verdict{};

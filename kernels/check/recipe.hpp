@@ -10,8 +10,8 @@ namespace rankproof::check {
 // Where a type has no room for all ranks, they take turns: rank r contributes to the elements of turn r % count.
 struct Turns {
   uint32_t count;
-  uint32_t stride;  // the turn advances by 1 an index, and by this an iteration
-  uint32_t first;   // of index 0
+  uint32_t stride;   // the turn advances by 1 an index, and by this an iteration
+  uint32_t first;    // of index 0
   uint32_t members;  // of a turn; those below `larger` have one more
   uint32_t larger;
 

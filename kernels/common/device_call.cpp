@@ -27,14 +27,10 @@ Extents extents(const rp_call& call, int rank, int size) {
   const int64_t before = count * rank;
   const bool root = rank == call.root;
   switch (call.collective) {
-    case RP_ALL_GATHER:
-      return {count, whole, before};
-    case RP_GATHER:
-      return {count, root ? whole : 0, before};
-    case RP_REDUCE_SCATTER:
-      return {whole, count, -before};
-    case RP_SCATTER:
-      return {root ? whole : 0, count, -before};
+    case RP_ALL_GATHER: return {count, whole, before};
+    case RP_GATHER: return {count, root ? whole : 0, before};
+    case RP_REDUCE_SCATTER: return {whole, count, -before};
+    case RP_SCATTER: return {root ? whole : 0, count, -before};
     case RP_ALL_GATHER_V: {
       const uint64_t all = total(call.recv_counts, size);
       return {call.recv_counts[rank], all, int64_t(total(call.recv_counts, rank))};
@@ -43,16 +39,11 @@ Extents extents(const rp_call& call, int rank, int size) {
       const uint64_t all = total(call.send_counts, size);
       return {all, call.send_counts[rank], -int64_t(total(call.send_counts, rank))};
     }
-    case RP_ALL_REDUCE:
-      return {count, count};
-    case RP_REDUCE:
-      return {count, root ? count : 0};
-    case RP_BROADCAST:
-      return {root ? count : 0, count};
-    case RP_ALL_TO_ALL:
-      return {whole, whole};
-    case RP_ALL_TO_ALL_V:
-      return {total(call.send_counts, size), total(call.recv_counts, size)};
+    case RP_ALL_REDUCE: return {count, count};
+    case RP_REDUCE: return {count, root ? count : 0};
+    case RP_BROADCAST: return {root ? count : 0, count};
+    case RP_ALL_TO_ALL: return {whole, whole};
+    case RP_ALL_TO_ALL_V: return {total(call.send_counts, size), total(call.recv_counts, size)};
     case RP_SEND_RECV:
       for (const int peer : {call.send_to, call.recv_from}) {
         if (peer < RP_NO_PEER || peer >= size) fail(RP_INVALID_ARGUMENT, "there is no rank ", peer, " of ", size);

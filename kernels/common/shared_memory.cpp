@@ -49,7 +49,7 @@ Member describe_self(uint64_t bytes, int descriptor) {
   Member self{};
   gethostname(self.host, sizeof self.host - 1);
   std::ifstream("/proc/sys/kernel/random/boot_id").read(self.boot_id, sizeof self.boot_id - 1);
-  struct stat status {};
+  struct stat status{};
   stat("/proc/self/ns/pid", &status);
   self.pid_namespace = status.st_ino;
   self.bytes = bytes;
@@ -131,7 +131,7 @@ std::byte* map_aligned(int descriptor, uint64_t bytes) {
 std::shared_ptr<std::byte> map_once_per_process(int descriptor, uint64_t bytes) {
   static std::mutex mutex;
   static std::map<ino_t, std::weak_ptr<std::byte>> mappings;
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor, &status) != 0) fail_system("identify shared memory");
   const std::lock_guard lock(mutex);
   for (auto entry = mappings.begin(); entry != mappings.end();) {

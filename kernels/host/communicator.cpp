@@ -136,7 +136,8 @@ bool Communicator::goes_direct(const Task& task) const {
       call.algorithm == RP_ONE_SHOT || call.collective == RP_ALL_TO_ALL || call.collective == RP_SEND_RECV;
   if (!task.registered || task.largest == 0 || (task.in_place && needs_copy)) return false;
   // Staged, these wait for one flag and not for a round of them, so it takes more bytes to repay going direct.
-  const bool one_way = call.collective == RP_BROADCAST || call.collective == RP_SCATTER || call.collective == RP_SEND_RECV;
+  const bool one_way =
+      call.collective == RP_BROADCAST || call.collective == RP_SCATTER || call.collective == RP_SEND_RECV;
   return call.algorithm != RP_AUTO || task.largest >= tuning.direct_from * (one_way ? 2 : 1);
 }
 

@@ -86,9 +86,8 @@ void put(Communicator& comm, const Task& task) {
     if (task.call.collective == RP_GATHER && peer != task.call.root) continue;
     to[outputs++] = buffers.recv[peer] + task.recv_shards.start(comm.rank);
   }
-  spread(comm, 0, outputs, task.send_bytes, [&](int first, int end) {
-    send_out(comm, task, task.send, to + first, end - first, task.send_bytes);
-  });
+  spread(comm, 0, outputs, task.send_bytes,
+         [&](int first, int end) { send_out(comm, task, task.send, to + first, end - first, task.send_bytes); });
   comm.steps.barrier();
 }
 

@@ -11,7 +11,8 @@ class Queue {
   static uint64_t footprint(uint64_t capacity) { return kLine + Slots::footprint(capacity); }
 
   Queue() = default;
-  Queue(std::byte* start, uint64_t capacity) : slots_(start + kLine, capacity), taken_(reinterpret_cast<Flag*>(start)) {}
+  Queue(std::byte* start, uint64_t capacity)
+      : slots_(start + kLine, capacity), taken_(reinterpret_cast<Flag*>(start)) {}
 
   // For the sender.
   bool has_room() { return at_most_unread(Slots::kCount - 1); }

@@ -12,7 +12,9 @@ namespace rankproof {
 constexpr uint64_t kBlock = 8 << 10;
 
 // How much of `bytes` falls in the piece that starts at `at`.
-inline uint64_t part(uint64_t bytes, uint64_t at, uint64_t piece) { return at < bytes ? std::min(piece, bytes - at) : 0; }
+inline uint64_t part(uint64_t bytes, uint64_t at, uint64_t piece) {
+  return at < bytes ? std::min(piece, bytes - at) : 0;
+}
 
 // A vector store first fetches its line from the core that last read it. x86's string move knows that it will replace
 // whole lines and fetches nothing, which repays its slow start from `repays_from` bytes. Sanitizers cannot see it.
@@ -27,7 +29,9 @@ inline void overwrite(std::byte* to, const std::byte* from, uint64_t bytes, [[ma
 }
 
 // Copies to memory that another core reads.
-inline void copy_for_peer(std::byte* to, const std::byte* from, uint64_t bytes) { overwrite(to, from, bytes, 8 * kLine); }
+inline void copy_for_peer(std::byte* to, const std::byte* from, uint64_t bytes) {
+  overwrite(to, from, bytes, 8 * kLine);
+}
 
 inline void copy_for_self(std::byte* to, const std::byte* from, uint64_t bytes) { overwrite(to, from, bytes, kBlock); }
 

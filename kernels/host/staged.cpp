@@ -142,7 +142,8 @@ void deal(Communicator& comm, const Task& task) {
     comm.steps.begin(lane * (comm.size - 1));
     if (task.send_bytes) post_lanes(comm, task.send, task.send_shards, at, lane, stores);
     keep_own(comm, task, task.send_shards.start(comm.rank), at, lane, stores);
-    collect(comm, task.recv, task.recv_shards, at, lane, stores, [&](int peer) { return await_lane(comm, peer, lane); });
+    collect(comm, task.recv, task.recv_shards, at, lane, stores,
+            [&](int peer) { return await_lane(comm, peer, lane); });
     comm.steps.release();
   }
 }

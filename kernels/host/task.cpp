@@ -36,9 +36,9 @@ void check_algorithm(int collective, int algorithm) {
 }  // namespace
 
 const char* collective_name(int collective) {
-  constexpr const char* kNames[] = {"all_gather", "all_gather_v", "all_reduce", "reduce_scatter", "reduce_scatter_v",
-                                    "broadcast",  "reduce",       "gather",     "scatter",        "all_to_all",
-                                    "all_to_all_v", "send_recv",  "barrier"};
+  constexpr const char* kNames[] = {"all_gather",   "all_gather_v", "all_reduce", "reduce_scatter", "reduce_scatter_v",
+                                    "broadcast",    "reduce",       "gather",     "scatter",        "all_to_all",
+                                    "all_to_all_v", "send_recv",    "barrier"};
   return kNames[collective];
 }
 
@@ -79,9 +79,7 @@ uint64_t Task::lay_out(int rank, int size, uint64_t element) {
     digest = mix(digest, largest);
     return largest;
   };
-  const auto even = [&](Shards& shards) {
-    shards.lay_out(size, [bytes = same_for_all()](int) { return bytes; });
-  };
+  const auto even = [&](Shards& shards) { shards.lay_out(size, [bytes = same_for_all()](int) { return bytes; }); };
   const auto from_root = [&](Shards& shards) {
     shards.lay_out(size, [&, bytes = same_for_all()](int peer) { return peer == call.root ? bytes : 0; });
   };

@@ -28,7 +28,8 @@ class Shards {
 // An array cut into nearly equal runs of whole cache lines, one for each rank.
 class Slices {
  public:
-  Slices(int ranks, uint64_t bytes) : bytes_(bytes), share_(((bytes + ranks - 1) / ranks + kLine - 1) / kLine * kLine) {}
+  Slices(int ranks, uint64_t bytes)
+      : bytes_(bytes), share_(((bytes + ranks - 1) / ranks + kLine - 1) / kLine * kLine) {}
 
   uint64_t start(int rank) const { return std::min(rank * share_, bytes_); }
   uint64_t size(int rank) const { return start(rank + 1) - start(rank); }

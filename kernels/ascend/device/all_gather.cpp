@@ -87,11 +87,8 @@ static void launch_on(uint32_t cores, const Launch& launch, void* stream) {
 
 void rankproof::ascend::launch_all_gather(Algorithm algorithm, uint32_t cores, const Launch& launch, void* stream) {
   switch (algorithm) {
-    case Algorithm::put:
-      return launch_on<Algorithm::put>(cores, launch, stream);
-    case Algorithm::get:
-      return launch_on<Algorithm::get>(cores, launch, stream);
-    case Algorithm::ring:
-      return launch_on<Algorithm::ring>(cores, launch, stream);
+    case Algorithm::put: return launch_on<Algorithm::put>(cores, launch, stream);
+    case Algorithm::get: return launch_on<Algorithm::get>(cores, launch, stream);
+    case Algorithm::ring: return launch_on<Algorithm::ring>(cores, launch, stream);
   }
 }

@@ -38,26 +38,21 @@ Algorithm algorithm_of(const rp_call& call) {
   if (call.collective != RP_ALL_GATHER) fail(RP_UNSUPPORTED, "the Ascend kernels have only all_gather");
   switch (call.algorithm) {
     case RP_AUTO:
-    case RP_PUT:
-      return Algorithm::put;
-    case RP_GET:
-      return Algorithm::get;
-    case RP_RING:
-      return Algorithm::ring;
+    case RP_PUT: return Algorithm::put;
+    case RP_GET: return Algorithm::get;
+    case RP_RING: return Algorithm::ring;
   }
   fail(RP_UNSUPPORTED, "the Ascend all_gather has the algorithms auto, put, get and ring");
 }
 
 void check_outcome(int64_t outcome, uint32_t peer) {
   switch (outcome) {
-    case kDone:
-      return;
+    case kDone: return;
     case kNoEngine:
       fail(RP_SYSTEM_ERROR, "the kernel was compiled without URMA; this bisheng does not call A5 architecture 3510");
     case kSessionRefused:
       fail(RP_SYSTEM_ERROR, "the ", kEngineName, " session with rank ", peer, " could not be built");
-    case kPostRefused:
-      fail(RP_SYSTEM_ERROR, "the ", kEngineName, " transfer with rank ", peer, " was refused");
+    case kPostRefused: fail(RP_SYSTEM_ERROR, "the ", kEngineName, " transfer with rank ", peer, " was refused");
     case kWaitFailed:
       if (kEngine == Engine::sdma) fail(RP_TIMEOUT, "the SDMA transfer with rank ", peer, " did not finish");
       fail(RP_SYSTEM_ERROR, "the URMA transfer with rank ", peer, " ended with an error");

@@ -31,14 +31,10 @@ class Calls {
         return nccl_check(ncclAllReduce(send, recv, count, type_, op(), comm_, stream_), "start ncclAllReduce");
       case RP_REDUCE_SCATTER:
         return nccl_check(ncclReduceScatter(send, recv, count, type_, op(), comm_, stream_), "start ncclReduceScatter");
-      case RP_BROADCAST:
-        return broadcast(recv, count, root);
-      case RP_REDUCE:
-        return reduce(send, count, root);
-      case RP_ALL_GATHER_V:
-        return each_shard(recv, call_.recv_counts, &Calls::broadcast);
-      case RP_REDUCE_SCATTER_V:
-        return each_shard(send, call_.send_counts, &Calls::reduce);
+      case RP_BROADCAST: return broadcast(recv, count, root);
+      case RP_REDUCE: return reduce(send, count, root);
+      case RP_ALL_GATHER_V: return each_shard(recv, call_.recv_counts, &Calls::broadcast);
+      case RP_REDUCE_SCATTER_V: return each_shard(send, call_.send_counts, &Calls::reduce);
       case RP_GATHER:
         send_to(send, count, root);
         if (rank_ == root) each_shard(recv, nullptr, &Calls::receive_from);
@@ -52,9 +48,7 @@ class Calls {
         each_shard(send, uneven ? call_.send_counts : nullptr, &Calls::send_to);
         return each_shard(recv, uneven ? call_.recv_counts : nullptr, &Calls::receive_from);
       }
-      case RP_SEND_RECV:
-        send_to(send, count, call_.send_to);
-        return receive_from(recv, count, call_.recv_from);
+      case RP_SEND_RECV: send_to(send, count, call_.send_to); return receive_from(recv, count, call_.recv_from);
     }
   }
 

@@ -42,8 +42,7 @@ void require_kernel(const rp_call& call) {
     case RP_BARRIER:
       if (algorithm == RP_AUTO) return;
       fail(RP_UNSUPPORTED, "of the CUDA kernels, only all_gather has a choice of algorithm");
-    default:
-      fail(RP_UNSUPPORTED, "the CUDA kernels have only all_gather, all_reduce, reduce_scatter and barrier");
+    default: fail(RP_UNSUPPORTED, "the CUDA kernels have only all_gather, all_reduce, reduce_scatter and barrier");
   }
 }
 

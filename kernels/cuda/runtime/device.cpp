@@ -15,14 +15,11 @@ std::vector<const Buffer*> live_buffers;
 
 const char* advice(cudaError_t result) {
   switch (result) {
-    case cudaErrorInsufficientDriver:
-      return "; this machine has no NVIDIA driver, or one older than the CUDA toolkit";
-    case cudaErrorNoKernelImageForDevice:
-      return "; the kernels were built for another SoC";
+    case cudaErrorInsufficientDriver: return "; this machine has no NVIDIA driver, or one older than the CUDA toolkit";
+    case cudaErrorNoKernelImageForDevice: return "; the kernels were built for another SoC";
     case cudaErrorPeerAccessUnsupported:
       return "; choose GPUs that reach each other (nvidia-smi topo -p2p r) with CUDA_VISIBLE_DEVICES";
-    default:
-      return "";
+    default: return "";
   }
 }
 

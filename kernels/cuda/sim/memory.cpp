@@ -83,8 +83,8 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = {"a GPU simulated on the CPU", {{char(device)}}, cuda_model::device_bytes(),
-                 cuda_model::kMultiprocessors};
+  *properties = {
+      "a GPU simulated on the CPU", {{char(device)}}, cuda_model::device_bytes(), cuda_model::kMultiprocessors};
   return cudaSuccess;
 }
 

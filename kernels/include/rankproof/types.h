@@ -18,18 +18,23 @@ typedef enum {
 
 /* A row's place is its code, so a new one goes last. The build then stops wherever it needs code of its own.
  * ROW(name, bytes, binary digits that are exact, bias of the exponent or 0 for an integer, whether it has a sign) */
-#define RP_DTYPES(ROW) \
-  ROW(RP_INT8, 1, 7, 0, 1) \
-  ROW(RP_UINT8, 1, 8, 0, 0) \
-  ROW(RP_INT32, 4, 31, 0, 1) \
-  ROW(RP_INT64, 8, 63, 0, 1) \
-  ROW(RP_FLOAT16, 2, 11, 15, 1) \
+#define RP_DTYPES(ROW)           \
+  ROW(RP_INT8, 1, 7, 0, 1)       \
+  ROW(RP_UINT8, 1, 8, 0, 0)      \
+  ROW(RP_INT32, 4, 31, 0, 1)     \
+  ROW(RP_INT64, 8, 63, 0, 1)     \
+  ROW(RP_FLOAT16, 2, 11, 15, 1)  \
   ROW(RP_BFLOAT16, 2, 8, 127, 1) \
   ROW(RP_FLOAT32, 4, 24, 127, 1) \
   ROW(RP_FLOAT64, 8, 53, 1023, 1)
 
 /* Integers wrap. RP_AVG is the sum divided by the rank count, toward zero for integers. */
-#define RP_OPS(ROW) ROW(RP_SUM) ROW(RP_PROD) ROW(RP_MIN) ROW(RP_MAX) ROW(RP_AVG)
+#define RP_OPS(ROW) \
+  ROW(RP_SUM)       \
+  ROW(RP_PROD)      \
+  ROW(RP_MIN)       \
+  ROW(RP_MAX)       \
+  ROW(RP_AVG)
 
 #define RP_DTYPE_CODE(name, ...) name,
 #define RP_DTYPE_BYTES(name, bytes, ...) bytes,

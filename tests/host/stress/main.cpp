@@ -93,9 +93,10 @@ void run_trial(rp_comm* comm, Trial& trial, std::byte* registered, Random& local
   if (std::memcmp(arena, model.data(), bytes) != 0) {
     const rp_call& call = trial.call;
     std::ostringstream text;
-    text << "rank " << trial.rank << " is wrong at byte " << std::mismatch(arena, arena + bytes, &model[0]).first - arena
-         << ": seed " << trial.seed << ", collective " << call.collective << ", algorithm " << call.algorithm
-         << ", dtype " << call.dtype << ", op " << call.op << ", flags " << call.flags << ", count " << call.count;
+    text << "rank " << trial.rank << " is wrong at byte "
+         << std::mismatch(arena, arena + bytes, &model[0]).first - arena << ": seed " << trial.seed << ", collective "
+         << call.collective << ", algorithm " << call.algorithm << ", dtype " << call.dtype << ", op " << call.op
+         << ", flags " << call.flags << ", count " << call.count;
     die(text.str());
   }
   std::memset(arena, 0xee, bytes);  // a peer that is still reading will notice
