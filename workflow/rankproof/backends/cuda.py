@@ -45,7 +45,8 @@ class CudaBackend(KernelBackend):
         return MirroredMemory(comm, size_bytes)
 
     def host_copies(self, case: Case) -> float:
-        return float(self.context.spec.simulated + (case.data != "exact"))
+        mirror = 0.0 if case.data == "exact" else 1.0
+        return mirror + 1 if self.context.spec.simulated else mirror
 
 
 class NcclLocalBackend(CudaBackend):

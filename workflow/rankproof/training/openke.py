@@ -29,7 +29,7 @@ def _counted_lines(path: Path, lines_each: int = 1) -> list[Line]:
     if lines and lines[0][1].isdecimal():
         (number, count), lines = lines[0], lines[1:]
         if len(count) > 18 or int(count) * lines_each != len(lines):
-            each = f" ({lines_each} lines each)" * (lines_each > 1)
+            each = f" ({lines_each} lines each)" if lines_each > 1 else ""
             raise DataError(path, number, f"the count is {count:.20}{each}, but {len(lines)} lines follow")
     if not lines:
         raise UsageError(f"{path} is empty")

@@ -70,7 +70,7 @@ def _warn_of_lookalikes(path: Path, kind: str, names: list[str]) -> None:
         if (first := firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name
     ]
     if pairs:
-        more = f" (and {len(pairs) - 1} more such pairs)" * (len(pairs) > 1)
+        more = f" (and {len(pairs) - 1} more such pairs)" if len(pairs) > 1 else ""
         logging.getLogger(__name__).warning(
             "%s: %s and %s count as two %s%s; if they are one, spell them alike",
             path,
