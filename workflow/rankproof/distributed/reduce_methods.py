@@ -10,8 +10,11 @@ from torch import Tensor
 from rankproof.distributed.flat import as_bytes, overlap
 from rankproof.distributed.gather_methods import Group, fastest_on_device, pad, peers_after, swap
 from rankproof.distributed.work import Transfer
+from rankproof.model.dtypes import OP_TABLE
 
 Method = Callable[[Tensor, list[Tensor], Any, int, Group], Transfer]
+
+REDUCE_OPS: dict[str, Any] = {name: getattr(dist.ReduceOp, op.torch_name) for name, op in OP_TABLE.items()}
 
 _ARITHMETIC: dict[str, Callable[..., Tensor]] = {"SUM": torch.add, "AVG": torch.add}
 _ORDERED = _ARITHMETIC | {"PRODUCT": torch.mul, "MIN": torch.minimum, "MAX": torch.maximum}

@@ -9,19 +9,13 @@ from torch import Tensor
 from torch.distributed import ReduceOp
 
 from rankproof.distributed.flat import as_bytes, flat_input, flat_output, is_plain, overlap, plain, write_back
-from rankproof.distributed.reduce_methods import can_fold, fold, op_name
+from rankproof.distributed.reduce_methods import REDUCE_OPS, can_fold, fold, op_name
 from rankproof.model.layout import NO_PEER
 from rankproof.native import abi
 from rankproof.native.kernels import KernelComm, make_call
 
 _DTYPES = {getattr(torch, name): code for name, code in abi.DTYPE_CODES.items()}
-_OPS = {
-    ReduceOp.SUM: abi.OP_CODES["sum"],
-    ReduceOp.PRODUCT: abi.OP_CODES["prod"],
-    ReduceOp.MIN: abi.OP_CODES["min"],
-    ReduceOp.MAX: abi.OP_CODES["max"],
-    ReduceOp.AVG: abi.OP_CODES["avg"],
-}
+_OPS = {op: abi.OP_CODES[name] for name, op in REDUCE_OPS.items()}
 _SUM, _SUM_CODE = ReduceOp.SUM, abi.OP_CODES["sum"]
 _FOLD_BYTES = 1 << 20
 _NOTHING = torch.empty(0, dtype=torch.uint8)

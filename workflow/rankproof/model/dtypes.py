@@ -1,29 +1,47 @@
-"""Element types and reduction operators, in the order of kernels/include/rankproof/types.h."""
+"""Element types and reduction operators. The rows, and their order, are those of kernels/include/rankproof/types.h."""
 
-ITEMSIZE = {"int8": 1, "uint8": 1, "int32": 4, "int64": 8, "float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
-DTYPES = tuple(ITEMSIZE)
-OPS = ("sum", "prod", "min", "max", "avg")
+from typing import NamedTuple
+
+
+class Dtype(NamedTuple):
+    itemsize: int
+    digits: int  # every magnitude below 2^digits is exact
+    is_float: bool
+    aliases: tuple[str, ...]  # as NCCL, MPI, C and people spell it
+
+
+class Op(NamedTuple):
+    numpy_name: str  # of the function that combines two inputs
+    torch_name: str  # in torch.distributed.ReduceOp
+    aliases: tuple[str, ...] = ()
+
+
+# A dtype has the name that NumPy and torch give it.
+DTYPE_TABLE = {
+    "int8": Dtype(1, 7, False, ("char",)),
+    "uint8": Dtype(1, 8, False, ("byte",)),
+    "int32": Dtype(4, 31, False, ("int",)),
+    "int64": Dtype(8, 63, False, ("long",)),
+    "float16": Dtype(2, 11, True, ("half", "fp16", "f16")),
+    "bfloat16": Dtype(2, 8, True, ("bf16", "bfp16")),
+    "float32": Dtype(4, 24, True, ("float", "fp32", "f32")),
+    "float64": Dtype(8, 53, True, ("double", "fp64", "f64")),
+}
+OP_TABLE = {
+    "sum": Op("add", "SUM"),
+    "prod": Op("multiply", "PRODUCT", ("product",)),
+    "min": Op("minimum", "MIN"),
+    "max": Op("maximum", "MAX"),
+    "avg": Op("add", "AVG", ("mean", "average")),
+}
 DATA_KINDS = ("exact", "random")
 
-# As NCCL, MPI, C and people spell them.
-DTYPE_ALIASES = {
-    "char": "int8",
-    "byte": "uint8",
-    "int": "int32",
-    "long": "int64",
-    "half": "float16",
-    "fp16": "float16",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "bfp16": "bfloat16",
-    "float": "float32",
-    "fp32": "float32",
-    "f32": "float32",
-    "double": "float64",
-    "fp64": "float64",
-    "f64": "float64",
-}
+DTYPES = tuple(DTYPE_TABLE)
+OPS = tuple(OP_TABLE)
+ITEMSIZE = {name: dtype.itemsize for name, dtype in DTYPE_TABLE.items()}
+DTYPE_ALIASES = {alias: name for name, dtype in DTYPE_TABLE.items() for alias in dtype.aliases}
+OP_ALIASES = {alias: name for name, op in OP_TABLE.items() for alias in op.aliases}
 
 
 def is_float(dtype: str) -> bool:
-    return "float" in dtype
+    return DTYPE_TABLE[dtype].is_float

@@ -1,21 +1,20 @@
 """Saying where a wrong buffer first goes wrong, and what the wrong data looks like."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from rankproof.backends.base import Binding, average
-from rankproof.model.dtypes import ITEMSIZE, is_float
+from rankproof.model.dtypes import DTYPE_TABLE, ITEMSIZE, is_float
 from rankproof.model.layout import REDUCED, starts
 from rankproof.model.records import Record
 from rankproof.native import abi
 from rankproof.native.checker import Checker
 from rankproof.worker.region import Finding
-from rankproof.worker.values import decode
+from rankproof.worker.values import combine, decode
 
 _WINDOW = 32  # elements compared with each explanation
 _SHIFTS = (1, -1, 2, -2, 4, -4)
-_COMBINE: dict[str, Callable[..., np.ndarray]] = {"prod": np.prod, "min": np.min, "max": np.max}
 
 Explanation = tuple[str, str]  # the cause, and what the data looks like
 
@@ -113,13 +112,12 @@ class _Damage:
             for data in (self._data, self._earlier)
         )
         found = decode(self._actual, dtype)
-        combine = _COMBINE.get(op, np.sum)
-        rounding = 2.0 ** -{"bfloat16": 6, "float16": 9, "float32": 20}.get(dtype, 48)
+        rounding = 2.0 ** (ITEMSIZE[dtype] - DTYPE_TABLE[dtype].digits)  # a wider type is allowed more roundings
         # An explanation must fit much better than the right answer does, or any small error would fit it.
         closeness = np.abs(found - decode(self._expected, dtype)).max() / 4
 
         def gives(*rows: np.ndarray) -> bool:
-            result = combine(np.vstack(rows), axis=0)
+            result = combine(op).reduce(np.vstack(rows), axis=0)
             if op == "avg":
                 average(result, len(members))
             if is_float(dtype):
