@@ -1,35 +1,30 @@
-"""torch.distributed's backends: Gloo, NCCL, HCCL and our own."""
+"""Any backend of torch.distributed."""
 
 import re
-from collections.abc import Callable, Sequence
-from importlib.metadata import version
+from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
 
-from rankproof.backends.base import Backend, Binding, Communicator, Context, Memory, Operation, World
-from rankproof.backends.torch_calls import Calls, barrier_of
+from rankproof.backends.base import Backend, Binding, Communicator, Context, Memory, Operation, World, in_turn
+from rankproof.backends.torch_calls import Calls, Traits, barrier_of
 from rankproof.backends.torch_memory import MirroredTensorMemory, TensorMemory
-from rankproof.backends.torch_world import group_settings, select_device
 from rankproof.model.case import Case
-from rankproof.model.dtypes import is_float
+from rankproof.model.machine import mapped_libraries
 
 _TIMEOUT = re.compile(r"timed out|timeout", re.IGNORECASE)
-# The file that holds each library, most specific first: NCCL may be linked into torch.
-_LIBRARY_FILES = {
-    "gloo": ("libtorch_cpu.",),
-    "nccl": ("libnccl.", "libtorch_cuda."),
-    "hccl": ("libhccl.",),
-    "rankproof": ("librankproof_host.",),
-}
+# A device library ends the process on its timeout, which would read as a crash: the supervisor must come first.
+_DEVICE_GRACE_S = 60
 _THROUGH_OUR_LIBRARY = ("all_gather_v", "reduce_scatter_v")
 _NO_SCRATCH = ("all_reduce", "reduce", "broadcast", "barrier")
 
 
 class TorchCommunicator(Communicator):
-    def __init__(self, group: dist.ProcessGroup, device: torch.device) -> None:
-        self._group, self._device = group, device
+    def __init__(self, group: dist.ProcessGroup, device: torch.device, traits: Traits) -> None:
+        self._group, self._device, self._traits = group, device, traits
         self._barrier = barrier_of(group, device)
         if device.type != "cpu":
             self._barrier()  # A device library makes its communicator on first use.
@@ -41,18 +36,16 @@ class TorchCommunicator(Communicator):
         return MirroredTensorMemory(size_bytes, dtype, self._device, case.strided, self._group.rank())
 
     def bind(self, binding: Binding) -> Operation:
-        call = getattr(Calls(binding, self._group), binding.case.collective)()
-        run = call.run if self._device.type == "cpu" else self._to_its_end(call.run)
-        return Operation(run, self._barrier, emulated=call.emulated, input_undefined=call.input_undefined)
-
-    def _to_its_end(self, start: Callable[[], object]) -> Callable[[], None]:
-        synchronize = torch.get_device_module(self._device).synchronize
-
-        def run() -> None:
-            start()
-            synchronize()
-
-        return run
+        call = getattr(Calls(binding, self._group, self._traits), binding.case.collective)()
+        wait = None if self._device.type == "cpu" else torch.get_device_module(self._device).synchronize
+        return Operation(
+            call.run,
+            self._barrier,
+            wait=wait,
+            before=in_turn([call.copy, wait]) if call.copy else None,
+            emulated=call.emulated,
+            input_undefined=call.input_undefined,
+        )
 
     def describe(self) -> dict[str, str]:
         if self._device.type == "cpu":
@@ -64,52 +57,71 @@ class TorchCommunicator(Communicator):
 
 
 class TorchBackend(Backend):
-    """It needs the default process group that TorchWorld starts."""
+    """The backend that torch knows under the spec's name. A subclass states where its library differs.
+
+    It needs the default process group that TorchWorld starts.
+    """
+
+    device_type = "cpu"
+    library_files: tuple[str, ...] = ()  # how the name of the library's file starts, the most specific first
+    traits = Traits()
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._name = context.spec.name
-        self._device = select_device(self._name, context.local_rank)
+        self.name = context.spec.name
+        self.device = self.select_device(context.local_rank)
         torch.set_num_threads(max(context.threads, 1))
 
-    def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:
-        settings = group_settings(self._name, self.context.timeout_s, self.context.library)
-        process_group = dist.new_group(list(members), **settings)
-        return TorchCommunicator(process_group, self._device) if group else None
+    @classmethod
+    def select_device(cls, local_rank: int) -> torch.device:
+        if cls.device_type == "cpu":
+            return torch.device("cpu")
+        device = torch.device(cls.device_type, local_rank)
+        torch.get_device_module(device).set_device(device)
+        return device
 
-    def describe(self) -> dict[str, str]:
-        library = f"{self._name} in torch {torch.__version__}"
-        if self._name == "nccl":
-            library = f"nccl {'.'.join(map(str, torch.cuda.nccl.version()))} in torch {torch.__version__}"
-        elif self._name == "hccl":
-            library += f", torch-npu {version('torch-npu')}"
-        return {"library": library, "path": _loaded_file(_LIBRARY_FILES[self._name])}
-
-    def unsupported(self, case: Case) -> str | None:
-        if case.op == "avg" and not is_float(case.dtype) and self._name in ("gloo", "hccl"):
-            return f"{self._name} has no avg of integers"
-        if self._name == "hccl" and case.op and case.dtype == "float64":
-            return "hccl does not reduce float64"
-        if self._name == "hccl" and case.op == "prod" and case.dtype == "bfloat16":
-            return "hccl has no prod of bfloat16"
-        if case.strided and self._refuses_strides(case):
-            return f"{self._name} refuses strided tensors in {case.collective}"
+    @classmethod
+    def group_options(cls, library: Path | None) -> Any:
+        """What torch passes on to the library as `pg_options`."""
         return None
 
-    def _refuses_strides(self, case: Case) -> bool:
-        if self._name != "gloo":
-            return self._device.type != "cpu" and case.collective not in _THROUGH_OUR_LIBRARY
-        # Of an all_to_all, Gloo refuses only a strided input, and in place it is handed a dense copy of that.
-        return case.collective == "send_recv" or (case.collective.startswith("all_to_all") and not case.in_place)
+    @classmethod
+    def group_settings(cls, name: str, timeout_s: float, library: Path | None) -> dict[str, Any]:
+        """The arguments of init_process_group and new_group."""
+        if cls.device_type != "cpu":
+            timeout_s += _DEVICE_GRACE_S
+        return {"backend": name, "timeout": timedelta(seconds=timeout_s), "pg_options": cls.group_options(library)}
+
+    def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:
+        settings = self.group_settings(self.name, self.context.timeout_s, self.context.library)
+        process_group = dist.new_group(list(members), **settings)
+        return TorchCommunicator(process_group, self.device, self.traits) if group else None
+
+    def release(self) -> str:
+        """The library's name and version."""
+        return f"{self.name} in torch {torch.__version__}"
+
+    def describe(self) -> dict[str, str]:
+        mapped = mapped_libraries()
+        paths = (path for name in self.library_files for path in mapped if f"/{name}" in path)
+        return {"library": self.release(), "path": next(paths, "")}
+
+    def unsupported(self, case: Case) -> str | None:
+        if case.strided and self.refuses_strides(case):
+            return f"{self.name} refuses strided tensors in {case.collective}"
+        return None
+
+    def refuses_strides(self, case: Case) -> bool:
+        return self.device.type != "cpu" and case.collective not in _THROUGH_OUR_LIBRARY
 
     def device_memory(self) -> tuple[int, int] | None:
-        if self._device.type == "cpu":
+        if self.device.type == "cpu":
             return None
-        free, total = torch.get_device_module(self._device).mem_get_info(self._device)
+        free, total = torch.get_device_module(self.device).mem_get_info(self.device)
         return total - free, free
 
     def host_copies(self, case: Case) -> float:
-        if self._device.type != "cpu":
+        if self.device.type != "cpu":
             return 1.0
         # Strided: the mirror, storage of twice its size, and a dense copy on the way.
         buffers = 4.0 if case.strided else 1.0
@@ -117,12 +129,7 @@ class TorchBackend(Backend):
             return buffers + 2 * case.group_size
         if case.collective in _THROUGH_OUR_LIBRARY:
             return buffers + case.group_size  # One heavy rank's shard, once for each peer.
-        return buffers + (case.collective not in _NO_SCRATCH)
+        return buffers if case.collective in _NO_SCRATCH else buffers + 1
 
     def is_timeout(self, error: Exception) -> bool:
         return super().is_timeout(error) or (isinstance(error, RuntimeError) and bool(_TIMEOUT.search(str(error))))
-
-
-def _loaded_file(names: Sequence[str]) -> str:
-    mapped = [line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text(errors="replace").splitlines()]
-    return next((path for name in names for path in mapped if f"/{name}" in path), "")

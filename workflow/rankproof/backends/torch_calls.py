@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.distributed as dist
@@ -11,34 +11,38 @@ from torch import Tensor
 from rankproof.backends.base import Binding
 from rankproof.backends.torch_memory import TensorMemory
 from rankproof.distributed import all_gather, reduce_scatter
+from rankproof.distributed.reduce_methods import REDUCE_OPS
 
-_OPS: dict[str, Any] = {
-    "sum": dist.ReduceOp.SUM,
-    "prod": dist.ReduceOp.PRODUCT,
-    "min": dist.ReduceOp.MIN,
-    "max": dist.ReduceOp.MAX,
-    "avg": dist.ReduceOp.AVG,
-}
 # torch 2.13 renamed these two, and warns about the old names.
 _ALL_GATHER = getattr(dist, "all_gather_single", dist.all_gather_into_tensor)
 _REDUCE_SCATTER = getattr(dist, "reduce_scatter_single", dist.reduce_scatter_tensor)
+
+
+class Traits(NamedTuple):
+    """Where a library differs in how it takes torch's calls."""
+
+    reduce_overwrites_inputs: bool = False  # with partial results, on ranks other than the root
+    sends_to_itself: bool = True
+    has_uneven_shards: bool = False  # in all_gather and reduce_scatter
+    emulated_gather: str = ""  # what happens in its place
 
 
 class Call(NamedTuple):
     run: Callable[[], object]
     emulated: str = ""
     input_undefined: bool = False
+    copy: Callable[[], object] | None = None  # what an emulation does first, which is not the library's time
 
 
 class Calls:
     """A method for each collective, under its name. Strided tensors go to torch as they are."""
 
-    def __init__(self, binding: Binding, group: dist.ProcessGroup) -> None:
+    def __init__(self, binding: Binding, group: dist.ProcessGroup, traits: Traits) -> None:
         assert isinstance(binding.memory, TensorMemory)
-        self._case, self._layout, self._group = binding.case, binding.layout, group
+        self._case, self._layout, self._group, self._traits = binding.case, binding.layout, group, traits
         self._send = binding.memory.tensor(binding.send_offset, binding.layout.send_count)
         self._recv = binding.memory.tensor(binding.recv_offset, binding.layout.recv_count)
-        self._op = _OPS.get(binding.case.op)
+        self._op = REDUCE_OPS[binding.case.op] if binding.case.op else None
         self._is_root = group.rank() == binding.case.root
 
     def all_gather(self) -> Call:
@@ -63,12 +67,14 @@ class Calls:
     def reduce(self) -> Call:
         tensor = self._recv if self._is_root else self._send
         run = partial(dist.reduce, tensor, op=self._op, group=self._group, group_dst=self._case.root)
-        holds_partial_sums = self._case.backend == "gloo" and not self._is_root
+        holds_partial_sums = self._traits.reduce_overwrites_inputs and not self._is_root
         return self._on_output(run, has_input=self._is_root)._replace(input_undefined=holds_partial_sums)
 
     def gather(self) -> Call:
         shards = self._recv_shards() if self._is_root else None
-        return Call(partial(dist.gather, self._send, shards, group=self._group, group_dst=self._case.root))
+        # The root by its rank in the world: torch_npu puts in a gather of its own, which has no `group_dst`.
+        run = partial(dist.gather, self._send, shards, dst=self._case.members[self._case.root], group=self._group)
+        return Call(run, self._traits.emulated_gather)
 
     def scatter(self) -> Call:
         shards = self._send_shards() if self._is_root else None
@@ -82,7 +88,7 @@ class Calls:
         return self._apart(lambda send: partial(dist.all_to_all_single, self._recv, send, *counts, self._group))
 
     def send_recv(self) -> Call:
-        if self._layout.send_to == self._group.rank() and self._case.backend in ("gloo", "hccl"):
+        if self._layout.send_to == self._group.rank() and not self._traits.sends_to_itself:
             return Call(partial(self._recv.copy_, self._send), "a rank paired with itself makes a local copy")
         return self._apart(self._swap)
 
@@ -97,7 +103,7 @@ class Calls:
 
     def _uneven(self, function: Callable[..., object], *arguments: object) -> Call:
         algorithm = self._case.algorithm
-        is_native = self._case.backend == "rankproof" and algorithm == "auto"
+        is_native = self._traits.has_uneven_shards and algorithm == "auto"
         run = partial(function, *arguments, self._group, algorithm=algorithm)
         return Call(run, "" if is_native else "built from other calls by rankproof.distributed")
 
@@ -118,7 +124,7 @@ class Calls:
         if self._case.in_place:
             return Call(run)
         emulated = "the input is copied to the output first, as torch has only the in-place form"
-        return Call(_after_copy(self._recv, self._send, run) if has_input else run, emulated)
+        return Call(run, emulated, copy=partial(self._recv.copy_, self._send) if has_input else None)
 
     def _apart(self, bind: Callable[[Tensor], Callable[[], object]]) -> Call:
         """For what torch has only out of place."""
@@ -126,16 +132,8 @@ class Calls:
             return Call(bind(self._send))
         aside = self._send.new_empty(self._send.shape)
         emulated = "the input is copied aside first, as torch has no in-place form"
-        return Call(_after_copy(aside, self._send, bind(aside)), emulated)
+        return Call(bind(aside), emulated, copy=partial(aside.copy_, self._send))
 
 
 def barrier_of(group: dist.ProcessGroup, device: torch.device) -> Callable[[], object]:
     return partial(dist.barrier, group, device_ids=None if device.type == "cpu" else [device.index])
-
-
-def _after_copy(target: Tensor, source: Tensor, run: Callable[[], object]) -> Callable[[], None]:
-    def copy_and_run() -> None:
-        target.copy_(source)
-        run()
-
-    return copy_and_run

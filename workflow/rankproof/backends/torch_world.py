@@ -1,6 +1,5 @@
 """A world of torch.distributed ranks."""
 
-import importlib
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -10,33 +9,23 @@ import torch
 import torch.distributed as dist
 from torch.distributed.rendezvous import rendezvous
 
+from rankproof.backends.adapters import adapter_of
 from rankproof.backends.base import World
-from rankproof.distributed import Options
+from rankproof.backends.torch import TorchBackend
+from rankproof.model.backends import BACKENDS
 
 # A rank outside a subgroup waits on the side channel for as long as the case takes. The supervisor finds hangs.
 _PATIENCE = timedelta(days=14)
-_DEVICE_TYPES = {"nccl": "cuda", "hccl": "npu"}
-# A device library ends the process on its timeout, which would read as a crash: the supervisor must come first.
-_DEVICE_GRACE_S = 60
+
+
+def _torch_adapter(backend: str) -> type[TorchBackend]:
+    adapter = adapter_of(BACKENDS[backend])
+    assert issubclass(adapter, TorchBackend), f"the adapter of {backend} must be a TorchBackend, as its world is torch"
+    return adapter
 
 
 def select_device(backend: str, local_rank: int) -> torch.device:
-    if backend not in _DEVICE_TYPES:
-        return torch.device("cpu")
-    if backend == "hccl":
-        importlib.import_module("torch_npu")  # registers the device and the backend
-    device = torch.device(_DEVICE_TYPES[backend], local_rank)
-    torch.get_device_module(device).set_device(device)
-    return device
-
-
-def group_settings(backend: str, timeout_s: float, library: Path | None) -> dict[str, Any]:
-    """The arguments of init_process_group and new_group for the backend under test."""
-    return {
-        "backend": backend,
-        "timeout": timedelta(seconds=timeout_s + (_DEVICE_GRACE_S if backend in _DEVICE_TYPES else 0)),
-        "pg_options": Options(library=library) if backend == "rankproof" else None,
-    }
+    return _torch_adapter(backend).select_device(local_rank)
 
 
 class GlooWorld(World):
@@ -64,7 +53,8 @@ class TorchWorld(GlooWorld):
         # Ranks take unequal times to import torch, and that must not count against the library's timeout.
         store.set(f"rankproof/arrived/{rank}", "")
         store.wait([f"rankproof/arrived/{peer}" for peer in range(size)], _PATIENCE)
-        dist.init_process_group(store=store, rank=rank, world_size=size, **group_settings(backend, timeout_s, library))
+        settings = _torch_adapter(backend).group_settings(backend, timeout_s, library)
+        dist.init_process_group(store=store, rank=rank, world_size=size, **settings)
         super().__init__(_side_channel(range(size)))
 
     def describe(self) -> dict[str, str]:

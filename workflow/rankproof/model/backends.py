@@ -53,10 +53,8 @@ def _kernels(name: str, family: str, collectives: tuple[str, ...], adapter: str,
     )
 
 
-def _torch(name: str, family: str, *packages: str) -> BackendSpec:
-    return BackendSpec(
-        name, "torch:TorchBackend", "torch", family, packages=("torch", *packages), algorithms=_UNEVEN_METHODS
-    )
+def _torch(name: str, adapter: str, family: str, *packages: str) -> BackendSpec:
+    return BackendSpec(name, adapter, "torch", family, packages=("torch", *packages), algorithms=_UNEVEN_METHODS)
 
 
 BACKENDS = {
@@ -73,10 +71,10 @@ BACKENDS = {
             single_node=True,
         ),
         BackendSpec("mpi", "mpi:MpiBackend", "mpi", packages=("mpi4py",)),
-        _torch("gloo", "host"),
+        _torch("gloo", "torch_libraries:GlooBackend", "host"),
         BackendSpec(
             "rankproof",
-            "torch:TorchBackend",
+            "torch_libraries:RankproofBackend",
             "torch",
             library="host",
             packages=("torch",),
@@ -86,7 +84,7 @@ BACKENDS = {
         ),
         _kernels("cuda", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=False),
         _kernels("cuda-sim", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=True),
-        _torch("nccl", "cuda"),
+        _torch("nccl", "torch_libraries:NcclBackend", "cuda"),
         BackendSpec(
             "nccl-local",
             "cuda:NcclLocalBackend",
@@ -99,6 +97,6 @@ BACKENDS = {
         ),
         _kernels("ascend", "ascend", ("all_gather",), "kernels:KernelBackend", simulated=False),
         _kernels("ascend-sim", "ascend", ("all_gather",), "kernels:KernelBackend", simulated=True),
-        _torch("hccl", "ascend", "torch-npu"),
+        _torch("hccl", "torch_hccl:HcclBackend", "ascend", "torch-npu"),
     )
 }

@@ -7,12 +7,15 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, GetPydanticSchema, Tag, model_validator
 
+from rankproof.model.backends import BACKENDS
 from rankproof.plan.fields import Item, Listed, Section, UserPath, choice
 from rankproof.plan.job import Job
 from rankproof.training import settings
 
 # The backend of a job's launches, by the job's name for it: torch knows the host kernels as "rankproof".
-LAUNCH_BACKENDS = {"gloo": "gloo", "host": "rankproof", "nccl": "nccl", "hccl": "hccl"}
+LAUNCH_BACKENDS = {
+    "host" if name == "rankproof" else name: name for name, spec in BACKENDS.items() if spec.world == "torch"
+}
 MAX_TRIALS = 1000
 
 _RANDOM_TRIALS = 10

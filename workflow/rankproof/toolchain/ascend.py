@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError
 from rankproof.model.hashing import hash_sources
 from rankproof.toolchain.family import Family, Finding
@@ -29,6 +30,12 @@ class Cann(NamedTuple):
     home: Path
     version: str
 
+    @property
+    def release(self) -> tuple[int, int]:
+        """Versions such as 8.3.RC1 and 9.0.0-beta.2 count as the release that they lead to."""
+        numbers = re.match(r"(\d+)\.(\d+)", self.version)
+        return (int(numbers[1]), int(numbers[2])) if numbers else (0, 0)
+
 
 def _canonical(soc: str) -> str | None:
     name = re.fullmatch(rf"ascend ?({'|'.join(_GENERATIONS.values())})", soc.lower())
@@ -41,6 +48,11 @@ def _canonical(soc: str) -> str | None:
 def generation(soc: str) -> str:
     """The generation of a SoC, named in its proper spelling: A2, A3 or A5."""
     return next(name for name, pattern in _GENERATIONS.items() if re.fullmatch(f"ascend(?:{pattern})", soc.lower()))
+
+
+def is_a5(device_name: str) -> bool:
+    """By the start of the name, as torch_npu tells."""
+    return device_name.startswith(("Ascend950", "Ascend910_95"))
 
 
 def engine(soc: str) -> str:
@@ -152,9 +164,7 @@ def _require_npus(soc: str, local_ranks: int) -> None:
 
 def _require_recent_cann(soc: str) -> None:
     cann, oldest = find_cann(), _OLDEST_CANN[engine(soc)]
-    # Versions such as 8.3.RC1 and 9.0.0-beta.2 count as the release that they lead to.
-    numbers = re.match(r"(\d+)\.(\d+)", cann.version)
-    if not numbers or (int(numbers[1]), int(numbers[2])) < oldest:
+    if cann.release < oldest:
         raise MissingToolError(
             f"{cann.home} holds CANN {cann.version}, and the {engine(soc).upper()} kernels need "
             f"{'.'.join(map(str, oldest))} or later; {_GET_CANN}"
@@ -192,11 +202,12 @@ class AscendFamily(Family):
             return []
 
     def require(self, backend: str, soc: str, local_ranks: int) -> None:
+        spec = BACKENDS[backend]
         require_compiler()
-        if backend == "ascend-sim":
+        if spec.simulated:
             return
         needs: list[Finder] = [lambda: _require_npus(soc, local_ranks)]
-        if backend == "hccl":
+        if spec.world == "torch":
             needs += [find_cann, find_torch_npu]
         else:
             needs += [lambda: _require_recent_cann(soc), find_bisheng, find_pto]

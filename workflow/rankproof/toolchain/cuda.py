@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from rankproof.model.backends import BACKENDS, BackendSpec
 from rankproof.model.errors import MissingToolError
 from rankproof.toolchain.family import Family, Finding
 from rankproof.toolchain.host import require_compiler
@@ -113,19 +114,19 @@ def find_nccl() -> Nccl:
     raise MissingToolError(f"NCCL was not found{f' in NCCL_HOME={home}' if home else ''}; {_GET_NCCL}")
 
 
-def _require_gpus(backend: str, soc: str, local_ranks: int) -> None:
+def _require_gpus(spec: BackendSpec, soc: str, local_ranks: int) -> None:
     gpus = find_gpus()
     if other := next((gpu for gpu in gpus[:local_ranks] if gpu.soc != soc), None):
         raise MissingToolError(
             f"the {other.name} here is {other.soc}; set `soc: {other.soc}`, or choose GPUs with CUDA_VISIBLE_DEVICES"
         )
-    if backend != "cuda" and local_ranks > len(gpus):
+    if spec.library != "cuda" and local_ranks > len(gpus):
         raise MissingToolError(
             f"NCCL needs a GPU for each of {local_ranks} ranks, and this machine has {len(gpus)}; "
             "use fewer ranks, or the cuda backend, whose ranks can share a GPU"
         )
     newest = find_driver()
-    if backend != "nccl" and (needed := int(find_nvcc().version.partition(".")[0])) > newest:
+    if spec.library and (needed := int(find_nvcc().version.partition(".")[0])) > newest:
         raise MissingToolError(
             f"driver {gpus[0].driver} runs CUDA {newest}, and nvcc builds for CUDA {needed}; "
             f"update the driver, or set CUDA_HOME to a CUDA {newest} toolkit"
@@ -164,13 +165,17 @@ class CudaFamily(Family):
             return []
 
     def require(self, backend: str, soc: str, local_ranks: int) -> None:
-        if backend != "nccl":
+        spec = BACKENDS[backend]
+        if spec.library:
             require_compiler()
-        if backend == "cuda-sim":
+        if spec.simulated:
             return
-        needs: list[Finder] = [lambda: _require_gpus(backend, soc, local_ranks)]
-        needs.append(_require_cuda_torch if backend == "nccl" else lambda: _require_nvcc(soc))
-        if backend == "nccl-local":
+        needs: list[Finder] = [lambda: _require_gpus(spec, soc, local_ranks)]
+        if spec.world == "torch":
+            needs.append(_require_cuda_torch)
+        if spec.library:
+            needs.append(lambda: _require_nvcc(soc))
+        if spec.library == "nccl-local":
             needs.append(find_nccl)
         require_all(needs, backend, soc, "cuda-sim")
 

@@ -1,0 +1,43 @@
+"""What is particular to Gloo, NCCL and our own library under torch.distributed."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rankproof.backends.torch import TorchBackend
+from rankproof.backends.torch_calls import Traits
+from rankproof.distributed import Options
+from rankproof.model.case import Case
+from rankproof.model.dtypes import is_float
+
+
+class GlooBackend(TorchBackend):
+    library_files = ("libtorch_cpu.",)
+    traits = Traits(reduce_overwrites_inputs=True, sends_to_itself=False)
+
+    def unsupported(self, case: Case) -> str | None:
+        if case.op == "avg" and not is_float(case.dtype):
+            return f"{self.name} has no avg of integers"
+        return super().unsupported(case)
+
+    def refuses_strides(self, case: Case) -> bool:
+        # Of an all_to_all, Gloo refuses only a strided input, and in place it is handed a dense copy of that.
+        return case.collective == "send_recv" or (case.collective.startswith("all_to_all") and not case.in_place)
+
+
+class NcclBackend(TorchBackend):
+    device_type = "cuda"
+    library_files = ("libnccl.", "libtorch_cuda.")  # it may be linked into torch
+
+    def release(self) -> str:
+        return f"nccl {'.'.join(map(str, torch.cuda.nccl.version()))} in torch {torch.__version__}"
+
+
+class RankproofBackend(TorchBackend):
+    library_files = ("librankproof_host.",)
+    traits = Traits(has_uneven_shards=True)
+
+    @classmethod
+    def group_options(cls, library: Path | None) -> Any:
+        return Options(library=library)
