@@ -48,7 +48,7 @@ class QueueWorld(World):
 
 
 def _play(launch: Launch, attempt: Path, world: World) -> None:
-    Rank(launch, attempt, world.rank, Progress()).run(lambda: world, 0)
+    Rank(launch, attempt, world.rank, Progress()).run(lambda: world)
 
 
 def _play_as_threads(launch: Launch, attempt: Path) -> None:
@@ -63,7 +63,7 @@ def _play_as_threads(launch: Launch, attempt: Path) -> None:
 
 def _play_one_torch_rank(launch: Launch, attempt: Path) -> None:
     os.environ.update(RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT="0")
-    run_ranks(launch, attempt, 0, {0: Progress()})
+    run_ranks(launch, attempt, {0: Progress()})
 
 
 def run_launch(launch: Launch, folder: Path, *, as_processes: bool = False) -> list[Outcome]:

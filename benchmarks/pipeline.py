@@ -22,7 +22,7 @@ _PLAN = """
 import sys
 from pathlib import Path
 from rankproof.pipeline.results_folder import open_run
-from rankproof.pipeline.request import Request
+from rankproof.plan.request import Request
 open_run(Request(Path(sys.argv[1]), Path(sys.argv[2])))
 """
 

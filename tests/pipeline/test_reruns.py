@@ -16,20 +16,20 @@ ALL = {"host", "mpi", "gloo"}
 _OPEN = """
 import json, sys
 from pathlib import Path
-from rankproof.model.machine import file_signature
+from rankproof.model.libraries import file_signature
 from rankproof.pipeline.results_folder import open_run
-from rankproof.pipeline.request import Request
+from rankproof.plan.request import Request
 
 folder = Path(sys.argv[1])
 run = open_run(Request(folder / "results", folder / "config.yaml", fresh="fresh" in sys.argv[2:]))
-for launch in run.pending:
+for launch in [study.launch for study in run.pending]:
     (done := folder / "results/runs" / launch.folder).mkdir(parents=True)
     (done / "done").touch()
     (done / "attempt-1").mkdir()
     (done / "attempt-1/begin.json").touch()
     loaded = [folder / "libfabric.so"] * (launch.backend == "gloo")
     (done / "loaded.json").write_text(json.dumps({str(path): file_signature(str(path)) for path in loaded}))
-print(json.dumps([launch.backend for launch in run.pending]))
+print(json.dumps([study.launch.backend for study in run.pending]))
 """
 
 

@@ -1,4 +1,4 @@
-# The ranks' records are no outputs either: Snakemake deletes those of a failed job, and they are the evidence.
+# One study. The ranks' records are no outputs: Snakemake deletes those of a failed job, and they are the evidence.
 rule launch:
     input:
         pipeline.missing_builds,
@@ -10,6 +10,7 @@ rule launch:
         pipeline.no_environment
     # Two launches never share a machine: here by taking every core, under Slurm by taking whole nodes.
     threads: workflow.cores
+    priority: pipeline.priority
     resources:
         slurm_extra="--exclusive",
         # Without `mpi`, the job would run inside `srun -n1` and could start no step of its own.

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import click
 
-from rankproof.evidence.attempts import read_end
+from rankproof.evidence.journal import read_end
 from rankproof.launch.mpis import embedded_mpi
-from rankproof.launch.starting import command_for
-from rankproof.launch.watch import Cancellation, run_attempt
+from rankproof.launch.supervisor import Cancellation, run_attempts
 from rankproof.model.backends import BACKENDS, BackendSpec
 from rankproof.model.demo import ALGORITHMS, COUNT, received_file, sent_by
 from rankproof.model.errors import UsageError
@@ -38,7 +37,7 @@ def command(ranks: int, soc: str, simulate: bool) -> None:
     family, soc = resolve(_detected() if soc.lower() == "auto" else soc)
     if simulate and family.name == "host":
         raise UsageError("the host kernels need no simulation; name a SoC, such as --soc Ascend910B1 or --soc sm_90")
-    spec = BACKENDS[family.name + "-sim" * simulate]
+    spec = BACKENDS[f"{family.name}-sim" if simulate else family.name]
     if reason := spec.why_not_launched(ranks, 1):
         raise UsageError(reason)
     family.require(spec.name, soc, ranks)
@@ -71,7 +70,7 @@ def _run_ranks(spec: BackendSpec, library: Path, ranks: int, folder: Path) -> bo
         effort=Effort(_TIMEOUT_S),
         stack=Stack(mpi.mpiexec, mpi.library, mpi.kind),
     )
-    run_attempt(launch, folder, 0, command_for(launch, folder, None), Cancellation())
+    run_attempts({folder: launch}, None, Cancellation())
     end = read_end(folder)
     if ended_badly := end["ending"] != Ending.EXITED or end["code"]:
         click.echo(f"[ERROR] the ranks did not end well:\n{log_tail(folder / LAUNCHER_LOG)}", err=True)
@@ -80,7 +79,8 @@ def _run_ranks(spec: BackendSpec, library: Path, ranks: int, folder: Path) -> bo
 
 def _judge(place: int, urma: bool, ranks: int, folder: Path) -> bool:
     tag = (_URMA_TAGS if urma else _TAGS)[place]
-    click.echo(f"\n--- Demo {place + 1 + len(ALGORITHMS) * urma}: {'URMA ' * urma}{_TITLES[place]} ---")
+    number, title = (len(ALGORITHMS) + place + 1, f"URMA {_TITLES[place]}") if urma else (place + 1, _TITLES[place])
+    click.echo(f"\n--- Demo {number}: {title} ---")
     expected = [value for rank in range(ranks) for value in sent_by(rank)]
     passed = True
     for rank in range(ranks):
@@ -97,7 +97,7 @@ def _judge(place: int, urma: bool, ranks: int, folder: Path) -> bool:
 def _slots(received: list[int]) -> str:
     starts = [",".join(map(str, received[start : start + _SHOWN])) for start in range(0, len(received), COUNT)]
     shown = "".join(f"slot[{slot}]=[{values},...] " for slot, values in enumerate(starts[:_SHOWN]))
-    return shown + "..." * (len(starts) > _SHOWN)
+    return f"{shown}..." if len(starts) > _SHOWN else shown
 
 
 def _first_difference(received: list[int], expected: list[int]) -> str:

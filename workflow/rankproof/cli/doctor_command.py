@@ -13,12 +13,12 @@ from rich.table import Table
 from rich.text import Text
 
 from rankproof.launch.mpis import Mpi, embedded_mpi, site_mpi
-from rankproof.launch.probe import describe_backend
 from rankproof.launch.slurm import current_allocation
 from rankproof.model.backends import BACKENDS, BackendSpec
 from rankproof.model.errors import MissingToolError
 from rankproof.model.machine import available_memory, usable_cores
 from rankproof.model.units import format_size
+from rankproof.survey.probe import describe_backend
 from rankproof.toolchain.build import cache_folder, tool_path
 from rankproof.toolchain.family import Finding
 from rankproof.toolchain.hardware import describe_host

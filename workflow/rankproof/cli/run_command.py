@@ -7,13 +7,15 @@ from pathlib import Path
 import click
 
 from rankproof.cli.progress import showing_progress
+from rankproof.model.folder import require_disk_space
 from rankproof.model.plan import ERRORS, RUNS
 from rankproof.model.records import DONE_FILE, log_tail
 from rankproof.pipeline.driver import DEFAULT_ARGUMENTS, LOG_FILE, run_snakemake
-from rankproof.pipeline.request import Request, read_snakemake_arguments
 from rankproof.pipeline.results_folder import Run, is_done, open_run
+from rankproof.pipeline.snakemake_arguments import read_snakemake_arguments
 from rankproof.pipeline.stages import conclude
 from rankproof.pipeline.terminal import print_age, print_outcome
+from rankproof.plan.request import Request
 
 _SCHEDULER_ERROR = re.compile("sbatch: error|SLURM status is")
 _PATH = click.Path(path_type=Path)
@@ -54,7 +56,7 @@ def run_pipeline(request: Request, arguments: list[str], verbose: bool = False) 
     """Returns the exit status."""
     run, out = open_run(request), request.out
     if request.dry_run:
-        outdated = [f"{RUNS}/{launch.folder}/{DONE_FILE}" for launch in run.pending if is_done(out, launch)]
+        outdated = [f"{RUNS}/{study.folder}/{DONE_FILE}" for study in run.pending if is_done(out, study)]
         return run_snakemake(request, run.plan, arguments + (["--forcerun", *outdated] if outdated else []), None)
     if run.is_current and not (arguments or verbose):  # Snakemake takes seconds to find nothing to do
         print_age(out)
@@ -65,6 +67,8 @@ def run_pipeline(request: Request, arguments: list[str], verbose: bool = False) 
     else:
         with showing_progress(run, out) as tick:
             code = run_snakemake(request, run.plan, arguments, tick)
+    if code:
+        require_disk_space(out)
     if run.is_current and made == _summary_time(out):
         print_age(out)
     if code and not (verbose or any((out / ERRORS).glob("*"))):
@@ -78,7 +82,7 @@ def _explain_snakemake(run: Run, out: Path) -> None:
     log = out / LOG_FILE
     if not _summary_time(out):  # it did not get as far as its handlers
         click.echo(f"Snakemake stopped; {log} ends:\n{log_tail(log, 1500)}", err=True)
-    elif not all(is_done(out, launch) for launch in run.pending):
+    elif not all(is_done(out, study) for study in run.pending):
         lines = log_tail(log, 100_000).splitlines()
         for line in list(dict.fromkeys(line.strip() for line in lines if _SCHEDULER_ERROR.search(line)))[:5]:
             click.echo(line, err=True)

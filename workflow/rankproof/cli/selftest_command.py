@@ -12,11 +12,11 @@ from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
 from rankproof.model.plan import ERRORS, PLAN_FILE, Plan
 from rankproof.pipeline.driver import run_snakemake
-from rankproof.pipeline.request import Request
 from rankproof.pipeline.results_folder import open_run
 from rankproof.pipeline.selftest import is_selftest, judge, selftest_config
 from rankproof.pipeline.stages import conclude
 from rankproof.pipeline.terminal import print_outcome
+from rankproof.plan.request import Request
 
 
 @click.command()

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rankproof.evidence.last_words import complaint, last_words, one_line
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
 from rankproof.model.phrases import counted, listing, rank_phrase
@@ -15,22 +16,30 @@ from rankproof.model.status import Status
 
 # What a library says when the fault is another rank's.
 _LOST_PEER = re.compile(r"connection (closed|reset|refused)|broken pipe|\bpeer\b", re.IGNORECASE)
+_CARRY_ON = "the same command carries on"
 
 
 @dataclass(frozen=True)
 class Breakdown:
     status: Status
     cause: str  # shared by breakdowns of one kind, so it names no rank
-    reason: str
+    what: str
     blamed: list[int] = field(default_factory=list)
     details: dict[int, str] = field(default_factory=dict)  # by rank: a Python stack, or the end of a log
     log: Path | None = None  # the one to read first
+    advice: str = ""
+
+    @property
+    def reason(self) -> str:
+        return f"{self.what}; {self.advice}" if self.advice else self.what
 
 
 def explain_breakdown(launch: Launch, attempt: Path, ending: Ending, histories: list[RankHistory]) -> Breakdown:
     launcher_log = attempt / LAUNCHER_LOG
     if ending == Ending.INTERRUPTED:
-        return Breakdown(Status.NOT_RUN, "interrupted", "the run was interrupted; the same command carries on")
+        return Breakdown(Status.NOT_RUN, "interrupted", "the run was interrupted", advice=_CARRY_ON)
+    if ending == Ending.DISK_FULL:
+        return Breakdown(Status.NOT_RUN, "disk full", "the disk of the results folder was full", advice=_CARRY_ON)
     if ending == Ending.KILLED:
         reason = "the launch was killed: by the scheduler, a signal or the loss of its node"
         return Breakdown(Status.CRASH, "job killed", reason, log=launcher_log)
@@ -39,7 +48,8 @@ def explain_breakdown(launch: Launch, attempt: Path, ending: Ending, histories: 
     if dead := [history for history in histories if _died(history)]:
         first = min(dead, key=lambda history: history.last["exit"]["at"])
         cause = describe_exit(first.last["exit"]["code"])
-        return _crash(attempt, [first], cause, f"{cause} during {first.last['exit']['phase'] or 'start-up'}")
+        said = complaint(log_file(attempt, first.rank))
+        return _crash(attempt, [first], cause, f"{cause} during {first.last['exit']['phase'] or 'start-up'}{said}")
 
     errors = sorted(
         (history for history in histories if "error" in history.last), key=lambda history: history.last["error"]["at"]
@@ -51,7 +61,7 @@ def explain_breakdown(launch: Launch, attempt: Path, ending: Ending, histories: 
     ]
     error = errors[0].last["error"] if errors else None
     if error and not error["timeout"] and not (silent and _LOST_PEER.search(error["message"])):
-        return _crash(attempt, errors[:1], "an error", f"raised {error['message'].splitlines()[0]}")
+        return _crash(attempt, errors[:1], "an error", f"raised {one_line(error['message'])}")
     if absent := [history for history in silent if not history.starts]:
         reason = f"{rank_phrase(history.rank for history in absent)} never started{last_words(launcher_log)}"
         return _launcher_crash(launcher_log, absent, "ranks never started", reason)
@@ -70,8 +80,8 @@ def after_wrong_data(breakdown: Breakdown, task: str, attempt: Path, histories: 
     first = next((history for history in histories if history.last.get("wrong", {}).get("task") == task), None)
     if not first:
         return breakdown
-    wrong, then = first.last["wrong"], breakdown.reason.partition("; the same command")[0]
-    reason = f"{_who([first])}: {wrong['reason']}; then {then}"
+    wrong = first.last["wrong"]
+    reason = f"{_who([first])}: {wrong['reason']}; then {breakdown.what}"
     return Breakdown(
         Status.FAIL,
         wrong["cause"],
@@ -99,11 +109,6 @@ def _who(histories: Iterable[RankHistory]) -> str:
     histories = list(histories)
     hosts = listing(list(dict.fromkeys(history.host for history in histories if history.host)))
     return rank_phrase(history.rank for history in histories) + (f" on {hosts}" if hosts else "")
-
-
-def last_words(log: Path) -> str:
-    lines = [line.strip() for line in log_tail(log).splitlines() if re.search(r"\w", line)]
-    return f"; the launcher's log ends: {lines[-1][:300]}" if lines else ""
 
 
 def _crash(attempt: Path, guilty: list[RankHistory], cause: str, what: str) -> Breakdown:

@@ -1,18 +1,16 @@
 """All that a launch's folder says: an outcome for each of its tasks, whether or not any rank spoke of it."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rankproof.evidence.attempts import Attempt, read_attempt, read_end
 from rankproof.evidence.breakdowns import Breakdown
+from rankproof.evidence.journal import Attempt, Sink, read_end, read_journal
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
-from rankproof.model.records import LAUNCHER_LOG, Record, attempt_folders, host_file
+from rankproof.model.records import LAUNCHER_LOG, Record, host_file
 from rankproof.model.status import Status, worst
 
 
@@ -64,9 +62,7 @@ class Evidence:
         return {host: json.loads(file.read_bytes()) for host, file in files.items() if file.exists()}
 
 
-def read_evidence(
-    launch: Launch, results: Path, sink: Callable[[Path, RankHistory, list[Record]], None] | None = None
-) -> Evidence:
+def read_evidence(launch: Launch, results: Path, sink: Sink | None = None) -> Evidence:
     """With a sink for the `leave` records, a task that every rank left is UNCHECKED: its verdict is the caller's."""
     if reason := launch.why_skipped:
         return Evidence(launch, results, [], {task: TaskResult(Status.SKIP, reason) for task in launch.task_ids})
@@ -76,18 +72,17 @@ def read_evidence(
         for leave in leaves:
             kept.setdefault((folder, leave["task"]), {})[history.rank] = leave
 
-    folders = attempt_folders(results / RUNS / launch.folder)
-    attempts = [read_attempt(launch, folder, partial(sink or keep, folder)) for folder in folders]
+    attempts = read_journal(results / RUNS / launch.folder, launch, sink or keep)
     unreached = _why_unreached(attempts)
     tasks = {task: TaskResult(Status.NOT_RUN, unreached) for task in launch.task_ids}
     for attempt in attempts:
-        for task in (launch.task_ids[index] for index in attempt.finished):
+        for task in attempt.finished:
             leaves = kept.get((attempt.folder, task), {})
             status = worst([leave["status"] for leave in leaves.values() if "status" in leave] or [Status.UNCHECKED])
             reason = next((leave.get("reason", "") for leave in leaves.values() if leave.get("status") == status), "")
             tasks[task] = TaskResult(status, reason, attempt, ranks=leaves)
         if breakdown := attempt.breakdown:
-            for task in (launch.task_ids[index] for index in attempt.affected):
+            for task in attempt.affected:
                 tasks[task] = TaskResult(
                     breakdown.status, breakdown.reason, attempt, breakdown, kept.get((attempt.folder, task), {})
                 )

@@ -65,6 +65,6 @@ def with_setup(stack: Stack, command: Sequence[str]) -> list[str]:
     command = with_variables(stack.variables, command)
     if not stack.setup and not stack.directory:
         return command
-    lines = [f"cd {shlex.quote(stack.directory)}"] * bool(stack.directory) + list(stack.setup)
+    lines = [f"cd {shlex.quote(stack.directory)}", *stack.setup] if stack.directory else stack.setup
     steps = [f"{{ {line}\n}} || {{ echo {shlex.quote(f'set-up failed: {line}')} >&2; exit 1; }}" for line in lines]
     return ["bash", "-c", "\n".join([*steps, f"exec {shlex.join(command)}"])]

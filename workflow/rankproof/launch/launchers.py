@@ -33,7 +33,9 @@ def _mpiexec(start: Start) -> list[str]:
     words = [stack.mpiexec, "-n", str(start.processes)]
     binding = "core" if start.bind else "none"
     if stack.mpi_kind == OPEN_MPI:
-        words += ["--oversubscribe", "--bind-to", binding, *["--allow-run-as-root"] * (os.geteuid() == 0)]
+        words += ["--oversubscribe", "--bind-to", binding]
+        if os.geteuid() == 0:
+            words.append("--allow-run-as-root")
         slots = ",".join(f"{host}:{start.per_node}" for host in hosts)
         return words + (["--host", slots] if start.allocation else [])
     if stack.mpi_kind == MPICH:

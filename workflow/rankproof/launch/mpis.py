@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankproof.model.errors import MissingToolError
-from rankproof.model.units import format_size
 
 MPICH, OPEN_MPI, INTEL_MPI = "MPICH", "Open MPI", "Intel MPI"
 
@@ -20,7 +19,6 @@ _MPICH_LIBRARIES = ("libmpi.so.12", "libmpich.so.12")  # Intel MPI keeps MPICH's
 _VERSION_TIMEOUT_S = 60
 
 SHM = Path("/dev/shm")
-_EMBEDDED_SHM_BYTES = 5400 * 1024  # a rank; MPICH 5.0.2 takes 5,272 KiB in MPI_Init, and no more later
 
 
 class Mpi(NamedTuple):
@@ -39,16 +37,6 @@ def embedded_mpi() -> Mpi:
     raise MissingToolError(
         f"the embedded MPI is not installed; run `{sys.executable} -m pip install mpich`, "
         "or name the site's own under `mpi:` in the config"
-    )
-
-
-def lack_of_shm(local_ranks: int, host: str, available: int) -> str:
-    """Why the embedded MPI cannot start there. It would die of SIGBUS, as in a container with the usual 64 MiB."""
-    if (needed := local_ranks * _EMBEDDED_SHM_BYTES) <= available:
-        return ""
-    return (
-        f"the embedded MPI needs {format_size(needed)} ({needed} bytes) of {SHM} on {host}, and "
-        f"{format_size(available)} ({available} bytes) is available; in a container, raise --shm-size"
     )
 
 

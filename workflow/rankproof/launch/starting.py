@@ -38,6 +38,8 @@ def require_nodes(launch: Launch, allocation: Allocation | None) -> None:
     nodes, launcher = launch.placement.nodes, launch.launcher
     if allocation and nodes > len(allocation.hosts):
         raise MissingToolError(f"{launch.suite} needs {nodes} nodes, and this allocation has {len(allocation.hosts)}")
+    if allocation and (outside := set(launch.placement.hosts) - set(allocation.hosts)):
+        raise MissingToolError(f"{launch.suite} needs {', '.join(sorted(outside))}, which this allocation lacks")
     if not allocation and (launcher == "srun" or (nodes > 1 and launcher != "template")):
         raise MissingToolError(
             f"{launch.suite} needs {'srun' if nodes == 1 else f'{nodes} nodes'}: run it with `--executor slurm` or "
@@ -46,6 +48,8 @@ def require_nodes(launch: Launch, allocation: Allocation | None) -> None:
 
 
 def hosts_of(launch: Launch, allocation: Allocation | None) -> tuple[str, ...]:
+    if launch.placement.hosts:
+        return launch.placement.hosts
     return allocation.hosts[: launch.placement.nodes] if allocation else (socket.gethostname(),)
 
 
@@ -54,12 +58,15 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
     launcher, hosts = launch.launcher, hosts_of(launch, allocation)
     if allocation and allocation.is_here(hosts) and launcher not in ("srun", "template"):
         allocation = None
-    per_node = launch.local_ranks + bool(launch.inject and launch.inject.fault == "wrong_world")
+    per_node = launch.local_ranks
+    if launch.inject and launch.inject.fault == "wrong_world":
+        per_node += 1
     oversubscribed = per_node > (launch.placement.cores if allocation else usable_cores())
     start = Start(launch, per_node, allocation, hosts, bind=not launch.keeps_records and not oversubscribed)
 
     environment = launcher_environment(through_slurm=bool(allocation))
-    environment |= allocation.variables(per_node) if allocation else {}
+    if allocation:
+        environment |= allocation.variables(per_node)
     stack = launch.stack
     if oversubscribed:
         environment = _YIELDING.get(stack.mpi_kind, {}) | environment

@@ -1,78 +1,162 @@
-"""Seeing a launch to its end: one attempt after another, until no task is left or the restarts are spent."""
+"""Running launches: start each one's launcher, watch for progress, and leave no process behind."""
 
 import json
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+import psutil
 
-from rankproof.evidence.attempts import Attempt, read_attempt
-from rankproof.launch.slurm import current_allocation
-from rankproof.launch.starting import command_for, hosts_of
-from rankproof.launch.watch import Cancellation, run_attempt
-from rankproof.model.folder import write_text
-from rankproof.model.hashing import hash_value
-from rankproof.model.launch import Launch
-from rankproof.model.records import DONE_FILE, LAUNCH_FILE, attempt_folder, attempt_folders
+from rankproof.evidence.rank_history import read_history
+from rankproof.launch.slurm import Allocation
+from rankproof.launch.starting import command_for
+from rankproof.model.folder import disk_is_full, write_text
+from rankproof.model.launch import START_UP_S, Launch
+from rankproof.model.machine import adopt_orphans, signal_when_orphaned
+from rankproof.model.records import (
+    BEGIN_FILE,
+    END_FILE,
+    HALT_FILE,
+    LAUNCH_FILE,
+    LAUNCHER_LOG,
+    MAX_LOG_BYTES,
+    Ending,
+    records_file,
+    request_halt,
+)
 
-NEVER_STARTED = "never started\n"  # in the done file: the fault may be the site's, so the next run tries again
-
-
-def supervise(launch: Launch, folder: Path) -> bool:
-    """Carry on from where an earlier run was cut off. False if this one is cut off too."""
-    cancellation, allocation = Cancellation(), current_allocation()
-    with _machine(hosts_of(launch, allocation)[0], cancellation):
-        if cancellation.ending:
-            return False
-        attempts = _earlier_attempts(launch, folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        write_text(folder / LAUNCH_FILE, json.dumps(launch.to_json()))
-        while not _is_over(launch, attempts):
-            attempt = attempt_folder(folder, len(attempts) + 1)
-            command = command_for(launch, attempt, allocation)
-            run_attempt(launch, attempt, attempts[-1].next_task if attempts else 0, command, cancellation)
-            if cancellation.ending:
-                return False
-            if not launch.keeps_records:
-                break
-            attempts.append(read_attempt(launch, attempt))
-    started = not launch.keeps_records or any(attempt.got_going for attempt in attempts)
-    write_text(folder / DONE_FILE, "" if started else NEVER_STARTED)
-    return True
+_POLL_S = 0.25
+_ANSWER_S = 4.0  # for ranks to say where they are stuck
+_TERMINATE_S = 2.0  # for a launcher to take its ranks on other nodes with it
+_DISK_CHECK_S = 2.0  # of silence: ranks that cannot write their records look stuck
+_RESERVE_FILE, _RESERVE_BYTES = ".reserve", 16 * 1024  # room to record the end, should the disk fill
 
 
-def _earlier_attempts(launch: Launch, folder: Path) -> list[Attempt]:
-    attempts = (
-        [] if not launch.keeps_records else [read_attempt(launch, attempt) for attempt in attempt_folders(folder)]
-    )
-    if attempts and (attempts[-1].was_cut_off or not _is_over(launch, attempts)):
-        return attempts
-    # There is nothing to carry on from: someone has asked for the launch to be run again.
-    shutil.rmtree(folder, ignore_errors=True)
-    return []
+class Cancellation:
+    """Set when the study must end for a reason outside it: a signal, the death of its parent, or a full disk."""
+
+    def __init__(self) -> None:
+        self._parent = os.getppid()
+        self._ending: Ending | None = None
+        for number, ending in ((signal.SIGINT, Ending.INTERRUPTED), (signal.SIGTERM, Ending.KILLED)):
+            signal.signal(number, partial(self.cancel, ending))
+
+    def cancel(self, ending: Ending, *_: object) -> None:
+        self._ending = self._ending or ending
+
+    @property
+    def ending(self) -> Ending | None:
+        return self._ending or (Ending.INTERRUPTED if os.getppid() != self._parent else None)
 
 
-def _is_over(launch: Launch, attempts: list[Attempt]) -> bool:
-    if not attempts:
-        return False
-    last, tries = attempts[-1], sum(not attempt.was_cut_off for attempt in attempts)
-    if last.next_task >= len(launch.task_ids):
-        return True
-    return not last.was_cut_off and (not last.got_going or tries > launch.effort.restarts)
-
-
-@contextmanager
-def _machine(host: str, cancellation: Cancellation) -> Iterator[None]:
-    """Launches of pipelines that run side by side take turns, or each would time the other."""
-    lock = FileLock(Path(tempfile.gettempdir(), f"rankproof-{os.getuid()}-{hash_value(host)}.lock"))
-    while not (lock.is_locked or cancellation.ending):
-        with suppress(Timeout):
-            lock.acquire(timeout=0.5)
+def run_attempts(launches: Mapping[Path, Launch], allocation: Allocation | None, cancellation: Cancellation) -> None:
+    """All at once, each in its folder."""
+    adopt_orphans()
     try:
-        yield
+        # Forking is safe only before there are threads.
+        started = [_Supervisor(launch, attempt, allocation, cancellation) for attempt, launch in launches.items()]
+        with ThreadPoolExecutor(len(started)) as pool:
+            list(pool.map(_Supervisor.see_to_the_end, started))
     finally:
-        lock.release()
+        left = psutil.Process().children(recursive=True)
+        for process in left:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(left, _TERMINATE_S)
+
+
+class _Supervisor:
+    def __init__(
+        self, launch: Launch, attempt: Path, allocation: Allocation | None, cancellation: Cancellation
+    ) -> None:
+        self._launch, self._attempt, self._cancellation = launch, attempt, cancellation
+        command = command_for(launch, attempt, allocation)
+        attempt.mkdir(exist_ok=True)
+        self._watched = [attempt / LAUNCHER_LOG]
+        if launch.keeps_records:
+            self._watched = [records_file(attempt, rank) for rank in range(launch.ranks)]
+        # A network file system remembers for a while that a file was missing, so those that are polled exist at once.
+        for path in (attempt / HALT_FILE, *self._watched):
+            path.write_bytes(b"")
+        (attempt / _RESERVE_FILE).write_bytes(os.urandom(_RESERVE_BYTES))
+        write_text(attempt / LAUNCH_FILE, json.dumps(launch.to_json()))
+        begin = {"processes": command.processes, "oversubscribed": command.oversubscribed, "command": command.words}
+        write_text(attempt / BEGIN_FILE, json.dumps(begin | {"at": _now()}))
+        self._began = time.monotonic()
+        with (attempt / LAUNCHER_LOG).open("wb") as log:
+            self._launcher = subprocess.Popen(
+                ["env", *command.words],  # so that a missing program is a line in the log, like any other failure
+                env=command.environment,
+                cwd=attempt,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=partial(signal_when_orphaned, signal.SIGTERM),
+            )
+
+    def see_to_the_end(self) -> None:
+        try:
+            ending = self._watch()
+        finally:
+            self._launcher.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._launcher.wait(_TERMINATE_S)
+            self._launcher.kill()
+            code = self._launcher.wait()
+        (self._attempt / _RESERVE_FILE).unlink()
+        end = {"ending": ending, "code": code, "at": _now(), "seconds": round(time.monotonic() - self._began, 3)}
+        write_text(self._attempt / END_FILE, json.dumps(end))
+
+    def _watch(self) -> Ending:
+        launch, cancellation = self._launch, self._cancellation
+        written, starting = 0, launch.keeps_records
+        progressed = disk_checked = time.monotonic()
+        while not cancellation.ending:
+            with suppress(subprocess.TimeoutExpired):
+                self._launcher.wait(_POLL_S)
+                self._check_disk()
+                return cancellation.ending or Ending.EXITED
+            now, size = time.monotonic(), sum(map(_size, self._watched))
+            if size != written:
+                written, progressed = size, now
+                starting = starting and not read_history(self._attempt, 0, launch.task_ids)[0].entered
+            if not launch.keeps_records and written > MAX_LOG_BYTES:
+                return Ending.FLOODED
+            stalled = now - progressed > max(launch.effort.timeout_s, START_UP_S if starting else 0)
+            if stalled or now - max(progressed, disk_checked) > _DISK_CHECK_S:
+                disk_checked = now
+                self._check_disk()
+            if stalled and not cancellation.ending:
+                self._halt()
+                return Ending.STALLED
+        return cancellation.ending
+
+    def _check_disk(self) -> None:
+        if disk_is_full(self._attempt):
+            self._cancellation.cancel(Ending.DISK_FULL)
+
+    def _halt(self) -> None:
+        request_halt(self._attempt)
+        deadline, tasks = time.monotonic() + _ANSWER_S, self._launch.task_ids
+        silent = list(range(self._launch.ranks)) if self._launch.keeps_records else []
+        while silent and time.monotonic() < deadline:
+            time.sleep(_POLL_S)
+            silent = [rank for rank in silent if not read_history(self._attempt, rank, tasks)[0].has_ended]
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _size(path: Path) -> int:
+    """Opening a file makes a network file system look again; a stat may answer from its cache for a minute."""
+    with path.open("rb") as file:
+        return file.seek(0, os.SEEK_END)

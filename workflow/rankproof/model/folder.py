@@ -1,6 +1,9 @@
 """The results folder: its version, and writing to it safely."""
 
+import errno
 import json
+import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +19,34 @@ TABLES = (
 # What states a verdict, or is made from the records: gone as soon as there is new work to do.
 SUMMARIES = (*REPORTS, *TABLES)
 
+_LEAST_FREE_BYTES = 64 * 1024
+
 
 def write_text(path: Path, text: str) -> None:
     """A reader sees the old file or the new one, never half."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     partial.write_text(text, encoding="utf-8", errors="replace")
     partial.replace(path)
+
+
+def disk_is_full(folder: Path) -> bool:
+    """By trying, since the free space that a file system reports knows nothing of quotas."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(_LEAST_FREE_BYTES))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return False
+
+
+def require_disk_space(folder: Path) -> None:
+    if disk_is_full(folder):
+        raise UsageError(
+            f"the disk that holds {folder} is full, or its quota is used up; free some space, and the same command "
+            "carries on"
+        )
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.work import Cases, Command, Training, Work, work_from_json, work_to_json
 
+START_UP_S = 120.0  # the least that ranks get to start, since a short timeout is meant for the cases
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -47,6 +49,7 @@ class Placement:
     launcher: str | tuple[str, ...] = "auto"  # a name, or a command template
     cores: int = 0  # of a node that a scheduler gives
     memory_mb: int = 0  # the most that the scheduler gives on a node; 0 if unknown
+    hosts: tuple[str, ...] = ()  # one per node; by default, the first of the allocation
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,10 @@ class Launch:
         if asked == "auto" or (asked == "torchrun" and world == "mpi"):
             return "torchrun" if world == "torch" and self.keeps_records else "mpiexec"
         return asked
+
+    @property
+    def uses_mpi(self) -> bool:
+        return BACKENDS[self.backend].world == "mpi" or self.launcher == "mpiexec" or not self.keeps_records
 
     @property
     def why_skipped(self) -> str | None:

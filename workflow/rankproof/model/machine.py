@@ -53,15 +53,6 @@ def available_memory() -> int:
     return available
 
 
-def file_signature(path: str | Path) -> str:
-    """Changes when the file or a link to it is replaced, without reading a library of hundreds of megabytes."""
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return "missing"
-    return f"{Path(path).resolve()}:{status.st_size}:{status.st_mtime_ns}"
-
-
 def mapped_files() -> list[str]:
     rows = (line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text(errors="replace").splitlines())
     return sorted({row[5] for row in rows if len(row) == 6 and row[5].startswith("/")})

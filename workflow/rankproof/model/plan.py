@@ -10,6 +10,7 @@ from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
+from rankproof.model.study import FixedList, Study
 
 PLAN_FILE = "plan.json"
 CONFIG_FILE = "resolved-config.yaml"
@@ -56,6 +57,10 @@ class Plan:
     def runnable(self) -> list[Launch]:
         return [launch for launch in self.launches if not launch.why_skipped]
 
+    @property
+    def studies(self) -> list[Study]:
+        return [FixedList(launch) for launch in self.runnable]
+
     def builds(self) -> dict[str, Build]:
         """By the name of the folder that each is built in."""
         return {
@@ -66,7 +71,7 @@ class Plan:
 
     def evidence_state(self, out: Path) -> str:
         """Changes with the plan, and when a summary or a record is cut short or removed."""
-        records = [path for launch in self.runnable for path in (out / RUNS / launch.folder).glob("attempt-*/*.json*")]
+        records = [path for study in self.studies for path in (out / RUNS / study.folder).glob("attempt-*/*.json*")]
         files = [path for path in (*(out / name for name in SUMMARIES), *sorted(records)) if path.exists()]
         return hash_value([self.key, [(path.name, path.stat().st_size) for path in files]])
 
@@ -88,7 +93,7 @@ class Plan:
             raise UsageError(f"{path} is damaged, or from a later rankproof: {error!r}") from error
 
     @staticmethod
-    def read_launch(path: Path, folder: str) -> Launch:
-        return next(
-            Launch.from_json(launch) for launch in read_versioned(path)["launches"] if launch["folder"] == folder
-        )
+    def read_study(path: Path, folder: str) -> Study:
+        """Quicker than reading the whole plan, which every job would otherwise do."""
+        launches = {launch["folder"]: launch for launch in read_versioned(path)["launches"]}
+        return FixedList(Launch.from_json(launches[folder]))

@@ -1,4 +1,4 @@
-"""The files of a launch's folder. docs/formats.md describes each event."""
+"""The files of a study's folder. docs/formats.md describes each event."""
 
 import json
 import os
@@ -10,10 +10,12 @@ from typing import Any
 Record = dict[str, Any]
 
 LAUNCH_FILE = "launch.json"
-DONE_FILE = "done"  # the launch needs no more attempts
+DONE_FILE = "done"  # the study needs no more attempts
+NEVER_STARTED = "never started\n"  # in the done file: the fault may be the site's, so the next run tries again
+WAITING_FILE = "waiting"  # holds the host's name while another run has its turn there
 LOADED_FILE = "loaded.json"  # the shared libraries that rank 0 had opened
 
-# In the folder of one attempt, that is, one start of the ranks:
+# In the folder of one attempt, that is, one start of the ranks, beside a LAUNCH_FILE of its own:
 BEGIN_FILE = "begin.json"
 END_FILE = "end.json"
 HALT_FILE = "halt"  # once it is not empty, every rank says where it is and stops
@@ -30,6 +32,7 @@ class Ending(StrEnum):
     FLOODED = "flooded"  # a command's log passed the limit
     INTERRUPTED = "interrupted"  # by Ctrl-C
     KILLED = "killed"  # by a scheduler, or with the node that watched it
+    DISK_FULL = "disk full"
 
 
 def host_file(launch_folder: Path, host: str) -> Path:

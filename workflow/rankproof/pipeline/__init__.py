@@ -1,1 +1,1 @@
-"""What the Snakefile and `rankproof run` share: planning a run in its folder, and the stages that the rules call."""
+"""What the Snakefile and `rankproof run` share: opening a run in its folder, and the stages that the rules call."""

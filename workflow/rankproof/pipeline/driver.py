@@ -11,7 +11,7 @@ from rankproof.launch.environment import own_variables, submitting_environment
 from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.paths import PROFILES, SNAKEFILE
 from rankproof.model.plan import PLAN_FILE, STATE, Plan
-from rankproof.pipeline.request import Request
+from rankproof.plan.request import Request
 from rankproof.quick_start import python_module
 
 LOG_FILE = f"{STATE}/snakemake.log"

@@ -2,9 +2,8 @@
 
 import math
 
-from rankproof.launch.watch import START_UP_S
 from rankproof.model.backends import BACKENDS
-from rankproof.model.launch import Launch
+from rankproof.model.launch import START_UP_S, Launch
 
 _RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
 _BUILD_MB = 4000

@@ -9,24 +9,24 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from rankproof.launch.supervisor import NEVER_STARTED
 from rankproof.model.config_text import dump_config
 from rankproof.model.errors import MissingToolError, UsageError
-from rankproof.model.folder import SUMMARIES, TABLES, read_versioned, withdraw_summaries, write_text
+from rankproof.model.folder import SUMMARIES, TABLES, read_versioned, require_disk_space, withdraw_summaries, write_text
 from rankproof.model.hashing import hash_sources, hash_value
-from rankproof.model.launch import Launch
 from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, REPORTED, RUNS, STATE, Plan
-from rankproof.model.records import DONE_FILE, LOADED_FILE, attempt_folders
-from rankproof.pipeline.planning import plan_run
-from rankproof.pipeline.request import Request
-from rankproof.pipeline.survey import Site
+from rankproof.model.records import DONE_FILE, LOADED_FILE, NEVER_STARTED, attempt_folders
+from rankproof.model.study import Study
 from rankproof.plan.config import Config
+from rankproof.plan.draft import draft_plan
+from rankproof.plan.request import Request
+from rankproof.plan.resolve import resolve_plan
+from rankproof.survey.site import Site
 
 
 @dataclass
 class Run:
     plan: Plan
-    pending: list[Launch]
+    pending: list[Study]
     is_current: bool  # the summaries are those of this very plan
     lock: BaseFileLock  # held for as long as the run is
 
@@ -37,29 +37,34 @@ def open_run(request: Request) -> Run:
         config = request.load_config()
         _require_own_folder(out, config)
         (out / STATE).mkdir(parents=True, exist_ok=True)
+        require_disk_space(out)
         lock = _lock(out)
         with _withdrawing_on_failure(request):
             loaded = {path.parent.name: _read_loaded(path) for path in (out / RUNS).glob(f"*/{LOADED_FILE}")}
-            site = Site(request.executor, out / STATE)
-            plan, signatures = plan_run(request, config, site, sorted(set().union(*loaded.values())))
+            draft = draft_plan(request, config)
+            files = sorted(set().union(*loaded.values()))
+            survey = Site(request.executor, out / STATE).survey(draft.plan.launches, draft.open_families, files)
+            config, plan, signatures = resolve_plan(draft, survey)
             if config.baseline:
                 _admit_baseline(plan, config)
 
     # Nodes that cannot be probed may have changed, so there only an unfinished run is carried on.
-    fresh = request.fresh or (not site.can_probe and all(is_done(out, launch) for launch in plan.runnable))
+    fresh = request.fresh or (not survey.saw_nodes and all(is_done(out, study) for study in plan.studies))
     outdated = {
-        launch.folder
-        for launch in plan.runnable
+        study.folder
+        for study in plan.studies
         if fresh
-        or _left_no_result(out, launch)
-        or not loaded.get(launch.folder, {}).items() <= signatures[launch.folder].items()
+        or _left_no_result(out, study)
+        or not loaded.get(study.folder, {}).items() <= signatures[study.folder].items()
     }
-    pending = [launch for launch in plan.runnable if launch.folder in outdated or not is_done(out, launch)]
+    pending = [study for study in plan.studies if study.folder in outdated or not is_done(out, study)]
     is_current = not pending and (out / REPORTED).exists() and (out / REPORTED).read_text() == plan.evidence_state(out)
     if not (request.dry_run or is_current):
         withdraw_summaries(out)
-        everything = [RUNS] * (request.fresh and not request.only)
-        for name in (BUILT, ERRORS, *everything, *(f"{RUNS}/{folder}" for folder in outdated)):
+        stale = [BUILT, ERRORS, *(f"{RUNS}/{folder}" for folder in outdated)]
+        if request.fresh and not request.only:
+            stale.append(RUNS)  # with the launches of earlier configs
+        for name in stale:
             shutil.rmtree(out / name, ignore_errors=True)
         _write_inputs(out, plan, config)
     return Run(plan, pending, is_current, lock)
@@ -117,13 +122,13 @@ def _read_loaded(path: Path) -> dict[str, str]:
     return {str(path): "unreadable"}
 
 
-def is_done(out: Path, launch: Launch) -> bool:
-    return (out / RUNS / launch.folder / DONE_FILE).exists()
+def is_done(out: Path, study: Study) -> bool:
+    return (out / RUNS / study.folder / DONE_FILE).exists()
 
 
-def _left_no_result(out: Path, launch: Launch) -> bool:
-    folder = out / RUNS / launch.folder
-    return is_done(out, launch) and ((folder / DONE_FILE).read_text() == NEVER_STARTED or not attempt_folders(folder))
+def _left_no_result(out: Path, study: Study) -> bool:
+    folder = out / RUNS / study.folder
+    return is_done(out, study) and ((folder / DONE_FILE).read_text() == NEVER_STARTED or not attempt_folders(folder))
 
 
 def _admit_baseline(plan: Plan, config: Config) -> None:

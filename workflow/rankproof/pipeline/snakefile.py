@@ -28,13 +28,15 @@ class Pipeline:
             self.plan = self._open(settings, workflow.overwrite_configfiles)
         else:
             self.plan = Plan.read(self.out / settings.get("plan", PLAN_FILE))
-        self._launches = {launch.folder: launch for launch in self.plan.runnable}
+        self._launches = {study.folder: study.launch for study in self.plan.studies}
+        self._places = {folder: place for place, folder in enumerate(self._launches)}
         self._builds = self.plan.builds()
 
     def _open(self, settings: Mapping[str, Any], files: list[Path]) -> Plan:
-        from rankproof.pipeline.request import Request, read_snakemake_arguments
         from rankproof.pipeline.results_folder import open_run
+        from rankproof.pipeline.snakemake_arguments import read_snakemake_arguments
         from rankproof.pipeline.terminal import print_age, print_summary
+        from rankproof.plan.request import Request
 
         try:
             if strange := [name for name in settings if name not in _SETTINGS]:
@@ -84,6 +86,10 @@ class Pipeline:
         if Path(self.done_file(wildcards.launch)).exists():
             return []
         return [self.built_file(name) for name, build in self._builds.items() if not build.path.exists()]
+
+    def priority(self, wildcards: Any) -> int:
+        """Keeps the planned order. With a priority below 0, Snakemake would start every job at once."""
+        return len(self._places) - self._places[wildcards.launch]
 
     def of_launch(self, find: Callable[[Launch], Any]) -> Callable[[Any], Any]:
         """A resource of the launch, or of the first one that needs the build."""

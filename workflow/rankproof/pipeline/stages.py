@@ -6,6 +6,8 @@ Each imports only its own part, since every job is a new interpreter.
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from rankproof.model.errors import UsageError
@@ -22,11 +24,13 @@ def build(out: Path, name: str) -> int:
 
 
 def launch(out: Path, name: str) -> int:
-    """A failing case is data. Only a launch that was cut off fails its job, so that it is tried again."""
-    from rankproof.launch.supervisor import supervise
+    """A failing case is data. Only a study that was cut off fails its job, so that it is tried again."""
+    from rankproof.study.fixed_list import remaining_work
+    from rankproof.study.runner import run_study
 
     withdraw_summaries(out)  # Snakemake may have been told to force this job
-    return 0 if supervise(Plan.read_launch(out / PLAN_FILE, name), out / RUNS / name) else 1
+    study = Plan.read_study(out / PLAN_FILE, name)
+    return 0 if run_study(study.launch, partial(remaining_work, study.launch), out / RUNS / name) else 1
 
 
 def collect(out: Path) -> int:
@@ -69,8 +73,9 @@ def run_stage(stage: str, out: Path, *names: str) -> int:
     except Exception:
         message = f"the {stage} stage of rankproof failed:\n{traceback.format_exc()}"
     print(message, file=sys.stderr)
-    note.parent.mkdir(parents=True, exist_ok=True)
-    write_text(note, message)
+    with suppress(OSError):  # the error may be a full disk
+        note.parent.mkdir(parents=True, exist_ok=True)
+        write_text(note, message)
     return 2
 
 

@@ -1,1 +1,1 @@
-"""From a config file to cases and launches. Nothing here looks at the machine."""
+"""From a request to a plan. Nothing here looks at the machine: `resolve` is handed what the survey found."""

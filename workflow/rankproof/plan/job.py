@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rankproof.model.backends import BACKENDS
+from rankproof.model.backends import BACKENDS, MAX_RANKS
 from rankproof.model.faults import CASE_FAULTS, TRAINING_FAULTS
 from rankproof.model.launch import Fault
 from rankproof.plan.fields import Listed, Name, Numbers, Rank, RankCount, Seconds, Section, Size, choice, unknown
@@ -88,6 +88,8 @@ class Job(Section):
             counts = sorted({ranks for ranks, _ in self.shapes()})
             if "ranks" in self.model_fields_set and sorted(self.ranks) != counts:
                 raise ValueError(f"ranks is {self.ranks}, but nodes times ranks_per_node is {counts}; leave one out")
+            if counts[-1] > MAX_RANKS:
+                raise ValueError(f"nodes times ranks_per_node is {counts[-1]:,} ranks, and the limit is {MAX_RANKS:,}")
             self.ranks = counts
         for ranks, nodes in self.shapes():
             if ranks % nodes:

@@ -29,13 +29,17 @@ def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
         room -= _add_suite(plan, suite, list(_launches(config, suite, socs)), room)
     for job in config.training:
         _add_training(plan, job, list(_launches(config, job, socs)), config.seed)
-    _check_launch_count(len(plan.launches))
-    if (records := sum(launch.ranks * len(launch.cases) for launch in plan.launches)) > MAX_RECORDS:
-        raise UsageError(f"cases times ranks times repeats is {records:,}, and the limit is {MAX_RECORDS:,}; split it")
+    check_limits(plan.launches)
     return plan
 
 
-def launched_backends(job: Job) -> list[str]:
+def check_limits(launches: list[Launch]) -> None:
+    _check_launch_count(len(launches))
+    if (records := sum(launch.ranks * len(launch.cases) for launch in launches)) > MAX_RECORDS:
+        raise UsageError(f"cases times ranks times repeats is {records:,}, and the limit is {MAX_RECORDS:,}; split it")
+
+
+def _launched_backends(job: Job) -> list[str]:
     return job.backends if isinstance(job, Suite) else [LAUNCH_BACKENDS[backend] for backend in job.backends]
 
 
@@ -76,7 +80,7 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> i
 def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterator[Launch]:
     """A launch with no work yet, for each backend, SoC, software stack and rank count."""
     count = 0
-    for backend in launched_backends(job):
+    for backend in _launched_backends(job):
         spec = BACKENDS[backend]
         # Our kernels use MPI only to start, so which MPI is no axis of theirs.
         under_mpi = backend == "mpi" or (isinstance(job, Suite) and job.command)
@@ -89,9 +93,11 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
             site = config.mpi.get(mpi, MpiInstallation())
             variables = site.env | config.environments.get(environment, {})
             on_gpus = spec.family == "cuda" and not spec.simulated
-            gpus = job.gpus if job.gpus is not None else ranks // nodes * on_gpus
+            gpus = job.gpus
+            if gpus is None:
+                gpus = ranks // nodes if on_gpus else 0
             launcher = job.launcher if isinstance(job.launcher, str) else tuple(job.launcher)
-            strikes = job.inject and max(job.inject.rank, job.inject.peer or 0) < ranks
+            has_victim = job.inject and max(job.inject.rank, job.inject.peer or 0) < ranks
             yield Launch(
                 job.name,
                 backend,
@@ -110,5 +116,5 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
                     variables=variables,
                     directory=str(config.directory or ""),
                 ),
-                inject=job.inject.planted() if job.inject and strikes else None,
+                inject=job.inject.planted() if job.inject and has_victim else None,
             )

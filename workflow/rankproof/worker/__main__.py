@@ -22,7 +22,7 @@ def _rank_from_launcher(world: str) -> int:
 
 
 def main(attempt: Path) -> int:
-    launch = Launch.from_json(json.loads((attempt.parent / LAUNCH_FILE).read_bytes()))
+    launch = Launch.from_json(json.loads((attempt / LAUNCH_FILE).read_bytes()))
     begin = json.loads((attempt / BEGIN_FILE).read_bytes())
     world = BACKENDS[launch.backend].world
     ranks = range(begin["processes"]) if world == "threads" else [_rank_from_launcher(world)]
@@ -33,7 +33,7 @@ def main(attempt: Path) -> int:
     def work() -> None:
         from rankproof.worker.rank import run_ranks  # after the fork, so that the monitor stays small
 
-        run_ranks(launch, attempt, begin["first_task"], progress)
+        run_ranks(launch, attempt, progress)
 
     return monitor(attempt, progress, work)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rankproof.backends.mpi_start import start_mpi
 from rankproof.model.demo import ALGORITHMS, COUNT, received_file, sent_by
 from rankproof.model.machine import usable_cores
 from rankproof.native.kernels import KernelComm, KernelLibrary, make_call
@@ -16,6 +17,7 @@ _TIMEOUT_S = 30.0
 
 
 def main(library: Path, folder: Path) -> None:
+    start_mpi()
     from rankproof.backends.mpi_world import MpiWorld
 
     world = MpiWorld()

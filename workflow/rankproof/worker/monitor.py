@@ -42,7 +42,7 @@ def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None])
             recorder.write(event, **ranks[rank].position()._asdict(), **fields)
             recorder.flush()
 
-    beats = 0
+    recorded_beats = 0
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         if os.getppid() != launcher:
             return 1
@@ -53,7 +53,9 @@ def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None])
             stack_file.unlink(missing_ok=True)
             time.sleep(_LINGER_S)
             return 1
-        if beats != (beats := sum(progress.position().beats for progress in ranks.values())):
+        beats = sum(progress.position().beats for progress in ranks.values())
+        if beats != recorded_beats:
+            recorded_beats = beats
             record("beat")
         if (caught := signal.sigtimedwait(_AWAITED, _POLL_S)) and caught.si_signo == signal.SIGTERM:
             record("stopped")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankproof.backends.base import World
-from rankproof.model.machine import cpu_quota, file_signature, opened_libraries
+from rankproof.model.libraries import file_signature
+from rankproof.model.machine import cpu_quota, opened_libraries
 
 
 @dataclass(frozen=True)

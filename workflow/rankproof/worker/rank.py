@@ -15,6 +15,7 @@ from rankproof.backends.threads import ThreadWorld
 from rankproof.model.backends import BACKENDS
 from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
+from rankproof.model.libraries import preloaded_libraries
 from rankproof.model.records import LOADED_FILE, Record, Recorder, host_file, request_halt
 from rankproof.model.work import Training
 from rankproof.toolchain.hardware import describe_host
@@ -29,16 +30,16 @@ _LIBRARY_GRACE_S = 5.0
 _HALT_WAIT_S = 10.0
 
 
-def run_ranks(launch: Launch, attempt: Path, first_task: int, ranks: dict[int, Progress]) -> None:
+def run_ranks(launch: Launch, attempt: Path, ranks: dict[int, Progress]) -> None:
     gc.disable()  # until the first task: what imports make stays alive, and searching it costs a second
     if BACKENDS[launch.backend].world != "threads":
         [(rank, progress)] = ranks.items()
-        Rank(launch, attempt, rank, progress).run(partial(_join_world, launch, rank), first_task)
+        Rank(launch, attempt, rank, progress).run(partial(_join_world, launch, rank))
         return
     threads = [
         threading.Thread(
             target=Rank(launch, attempt, world.rank, ranks[world.rank]).run,
-            args=(lambda world=world: world, first_task),
+            args=(lambda world=world: world,),
         )
         for world in ThreadWorld.create(len(ranks))
     ]
@@ -50,6 +51,9 @@ def run_ranks(launch: Launch, attempt: Path, first_task: int, ranks: dict[int, P
 
 def _join_world(launch: Launch, rank: int) -> World:
     if BACKENDS[launch.backend].world == "mpi":
+        from rankproof.backends.mpi_start import start_mpi
+
+        start_mpi(launch.thread_level)
         from rankproof.backends.mpi_world import MpiWorld, unlink_mpich_segments
 
         if not launch.mpi:
@@ -72,26 +76,29 @@ class Rank:
         self._recorder = Recorder(attempt, rank)
         self._backend: Backend | None = None
 
-    def run(self, join: Callable[[], World], first_task: int) -> None:
+    def run(self, join: Callable[[], World]) -> None:
         try:
             self._progress.waiting("start-up")
+            preloaded_libraries()  # the survey may not have seen this node
             world = join()
             self._recorder.write("world", rank=world.rank, size=world.size)
             if (world.rank, world.size) == (self._rank, self._launch.ranks):
-                self._work(WatchedWorld(world, self._progress), first_task)
+                self._work(WatchedWorld(world, self._progress))
             self._progress.waiting("shut-down")
             world.close()
             self._recorder.write("finish")
         except Exception as error:
             self._give_up(error)
 
-    def _work(self, world: World, first_task: int) -> None:
+    def _work(self, world: World) -> None:
         launch, spec = self._launch, BACKENDS[self._launch.backend]
         node = settle(world, whole_process=spec.world != "threads")
         if node.local_rank == 0:
             write_text(host_file(self._attempt.parent, node.name), json.dumps(describe_host()))
         timeout_s = launch.effort.timeout_s + _LIBRARY_GRACE_S
-        context = Context(spec, world, _library(launch), node.local_rank, node.threads, timeout_s)
+        context = Context(
+            spec, world, _library(launch), node.local_rank, node.threads, timeout_s, Path(launch.libraries["check"])
+        )
         module, _, adapter = spec.adapter.partition(":")
         self._backend = backend = getattr(importlib.import_module(f"rankproof.backends.{module}"), adapter)(context)
 
@@ -109,7 +116,7 @@ class Rank:
         else:
             session = Session(launch, backend, node, self._progress, self._note_failure)
             ready(session.shares_device, session.describe())
-            for case in launch.cases[first_task:]:
+            for case in launch.cases:
                 self._do(case.case_id, world, partial(session.run, case))
             world.exchange(None)
             session.close()

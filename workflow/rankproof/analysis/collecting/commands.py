@@ -10,8 +10,9 @@ from rankproof.analysis import tables
 from rankproof.analysis.importing import command_results, merge_repeats
 from rankproof.analysis.results import LaunchNote
 from rankproof.analysis.rows import Row, records
-from rankproof.evidence.attempts import read_end
-from rankproof.evidence.breakdowns import describe_exit, last_words
+from rankproof.evidence.breakdowns import describe_exit
+from rankproof.evidence.journal import read_end
+from rankproof.evidence.last_words import last_words
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS

@@ -1,4 +1,4 @@
-"""What a node has: `python -m rankproof.launch.probe FOLDER` answers the folder's question in a file of its own.
+"""What a node has: `python -m rankproof.survey.probe FOLDER` answers the folder's question in a file of its own.
 
 It runs where the ranks will, after the same set-up, so it imports nothing slow.
 """
@@ -20,7 +20,8 @@ from rankproof.launch.mpis import SHM, embedded_mpi, site_mpi
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.folder import write_text
-from rankproof.model.machine import file_signature, usable_cores
+from rankproof.model.libraries import file_signature, search_path
+from rankproof.model.machine import usable_cores
 from rankproof.toolchain.build import library_path
 from rankproof.toolchain.hardware import describe_host
 from rankproof.toolchain.host import require_compiler
@@ -31,30 +32,45 @@ ANSWER_FILES = "answer-*.json"
 
 
 def answer(question: dict[str, Any]) -> dict[str, Any]:
-    site = question["mpi"]
-    if question.get("gloo_across_nodes"):
+    if question["gloo_across_nodes"]:
         _require_reachable_name()
     found: dict[str, Any] = {
         "host": socket.gethostname(),
         "hardware": describe_host(),
         "usable_cores": usable_cores(),
         "environment": recordable(os.environ),
-        "mpi": site and (site_mpi(**site) if site != "embedded" else embedded_mpi())._asdict(),
-        "backends": [describe_backend(*need) for need in question["backends"]],
+        "search_path": search_path(),
+        "mpi": question["mpi"] and _describe_mpi(question["mpi"]),
+        "backends": [_describe_socs(need, question["open_families"]) for need in question["backends"]],
         "files": {path: file_signature(path) for path in question["files"]},
         "programs": {name: _program(name) for name in question["programs"]},
         "unusable": {},
         "shm_bytes": shutil.disk_usage(SHM).free if SHM.exists() else 0,
     }
-    if found["mpi"]:
-        found["files"] |= {path: file_signature(path) for path in (found["mpi"]["mpiexec"], found["mpi"]["library"])}
-    for family in (family for family in FAMILIES.values() if question["detect"] and family.name != "host"):
+    for family in (FAMILIES[name] for name in question["open_families"]):
         for soc in dict.fromkeys(family.devices()):
             try:
                 family.require(family.name, soc, 1)
             except MissingToolError as error:
                 found["unusable"][soc] = str(error)
     return found
+
+
+def _describe_mpi(site: Any) -> dict[str, Any]:
+    mpi = embedded_mpi() if site == "embedded" else site_mpi(**site)
+    return mpi._asdict() | {"signatures": [file_signature(mpi.mpiexec), file_signature(mpi.library)]}
+
+
+def _describe_socs(need: tuple[str, str, int], open_families: list[str]) -> dict[str, Any]:
+    backend, soc, local_ranks = need
+    family = FAMILIES[BACKENDS[backend].family]
+    present = family.devices() if family.name in open_families else []
+    try:
+        return {
+            "socs": {each: describe_backend(backend, each, local_ranks) for each in dict.fromkeys(present or [soc])}
+        }
+    except MissingToolError as error:
+        return {"error": str(error)}
 
 
 def describe_backend(name: str, soc: str, local_ranks: int) -> dict[str, dict[str, str]]:

@@ -1,0 +1,93 @@
+"""A study's journal: its attempts in the order that they began. An attempt is one start of a launch's ranks."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rankproof.evidence.breakdowns import Breakdown, after_wrong_data, explain_breakdown, wrong_world
+from rankproof.evidence.rank_history import RankHistory, read_history
+from rankproof.model.launch import Launch
+from rankproof.model.records import BEGIN_FILE, END_FILE, LAUNCH_FILE, Ending, Record, attempt_folders
+from rankproof.model.status import Status
+from rankproof.model.work import Cases
+
+Sink = Callable[[Path, RankHistory, list[Record]], None]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    launch: Launch  # as it was started
+    folder: Path
+    ending: Ending
+    histories: list[RankHistory] = field(default_factory=list)
+    finished: tuple[str, ...] = ()  # the tasks that every rank left
+    breakdown: Breakdown | None = None
+    affected: tuple[str, ...] = ()  # the tasks that the breakdown is the outcome of
+
+    @property
+    def was_cut_off(self) -> bool:
+        """From outside, so that what it was doing is tried again."""
+        return self.ending in (Ending.INTERRUPTED, Ending.KILLED, Ending.DISK_FULL)
+
+    @property
+    def got_going(self) -> bool:
+        return not self.launch.keeps_records or any(history.entered for history in self.histories)
+
+    @property
+    def settled(self) -> tuple[str, ...]:
+        """The tasks that are not to be tried again."""
+        has_failed = self.breakdown and self.breakdown.status == Status.FAIL  # trying again must not wash that out
+        return self.finished if self.was_cut_off and not has_failed else self.finished + self.affected
+
+
+def read_journal(folder: Path, planned: Launch, sink: Sink | None = None) -> list[Attempt]:
+    """`sink` is handed each rank's `leave` records, which are too many to keep."""
+    return [read_attempt(_as_started(attempt, planned), attempt, sink) for attempt in attempt_folders(folder)]
+
+
+def _as_started(attempt: Path, planned: Launch) -> Launch:
+    if (attempt / LAUNCH_FILE).exists():
+        return Launch.from_json(json.loads((attempt / LAUNCH_FILE).read_bytes()))
+    # The first release stored only how many of the planned cases an attempt left out.
+    first = json.loads((attempt / BEGIN_FILE).read_bytes())["first_task"]
+    return replace(planned, work=Cases(planned.cases[first:])) if first else planned
+
+
+def read_end(folder: Path) -> Record:
+    """An attempt with no end was killed together with its supervisor."""
+    try:
+        end: Record = json.loads((folder / END_FILE).read_bytes())
+        return end | {"ending": Ending(end["ending"])}
+    except (OSError, ValueError):
+        return {"ending": Ending.KILLED}
+
+
+def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None) -> Attempt:
+    tasks, ending = launch.task_ids, read_end(folder)["ending"]
+    if not launch.keeps_records:  # its log is read when the results are collected
+        return Attempt(launch, folder, ending, affected=tasks)
+    histories = []
+    for rank in range(launch.ranks):
+        history, leaves = read_history(folder, rank, tasks)
+        histories.append(history)
+        if sink:
+            sink(folder, history, leaves)
+    if breakdown := wrong_world(launch, folder, histories):
+        return Attempt(launch, folder, ending, histories, (), breakdown, tasks)
+    reached = min(history.left for history in histories)
+    if reached == len(tasks) and all(map(_ended_well, histories)):
+        return Attempt(launch, folder, ending, histories, tasks)
+    breakdown = explain_breakdown(launch, folder, ending, histories)
+    if reached == len(tasks):
+        reached -= 1
+        breakdown = replace(breakdown, what=f"after the last case, {breakdown.what}")
+    else:
+        breakdown = after_wrong_data(breakdown, tasks[reached], folder, histories)
+    if not any(history.worlds for history in histories) and (clash := launch.stack.clash):
+        breakdown = replace(breakdown, what=f"{breakdown.what}; {clash}")
+    return Attempt(launch, folder, ending, histories, tasks[:reached], breakdown, (tasks[reached],))
+
+
+def _ended_well(history: RankHistory) -> bool:
+    return bool(history.worlds) and "finish" in history.last and not history.damaged

@@ -1,0 +1,41 @@
+"""Which shared libraries a process really has, and whether they are the ones of last time."""
+
+import ctypes
+import hashlib
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+import xxhash
+
+from rankproof.model.errors import MissingToolError
+
+
+@cache
+def file_signature(path: str | Path) -> str:
+    """By content: a reproducible build gives another library the same size and time."""
+    try:
+        with Path(path).open("rb") as file:
+            digest = hashlib.file_digest(file, xxhash.xxh3_128)
+    except OSError:
+        return "missing"
+    return f"{Path(path).resolve()}:{digest.hexdigest()}"
+
+
+def preloaded_libraries() -> list[str]:
+    """The entries of LD_PRELOAD. The loader goes on without one that it cannot load, so that is an error here."""
+    names = [name for name in re.split("[ :]", os.environ.get("LD_PRELOAD", "")) if name]
+    for name in names:
+        try:
+            ctypes.CDLL(name, os.RTLD_NOLOAD | os.RTLD_LAZY)
+        except OSError as error:
+            raise MissingToolError(f"LD_PRELOAD names {name}, which could not be loaded ({error})") from None
+    return names
+
+
+def search_path() -> dict[str, object]:
+    """What the loader's variables lead to: a library that appears earlier on the path replaces the one tested."""
+    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    offered = {folder: sorted(path.name for path in Path(folder).glob("*.so*")) for folder in folders}
+    return {**offered, **{name: file_signature(name) for name in preloaded_libraries()}}

@@ -1,0 +1,155 @@
+"""The last step from a request to a plan: the draft, with what the survey found at the site."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import MissingToolError, UsageError
+from rankproof.model.hashing import hash_value
+from rankproof.model.launch import Launch
+from rankproof.model.plan import Plan
+from rankproof.model.survey import Answer, Findings, Survey
+from rankproof.model.units import format_size
+from rankproof.model.work import Cases, Command
+from rankproof.plan.config import Config
+from rankproof.plan.draft import Draft, kernel_suite
+from rankproof.plan.launches import check_limits, make_plan
+from rankproof.toolchain.socs import FAMILIES
+
+_NOT_FOUND = {"cuda": "NVIDIA GPU (nvidia-smi lists none)", "ascend": "Ascend NPU (npu-smi lists none)"}
+_EMBEDDED_SHM_BYTES = 5400 * 1024  # per rank; MPICH 5.0.2 takes 5,272 KiB in MPI_Init, and no more later
+
+_Surveyed = list[tuple[Launch, Findings]]
+
+
+class Resolved(NamedTuple):
+    config: Config
+    plan: Plan
+    signatures: dict[str, dict[str, str]]  # by folder: what the files that earlier ranks had loaded are now
+
+
+def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
+    request = draft.request
+    present = {name: _devices(name, survey) for name in FAMILIES}
+    found = {name: list(dict.fromkeys(present[name])) for name in draft.open_families}
+    unusable = {soc: why for answer in survey.answers for soc, why in answer["unusable"].items()}
+    absent = [name for name, socs in found.items() if not socs or unusable.keys() & socs]
+    config, surveyed = _fill_placeholders(draft, survey, present, absent)
+
+    plan = Plan(request.narrow(config).resolved(), [], [], embedded_mpi=survey.embedded_mpi)
+    plan.cluster, plan.only = survey.cluster, request.only
+    for name in absent if survey.answers else ():
+        plan.not_found += [unusable[soc] for soc in found[name] if soc in unusable] or [_NOT_FOUND[name]]
+    for skipped in draft.plan.skipped:
+        socs = found.get(BACKENDS[skipped.case.backend].family) or [skipped.case.soc]
+        plan.skipped += [skipped._replace(case=replace(skipped.case, soc=soc)) for soc in socs]
+    surveyed = [(on_soc, findings) for launch, findings in surveyed for on_soc in _on_its_socs(launch, findings)]
+    if request.cases:
+        surveyed = _keep_cases(plan, surveyed, set(request.cases))
+    check_limits([launch for launch, _ in surveyed])
+
+    signatures = {}
+    for launch, findings in surveyed:
+        if findings.refusal:
+            raise MissingToolError(findings.refusal)
+        if findings.nodes:
+            launch, first = _at_the_site(launch, findings), findings.nodes[0]
+            plan.hosts |= {node["host"]: node["hardware"] for node in findings.nodes}
+            plan.versions |= first["socs"][launch.soc]["versions"]
+            plan.environments[launch.folder], signatures[launch.folder] = first["environment"], first["files"]
+        plan.launches.append(launch)
+    folders = [launch.folder for launch in plan.launches]
+    plan.key = hash_value([plan.config, folders, plan.not_found, plan.only, survey.own_sources])
+    return Resolved(config, plan, signatures)
+
+
+def _devices(family: str, survey: Survey) -> list[str]:
+    """The SoC of each of that family's devices, on the nodes that have any."""
+    lists = {tuple(filter(FAMILIES[family].canonical, answer["hardware"]["devices"])) for answer in survey.answers}
+    return [soc for devices in sorted(lists) for soc in devices]
+
+
+def _fill_placeholders(
+    draft: Draft, survey: Survey, present: dict[str, list[str]], absent: list[str]
+) -> tuple[Config, _Surveyed]:
+    """A suite of a family's kernels in place of each placeholder, unless it has no usable device."""
+    drafted = list(zip(draft.plan.launches, survey.findings, strict=True))
+    placeholders = {(name, family) for family, name in draft.placeholders.items()}
+    kept = [pair for pair in drafted if (pair[0].suite, pair[0].backend) not in placeholders]
+    suites = [suite for suite in draft.config.suites if (suite.name, suite.backends[0]) not in placeholders]
+    for family in (family for family in draft.placeholders if family not in absent):
+        suites.append(kernel_suite(family, draft.config, len(present[family])))
+        asked = {(launch.soc, launch.environment): found for launch, found in drafted if launch.backend == family}
+        alone = draft.config.model_copy(update={"suites": suites[-1:], "training": []})
+        launches = make_plan(alone, draft.socs).launches if asked else []
+        kept += [(launch, asked[launch.soc, launch.environment]) for launch in launches]
+    return draft.config.model_copy(update={"suites": suites}), kept
+
+
+def _on_its_socs(launch: Launch, findings: Findings) -> Iterator[Launch]:
+    """The launch for each SoC that its nodes named."""
+    for soc in findings.nodes[0]["socs"] if findings.nodes and not findings.refusal else [launch.soc]:
+        work = launch.work
+        if soc != launch.soc and isinstance(work, Cases):
+            work = Cases(tuple(replace(case, soc=soc) for case in work.cases))
+        yield replace(launch, soc=soc, work=work)
+
+
+def _keep_cases(plan: Plan, surveyed: _Surveyed, wanted: set[str]) -> _Surveyed:
+    plan.skipped = [skipped for skipped in plan.skipped if skipped.case.case_id in wanted]
+    kept = [
+        (replace(launch, work=Cases(cases)), findings)
+        for launch, findings in surveyed
+        if (cases := tuple(case for case in launch.cases if case.case_id in wanted))
+    ]
+    known = {task for launch, _ in kept for task in launch.task_ids} | {row.case.case_id for row in plan.skipped}
+    if unknown := wanted - known:
+        raise UsageError(f"the config has no case {', '.join(sorted(unknown))}; cases.csv lists the ids")
+    return kept
+
+
+def _at_the_site(launch: Launch, findings: Findings) -> Launch:
+    """With its paths, and in a folder that is named by all that could change its outcome."""
+    first, stack = findings.nodes[0], launch.stack
+    if lacking := [node["host"] for node in findings.nodes if launch.soc not in node["socs"]]:
+        raise MissingToolError(f"{launch.suite} runs on {launch.soc}, and {lacking[0]} has no such device")
+    if launch.uses_mpi:
+        mpi = first["mpi"]
+        clash = mpi["clash"] if launch.launcher == "mpiexec" else ""
+        stack = replace(stack, mpiexec=mpi["mpiexec"], mpi_library=mpi["library"], mpi_kind=mpi["kind"], clash=clash)
+    launch = replace(
+        launch,
+        stack=stack,
+        libraries=first["socs"][launch.soc]["libraries"] if launch.keeps_records else {},
+        placement=replace(launch.placement, cores=findings.cores, memory_mb=findings.memory_mb),
+        cannot_start=_lack_of_shm(launch, min(findings.nodes, key=lambda node: node["shm_bytes"])),
+    )
+    # A build's folder is named by its sources and compiler; where the cache lies changes nothing.
+    builds = {name: Path(path).parent.name for name, path in launch.libraries.items()}
+    under_test = [_under_test(launch, node) for node in findings.nodes]
+    key = hash_value([launch.to_json() | {"libraries": builds}, under_test, findings.sources])
+    label = re.sub(r"[^A-Za-z0-9]+", "-", f"{launch.suite[:40]} {launch.backend} {launch.ranks}").strip("-")
+    return replace(launch, folder=f"{label}-{key}")
+
+
+def _under_test(launch: Launch, node: Answer) -> list[object]:
+    facts = [node["identity"], node["environment"], node["search_path"], node["socs"][launch.soc]["versions"]]
+    if launch.uses_mpi:
+        facts.append(node["mpi"]["signatures"])
+    if isinstance(launch.work, Command):
+        facts.append(node["programs"][launch.work.words[0]])
+    return facts
+
+
+def _lack_of_shm(launch: Launch, node: Answer) -> str:
+    """Why the embedded MPI cannot start there. It would die of SIGBUS, as in a container with the usual 64 MiB."""
+    needed, available = launch.local_ranks * _EMBEDDED_SHM_BYTES, node["shm_bytes"]
+    if BACKENDS[launch.backend].world != "mpi" or launch.mpi or needed <= available:
+        return ""
+    return (
+        f"the embedded MPI needs {format_size(needed)} ({needed} bytes) of /dev/shm on {node['host']}, and "
+        f"{format_size(available)} ({available} bytes) is available; in a container, raise --shm-size"
+    )

@@ -1,0 +1,62 @@
+"""The one runner: it asks a strategy for the next launches, runs them at once, and adds them to the journal."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rankproof.evidence.journal import Attempt, read_attempt, read_journal
+from rankproof.launch.slurm import current_allocation
+from rankproof.launch.starting import hosts_of
+from rankproof.launch.supervisor import Cancellation, run_attempts
+from rankproof.model.folder import require_disk_space, write_text
+from rankproof.model.launch import Launch
+from rankproof.model.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
+from rankproof.study.machine_lock import try_lock
+
+# A pure function of the journal so far. No launches means that the study is over.
+Strategy = Callable[[Sequence[Attempt]], list[Launch]]
+
+_RETRY_S = 0.5
+
+
+def run_study(planned: Launch, strategy: Strategy, folder: Path) -> bool:
+    """Carry on from where an earlier run was cut off. False if this one is cut off too."""
+    cancellation, allocation = Cancellation(), current_allocation()
+    with _turn_on(hosts_of(planned, allocation)[0], folder, cancellation):
+        if cancellation.ending:
+            return False
+        journal = read_journal(folder, planned)
+        if journal and not journal[-1].was_cut_off and not strategy(journal):
+            # There is nothing to carry on from: someone has asked for the study to be run again.
+            shutil.rmtree(folder)
+            folder.mkdir()
+            journal = []
+        write_text(folder / LAUNCH_FILE, json.dumps(planned.to_json()))
+        while launches := strategy(journal):
+            numbered = enumerate(launches, len(journal) + 1)
+            attempts = {attempt_folder(folder, number): launch for number, launch in numbered}
+            run_attempts(attempts, allocation, cancellation)
+            if cancellation.ending:
+                require_disk_space(folder)
+                return False
+            journal += [read_attempt(launch, attempt) for attempt, launch in attempts.items()]
+    never_started = journal and not any(attempt.got_going for attempt in journal)
+    write_text(folder / DONE_FILE, NEVER_STARTED if never_started else "")
+    return True
+
+
+@contextmanager
+def _turn_on(host: str, folder: Path, cancellation: Cancellation) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    while not (lock := try_lock(host)) and not cancellation.ending:
+        write_text(folder / WAITING_FILE, host)
+        time.sleep(_RETRY_S)
+    (folder / WAITING_FILE).unlink(missing_ok=True)
+    try:
+        yield
+    finally:
+        if lock:
+            lock.close()

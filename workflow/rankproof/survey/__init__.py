@@ -1,0 +1,1 @@
+"""Asking the nodes that will run the ranks what they have."""
