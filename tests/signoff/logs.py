@@ -1,5 +1,7 @@
 """Logs in each tool's layout, with made-up figures."""
 
+from pathlib import Path
+
 from rankproof.analysis.importing import import_logs
 
 NEW_COLUMNS = "size count type redop root time algbw busbw #wrong time algbw busbw #wrong"
@@ -39,6 +41,30 @@ def hccl_log(*rows, largest=4096):
 
 def pto_log(*lines, closing="All demos PASSED"):
     return "\n".join(["=" * 40, " PTO Allgather Async Demo", " Ranks: 2", "=" * 40, *lines, f" {closing}"]) + "\n"
+
+
+def sample(name):
+    return (Path(__file__).with_name("log_layouts") / name).read_text()
+
+
+def mscclpp_log(*rows, validation=1, footer="0 OK"):
+    lines = [
+        f"# minBytes 1024 maxBytes 1024 step: 2(factor) iters: 20 validation: {validation} graph: 15 kernel num: 3"
+    ]
+    lines += ["#", "# Using devices"]
+    lines += [
+        f"#  Rank  {rank} Pid  7{rank} on   gpu1 device  {rank} [0001:0{rank}:00.0] NVIDIA A100" for rank in (0, 1)
+    ]
+    lines += ["#   size   count   time  algbw  busbw  #wrong   time  algbw  busbw  #wrong", *rows]
+    return "\n".join(lines + [f"# Out of bounds values : {footer}"] * bool(footer)) + "\n"
+
+
+def ucc_log(name, *rows, mode="", closing=""):
+    settings = {"Collective": name, "Memory type": "host", "Datatype": "float32", "Reduction": "N/A", "Inplace": "0"}
+    settings |= {"Iteration mode": mode} if mode else {}
+    lines = [f"{key + ':':24}{value}" for key, value in settings.items()]
+    lines += ["", "       Count        Size                Time, us", f"{'avg':>36}{'min':>12}{'max':>12}"]
+    return "\n".join([*lines, *rows, closing]) + "\n"
 
 
 def imported(folder, *texts, **flags):

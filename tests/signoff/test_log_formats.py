@@ -1,3 +1,6 @@
+import json
+
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,12 +10,30 @@ from rankproof.analysis.importing.reader import read_log
 from rankproof.analysis.judging.verdict import decide
 from rankproof.analysis.rows import records
 from rankproof.model.errors import UsageError
-from tests.signoff.logs import OLD_COLUMNS, hccl_log, imb_log, imported, nccl_log, nccl_row, osu_log, pto_log
+from tests.signoff.logs import (
+    OLD_COLUMNS,
+    hccl_log,
+    imb_log,
+    imported,
+    mscclpp_log,
+    nccl_log,
+    nccl_row,
+    osu_log,
+    pto_log,
+    sample,
+    ucc_log,
+)
 
 OSU = "# Size       Avg Latency(us)"
 HCCL_ROWS = [f"{size} | 20.50 | 0.1 | success" for size in (1024, 2048, 4096)]
 PUT = ["--- Demo 1: Multi-core TPUT_ASYNC ---", *(f"[TPUT_ASYNC_MC PASS] Rank {rank}: slot[0]=[0]" for rank in (1, 0))]
 RING = "--- Demo 3: Ring TPUT_ASYNC ---"
+IMB_ROWS = ["4 9 1.0 2.0 1.5 0.00", "16 9 1.0 2.0 1.5 0.00"]
+NCCL_2018, NCCL_JSON, ONECCL = map(sample, ("nccl_2018.log", "nccl_J.json", "oneccl.log"))
+ONECCL_WRONG = "allreduce recv_bufs: buf_idx 0, rank_idx 0, elem_idx 1, expected 1, got 0\nFAILED\nBAD TERMINATION"
+MSCCLPP_ROW = "        1024           256     8.00    0.13    0.13      0"
+UCC_ROW = "         256        1024        4.00        3.00        5.00"
+UCC_CLOSING = "Total time: 0.005 ms"
 
 
 def old_nccl(error, dtype="float", **options):
@@ -44,6 +65,44 @@ STATUSES = {
     "OSU out of time": (osu_log("Allreduce Latency", OSU, "4 1.00", "*** JOB 1 CANCELLED AT 9"), "UNCHECKED CRASH"),
     "IMB defects": (imb_log("Bcast", "4 9 1.0 2.0 1.5 0.00", "8 9 1.0 2.0 1.5 0.50", extra="defects"), "PASS FAIL"),
     "IMB gives up": (imb_log("Bcast", "4 out-of-mem.; needed X=1 GB", "8 time-out.; Time limit"), "SKIP NOT_RUN"),
+    "IMB error, then an abort": (sample("imb_check_error_abort.log"), "PASS FAIL CRASH"),
+    "IMB error beside no defect": (sample("imb_check_error_noabort.log"), "PASS FAIL"),
+    "IMB error of a whole gather": (
+        imb_log("Allgather", *IMB_ROWS, "2: Error Allgather,size = 16,sample #0", extra="defects"),
+        "FAIL PASS",
+    ),
+    "IMB error after the next title": (
+        imb_log("Bcast", *IMB_ROWS, "# Benchmarking Reduce", "2: Error Bcast,size = 16,sample #0", extra="defects"),
+        "PASS FAIL",
+    ),
+    "IMB error without a size": (
+        imb_log("Bcast", *IMB_ROWS, "Process 1: Got invalid buffer:", extra="defects"),
+        "PASS PASS FAIL",
+    ),
+    "2018": (NCCL_2018, "PASS PASS PASS PASS"),
+    "2018 large error": (NCCL_2018.replace("0e+00", "3e-01", 1).replace("0 OK", "1 FAILED"), "FAIL PASS PASS PASS"),
+    "2018 unchecked": (NCCL_2018.replace("0e+00", "\tN/A"), "UNCHECKED UNCHECKED UNCHECKED UNCHECKED"),
+    "2018 without footer": (NCCL_2018.partition(" Out of")[0], "PASS PASS PASS PASS CRASH"),
+    "JSON": (NCCL_JSON, "PASS PASS"),
+    "JSON indented": (json.dumps(json.loads(NCCL_JSON), indent=2), "PASS PASS"),
+    "JSON with words of a crash in env": (NCCL_JSON.replace('"env": []', '"env": ["A=oom_kill"]'), "PASS PASS"),
+    "JSON wrong": (NCCL_JSON.replace('"nwrong": 0.0', '"nwrong": 3.000000', 1), "FAIL PASS"),
+    "JSON unchecked": (NCCL_JSON.replace('"nwrong": 0.0', '"nwrong": null'), "UNCHECKED UNCHECKED"),
+    "JSON flag as text": (NCCL_JSON.replace('"okay": true', '"okay": "true"'), "PASS PASS"),
+    "JSON failing": (NCCL_JSON.replace('"okay": true', '"okay": "false"'), "PASS PASS FAIL"),
+    "JSON too slow": (NCCL_JSON.replace('"unchecked"', '"false"'), "PASS PASS FAIL"),
+    "JSON cut in a row": (NCCL_JSON.partition('"in_place"')[0], "PASS CRASH CRASH"),
+    "oneCCL": (ONECCL, "PASS PASS"),
+    "oneCCL check off": (ONECCL.replace("last", "off"), "UNCHECKED UNCHECKED"),
+    "oneCCL without options": (ONECCL[ONECCL.index("datatype") :], "UNCHECKED UNCHECKED"),
+    "oneCCL wrong": (ONECCL.replace("# All done", ONECCL_WRONG), "PASS PASS FAIL"),
+    "oneCCL without closing": (ONECCL.replace("# All done", ""), "PASS PASS CRASH"),
+    "mscclpp wrong": (mscclpp_log(MSCCLPP_ROW, MSCCLPP_ROW[:-1] + "7", footer="1 FAILED"), "PASS FAIL"),
+    "mscclpp unchecked": (mscclpp_log(MSCCLPP_ROW[:-1], validation=0), "UNCHECKED"),
+    "mscclpp cut": (mscclpp_log(MSCCLPP_ROW[:-1], footer=""), "CRASH CRASH"),
+    "UCC error": (ucc_log("Bcast", UCC_ROW, "UCC perftest error: Out of memory"), "UNCHECKED CRASH"),
+    "UCC without closing": (ucc_log("Bcast", UCC_ROW, mode="isolated"), "UNCHECKED CRASH"),
+    "UCC row cut": (ucc_log("Bcast", UCC_ROW[:-10]), "CRASH"),
     "hccl unchecked": (hccl_log("1024 | 20.50 | 0.1 | NULL", largest=1024), "UNCHECKED"),
     "hccl failed": (hccl_log(*HCCL_ROWS[:2], "4096 | 20.50 | 0.1 | failed"), "PASS PASS FAIL"),
     "hccl other rank": (hccl_log(*HCCL_ROWS, "local rank_id 3, check result failed, 2048 | 9"), "PASS FAIL PASS"),
@@ -112,6 +171,25 @@ CELLS = {
     "OSU bandwidth": (osu_log("Bandwidth", "# Size  Bandwidth (MB/s)", "1000 250.00"), {"time_us": 4}),
     "IMB reduce_scatter": (imb_log("Reduce_scatter", "8 9 1.0 2.0 1.5"), {"bytes": 32, "time_us": 1.5}),
     "IMB 2018 reduce_scatter": (imb_log("Reduce_scatter", "8 9 1.0 2.0 1.5", version="2018 Update 1"), {"bytes": 8}),
+    "IMB error": (
+        imb_log("Bcast", "3: Error Bcast,size = 4,sample #0", *IMB_ROWS, extra="defects"),
+        {"blamed_ranks": "3", "wrong": None, "time_us": None, "cause": "wrong data", "dtype": ""},
+    ),
+    "2018": (NCCL_2018, {"ranks": 2, "bytes": 1024, "time_us": 20, "dtype": "float32", "op": "sum", "nodes": 1}),
+    "JSON": (NCCL_JSON, {"collective": "all_reduce", "ranks": 2, "nodes": 2, "bytes": 4096, "time_us": 12.8}),
+    "JSON lists a GPU per process": (NCCL_JSON.replace('"ngpus": 1', '"ngpus": 8'), {"ranks": 16}),
+    "oneCCL": (ONECCL, {"collective": "all_reduce", "ranks": 2, "bytes": 4, "time_us": 20.3, "op": "sum"}),
+    "oneCCL gathers shards": (ONECCL.replace("allreduce", "allgatherv"), {"bytes": 8, "op": ""}),
+    "oneCCL adds times up": (ONECCL.replace("allreduce", "allreduce bcast"), {"collective": "all_reduce+broadcast"}),
+    "mscclpp in place": (
+        mscclpp_log(MSCCLPP_ROW),
+        {"backend": "mscclpp", "algorithm": "kernel 3", "ranks": 2, "time_us": 8, "in_place": True},
+    ),
+    "mscclpp out of place": (mscclpp_log(MSCCLPP_ROW.replace("256", "256" + " " * 33)), {"in_place": False}),
+    "UCC": (ucc_log("Allgather", UCC_ROW, closing=UCC_CLOSING), {"bytes": 4096, "time_us": 4, "dtype": "float32"}),
+    "UCC all_to_all": (ucc_log("Alltoall", UCC_ROW, closing=UCC_CLOSING), {"bytes": 1024}),
+    "old UCC all_to_all": (ucc_log("Alltoall", UCC_ROW), {"bytes": 4096}),
+    "UCC barrier": (ucc_log("Barrier", "  N/A  N/A  4.00  3.00  5.00"), {"bytes": 0, "time_us": 4}),
     "PTO": (pto_log(*PUT), {"algorithm": "put", "ranks": 2, "bytes": 2048, "dtype": "int32", "time_us": None}),
     "PTO blame": (pto_log(*PUT[:2], "[TPUT_ASYNC_MC FAIL] Rank 0: recvBuf[1][3] = 0"), {"blamed_ranks": "0"}),
 }
@@ -121,6 +199,63 @@ CELLS = {
 def test_cells(text, cells, tmp_path):
     first = records(imported(tmp_path, text, ranks=4).results.cases)[0]
     assert {name: first[name] for name in cells} == pytest.approx(cells)
+
+
+BLOCKING = "# Blocking Enabled: wait and barrier after each {}\n# Using"
+PACINGS = {
+    "back_to_back": [
+        nccl_log(nccl_row()),
+        NCCL_2018,
+        NCCL_JSON,
+        ONECCL,
+        mscclpp_log(MSCCLPP_ROW),
+        hccl_log(*HCCL_ROWS),
+        ucc_log("Bcast", UCC_ROW, mode="streaming"),
+        osu_log("Latency", OSU, "4 1.00"),
+        imb_log("Barrier", *IMB_ROWS),
+        imb_log("Bcast", *IMB_ROWS, version="4.1"),
+        imb_log("Bcast", "# IMB-MPI1 -sync off Bcast", *IMB_ROWS),
+    ],
+    "isolated": [
+        osu_log("Broadcast Latency", OSU, "4 1.00"),
+        osu_log("All-to-All Latency", OSU, "4 1.00"),
+        imb_log("Bcast", *IMB_ROWS),
+        ucc_log("Bcast", UCC_ROW),
+        ONECCL.replace("last", "all"),
+        nccl_log(nccl_row()).replace("# Using", BLOCKING.format("outer iteration (-n); time excludes barrier")),
+    ],
+    "": [nccl_log(nccl_row()).replace("# Using", BLOCKING.format("inner iteration (-m)"))],
+}
+
+
+@pytest.mark.parametrize("pacing", PACINGS)
+def test_pacing_is_what_the_tool_does_between_its_clock_readings(pacing, tmp_path):
+    cases = imported(tmp_path, *PACINGS[pacing]).results.cases
+    assert cases.groupby("log")["pacing"].unique().map(list).tolist() == [[pacing]] * len(PACINGS[pacing])
+
+
+def test_json_and_text_give_the_ids_of_the_first_release(tmp_path):
+    as_json = NCCL_JSON.replace("birch", "alder")
+    ids = imported(tmp_path, nccl_log(nccl_row(4096)), as_json).results.cases["case_id"].tolist()
+    assert ids == 2 * ["8baf10b5db36", "407a269e31a1"]
+
+
+@pytest.mark.parametrize("prefix", ["", "[1,0]<stdout>:", " 0: ", "2026-01-05T10:00:01.5Z "])
+def test_tools_that_look_alike_share_a_file(prefix, tmp_path):
+    texts = [NCCL_2018, nccl_log(nccl_row()), mscclpp_log(MSCCLPP_ROW), ONECCL, sample("imb_check_error_noabort.log")]
+    texts += [ucc_log("Bcast", UCC_ROW), NCCL_JSON]
+    texts = [text for text in texts for _ in range(2)]
+    apart = imported(tmp_path, *texts).results.cases
+    joined = "".join(f"{prefix}{line}\r\n" for text in texts for line in text.splitlines())
+    together = imported(tmp_path, joined).results.cases
+    pd.testing.assert_frame_equal(apart.drop(columns=["suite", "log"]), together.drop(columns=["suite", "log"]))
+
+
+def test_json_cut_before_its_end_is_a_crash(tmp_path):
+    log = tmp_path / "cut.json"
+    for length in range(NCCL_JSON.index('"env"'), NCCL_JSON.index('"okay"')):
+        log.write_text(NCCL_JSON[:length])
+        assert read_log(log)[0].cut_short, length
 
 
 def test_an_osu_run_that_stops_early_is_remarked_on(tmp_path):

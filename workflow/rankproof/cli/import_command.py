@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from rankproof.analysis.importing import import_logs
-from rankproof.analysis.importing.printed import collective_name
+from rankproof.analysis.importing.printed import program_collective
 from rankproof.cli.derived_folder import check_folder, write_folder
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.status import Status
@@ -16,7 +16,7 @@ from rankproof.pipeline.terminal import print_summary
 def _collective(_context: click.Context, _option: click.Parameter, text: str | None) -> str:
     if text is None:
         return ""
-    if (name := collective_name(text.removesuffix("_perf").removesuffix("_test"))) not in COLLECTIVES:
+    if (name := program_collective(text)) not in COLLECTIVES:
         raise click.BadParameter(f"{text!r} is not one of {', '.join(COLLECTIVES)}")
     return name
 
@@ -33,7 +33,8 @@ def command(
 ) -> None:
     """Read other tools' logs into a results folder.
 
-    Knows nccl-tests, rccl-tests, OSU, Intel MPI Benchmarks, hccl_test and the PTO all_gather demo.
+    Knows nccl-tests (text and JSON), rccl-tests, mscclpp-test, OSU, Intel MPI Benchmarks, oneCCL's benchmark,
+    ucc_perftest, hccl_test and the PTO all_gather demo.
     """
     check_folder(out, "import", logs)
     results, files, notes = import_logs(

@@ -6,7 +6,7 @@ the size of `int64`, and so is torch's `all_gather` of a list under its full nam
 
 from collections.abc import Mapping
 
-from rankproof.model.dtypes import DTYPE_ALIASES, DTYPES
+from rankproof.model.dtypes import DTYPE_ALIASES, DTYPES, OP_ALIASES
 
 _TORCH_MODULES = ("dist.", "torch.distributed.")
 
@@ -65,9 +65,7 @@ DTYPE_SPELLINGS = {
 
 _TORCH_OPS = {"SUM": "sum", "PRODUCT": "prod", "MIN": "min", "MAX": "max", "AVG": "avg"}
 OP_SPELLINGS = {
-    "product": "prod",
-    "mean": "avg",
-    "average": "avg",
+    **OP_ALIASES,
     **_prefixed({"SUM": "sum", "PROD": "prod", "MIN": "min", "MAX": "max"}, "MPI_"),
     **_prefixed(_prefixed(_TORCH_OPS, "ReduceOp."), "", *_TORCH_MODULES),
 }

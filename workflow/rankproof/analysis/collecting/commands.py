@@ -1,16 +1,17 @@
-"""The rows of suites that run another tool's benchmark as their command."""
+"""The rows of suites that run a command: another tool's benchmark, or the user's own test."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from rankproof.analysis import tables
 from rankproof.analysis.importing import command_results, merge_repeats
+from rankproof.analysis.importing.printed import Cause
 from rankproof.analysis.results import LaunchNote
 from rankproof.analysis.rows import Row, records
 from rankproof.evidence.breakdowns import describe_exit
+from rankproof.evidence.fatal_signal import fatal_signal
 from rankproof.evidence.journal import read_end
 from rankproof.evidence.last_words import last_words
 from rankproof.model.hashing import hash_value
@@ -19,6 +20,9 @@ from rankproof.model.plan import RUNS
 from rankproof.model.records import BEGIN_FILE, LAUNCHER_LOG, MAX_LOG_BYTES, Ending, attempt_folders
 from rankproof.model.status import Status
 from rankproof.model.units import format_size
+from rankproof.model.work import Command
+
+_BY_EXIT_STATUS = "judged by exit status only"
 
 
 def command_tables(launches: list[Launch], results: Path) -> tuple[pd.DataFrame, pd.DataFrame, list[LaunchNote]]:
@@ -30,42 +34,71 @@ def command_tables(launches: list[Launch], results: Path) -> tuple[pd.DataFrame,
 
 def _launch_tables(launch: Launch, attempts: list[Path], results: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not attempts:
-        row = _row(launch, Status.NOT_RUN, "never reached", "its launch never started")
-        return tables.make_table(tables.CASES, [row]), tables.make_table(tables.SAMPLES)
-    log = attempts[-1] / LAUNCHER_LOG
-    cases, samples = command_results(launch, log)
-    # nccl-tests exits with an error after wrong counts, and its rows say that better.
-    explained = cases["cause"].isin(["wrong data", "failed by its tool"]).any()
-    stops = _stops(launch, attempts[-1], cases)
-    if told := [row for row in stops if not (explained and row["status"] == Status.CRASH)]:
-        printed = cases[~cases["cause"].isin(["unreadable output", "cut short"])]  # the stop says why
-        cases = pd.concat([printed, tables.make_table(tables.CASES, told)], ignore_index=True)
+        return _one_row(_row(launch, Status.NOT_RUN, "never reached", "its launch never started"))
+    if _is_own_test(launch):
+        cases, samples = _one_row(_judge_exit(launch, attempts[-1]))
+    else:
+        cases, samples = _judge_output(launch, attempts[-1])
+    log = (attempts[-1] / LAUNCHER_LOG).relative_to(results).as_posix()
     oversubscribed = json.loads((attempts[-1] / BEGIN_FILE).read_bytes())["oversubscribed"]
-    return cases.assign(log=log.relative_to(results).as_posix(), oversubscribed=oversubscribed), samples
+    return cases.assign(log=log, oversubscribed=oversubscribed), samples
 
 
-def _stops(launch: Launch, attempt: Path, printed: pd.DataFrame) -> Iterator[Row]:
-    end, words = read_end(attempt), last_words(attempt / LAUNCHER_LOG)
+def _is_own_test(launch: Launch) -> bool:
+    return isinstance(launch.work, Command) and launch.work.judge_by == "exit_status"
+
+
+def _one_row(row: Row) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return tables.make_table(tables.CASES, [row]), tables.make_table(tables.SAMPLES)
+
+
+def _judge_exit(launch: Launch, attempt: Path) -> Row:
+    reason = "the command exited with status 0, and rankproof saw none of its data"
+    row = _stop(launch, attempt) or _row(launch, Status.PASS, "", reason)
+    return row | {"reason": f"{_BY_EXIT_STATUS}: {row['reason']}"}
+
+
+def _judge_output(launch: Launch, attempt: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    cases, samples = command_results(launch, attempt / LAUNCHER_LOG)
+    # The log ends with the launcher's words on being stopped by us, so say how far the command got.
+    last = records(cases[cases["time_us"].notna()].tail(1))
+    progress = f", after {last[0]['collective']} {format_size(last[0]['bytes'])}" if last else ""
+    stop = _stop(launch, attempt, progress)
+    # nccl-tests exits with an error after wrong counts, and its rows say that better.
+    found_wrong = cases["cause"].isin([Cause.WRONG_DATA, Cause.TOOL_FAILED]).any()
+    if not stop or (found_wrong and stop["status"] == Status.CRASH):
+        return cases, samples
+    printed = cases[~cases["cause"].isin([Cause.UNREADABLE, Cause.CUT_SHORT])]  # the stop says why
+    return pd.concat([printed, tables.make_table(tables.CASES, [stop])], ignore_index=True), samples
+
+
+def _stop(launch: Launch, attempt: Path, progress: str = "") -> Row | None:
+    """How the command ended, unless it was with status 0."""
+    end, log = read_end(attempt), attempt / LAUNCHER_LOG
     match end["ending"]:
         case Ending.INTERRUPTED:
-            yield _row(launch, Status.NOT_RUN, "interrupted", "the run was interrupted; the same command carries on")
+            return _row(launch, Status.NOT_RUN, "interrupted", "the run was interrupted; the same command carries on")
         case Ending.KILLED:
-            yield _row(launch, Status.CRASH, "job killed", "the launch was killed, by the scheduler or a signal")
+            return _row(launch, Status.CRASH, "job killed", "the launch was killed, by the scheduler or a signal")
         case Ending.STALLED:
-            # The log ends with the launcher's words on being stopped by us, so say how far the command got.
-            last = records(printed[printed["time_us"].notna()].tail(1))
-            place = "".join(f", after {row['collective']} {format_size(row['bytes'])}" for row in last)
-            yield _row(launch, Status.HANG, "no output", f"no output for {launch.effort.timeout_s:g} s{place}")
+            advice = "if the command is only quiet for that long, raise the suite's `timeout`"
+            reason = f"no output for {launch.effort.timeout_s:g} s{progress}; {advice}"
+            return _row(launch, Status.HANG, "no output", reason)
         case Ending.FLOODED:
-            yield _row(launch, Status.CRASH, "too much output", f"stopped at {format_size(MAX_LOG_BYTES)} of output")
+            return _row(launch, Status.CRASH, "too much output", f"stopped at {format_size(MAX_LOG_BYTES)} of output")
         case Ending.EXITED if end["code"]:
-            cause = describe_exit(end["code"])
-            yield _row(launch, Status.CRASH, cause, f"the command {cause}{words}")
+            signal = fatal_signal(end["code"], log)
+            cause = describe_exit(-signal if signal else end["code"])
+            status = Status.FAIL if _is_own_test(launch) and not signal else Status.CRASH
+            return _row(launch, status, cause, f"the command {cause}{last_words(log)}")
+    return None
 
 
 def _row(launch: Launch, status: Status, cause: str, reason: str) -> Row:
     row = {name: getattr(launch, name) for name in ("suite", "backend", "ranks", "soc", "mpi", "environment")}
     row["nodes"] = launch.placement.nodes
+    if _is_own_test(launch):
+        row["judge_by"] = "exit_status"
     return row | {"case_id": hash_value(row), "status": status, "cause": cause, "reason": reason}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rankproof.analysis.importing.printed import Row, Run, Table
+from rankproof.analysis.importing.printed import Cause, Row, Run, Table
 from rankproof.model.collectives import COLLECTIVES, bandwidths
 from rankproof.model.hashing import hash_value
 from rankproof.model.status import Status
@@ -17,7 +17,7 @@ Cells = dict[str, Any]
 AXES = ["backend", "collective", "algorithm", "ranks", "bytes", "dtype", "op", "root", "in_place", "nodes"]
 AXES += ["soc", "mpi", "environment"]
 
-_CAUSES = {Status.FAIL: "wrong data", Status.CRASH: "cut short", Status.NOT_RUN: "out of time"}
+_CAUSES = {Status.FAIL: Cause.WRONG_DATA, Status.CRASH: Cause.CUT_SHORT, Status.NOT_RUN: Cause.OUT_OF_TIME}
 _LEGIBLE_GB_S = 0.1  # tools print two decimals
 
 
@@ -73,22 +73,29 @@ def _axes(table: Table, row: Row) -> Cells:
         "root": row.root if not known or known.rooted else 0,
         "in_place": row.in_place,
         "offset": 0,
+        "pacing": table.pacing,
         "shares": "equal" if known and known.uneven else "",
     }
 
 
 def _whole_size(table: Table, row: Row) -> int | None:
-    return row.size and min(row.size * (table.ranks or 1 if table.sizes_per_rank else 1), 2**62)
+    if row.size and table.sizes_per_rank and table.ranks:
+        return min(row.size * table.ranks, 2**62)
+    return row.size
 
 
 def _outcome(run: Run, table: Table, row: Row) -> Cells:
     unconverted = table.sizes_per_rank and not table.ranks
-    remarks = [row.reason or f"{run.tool} did not check it" * (row.status == Status.UNCHECKED)]
-    remarks.append("the size is one rank's share" * (unconverted and bool(row.size)))
+    remarks = [row.reason]
+    if row.status == Status.UNCHECKED and not row.reason:
+        remarks.append(f"{run.tool} did not check it")
+    if unconverted and row.size:
+        remarks.append("the size is one rank's share")
+    cause = Cause.TOOL_FAILED if (row.size, row.status) == (None, Status.FAIL) else _CAUSES.get(row.status, "")
     cells: Cells = {
         "status": str(row.status),
         "reason": "; ".join(filter(None, remarks)),
-        "cause": "failed by its tool" if (row.size, row.status) == (None, Status.FAIL) else _CAUSES.get(row.status, ""),
+        "cause": str(cause),
         "wrong": row.wrong,
         "blamed_ranks": " ".join(map(str, row.blamed)),
         "timer": "tool",

@@ -73,7 +73,7 @@ def _notes(run: Run, collective: str, ranks: int | None) -> Iterator[str]:
         elif collective and table.collective not in ("", collective):
             yield f"--collective is not used where the log says {table.collective}"
         if not (table.ranks or ranks):
-            sizes = ", and its sizes are still one rank's share" * table.sizes_per_rank
+            sizes = ", and its sizes are still one rank's share" if table.sizes_per_rank else ""
             yield f"the log does not give its rank count, so that cell is empty{sizes}; give it with --ranks"
         elif ranks and table.ranks not in (None, ranks):
             yield "--ranks is not used where the log gives another count"

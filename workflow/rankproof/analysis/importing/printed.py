@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.dtypes import DTYPE_ALIASES
@@ -11,7 +12,21 @@ from rankproof.model.status import Status
 NUMBER = r"\d{1,20}(?:\.\d+)?(?:e[+-]\d\d)?"
 COUNT = r"\d{1,15}"
 
+ISOLATED = "isolated"  # ranks meet at a barrier between two timed calls
+BACK_TO_BACK = "back_to_back"
+
 _COLLECTIVES = {name.replace("_", ""): name for name in COLLECTIVES} | {"bcast": "broadcast"}
+
+
+class Cause(StrEnum):
+    """Why a tool's row did not pass."""
+
+    WRONG_DATA = "wrong data"
+    TOOL_FAILED = "failed by its tool"
+    CUT_SHORT = "cut short"
+    OUT_OF_TIME = "out of time"
+    UNREADABLE = "unreadable output"
+    WRONG_WORLD = "wrong world"
 
 
 @dataclass
@@ -38,6 +53,7 @@ class Table:
     algorithm: str = "auto"
     ranks: int | None = None
     sizes_per_rank: bool = False
+    pacing: str = ""  # empty where the tool times in neither of our ways
     rows: list[Row] = field(default_factory=list)
 
 
@@ -61,12 +77,19 @@ class Format:
     openings: tuple[str, ...]  # patterns for lines that a run prints once, in this order; any of them may be absent
     read: Callable[[list[str]], Run]  # from a run's lines, without their prefix
     recurring: str = ""  # a pattern for a line that marks the format too, but comes many times in a run
+    borrowed: tuple[str, ...] = ()  # openings of another format, which open nothing inside a run of this one
+    shows_deaths: bool = True  # false for a file that no launcher or shell prints into
 
 
 def collective_name(printed: str) -> str:
     """Our name for it; an operation that we lack keeps the tool's."""
     plain = re.sub(r"[^a-z0-9]", "", printed.lower())
     return _COLLECTIVES.get(plain, plain)
+
+
+def program_collective(program: str) -> str:
+    """From a path such as build/all_reduce_perf or all_gather_test."""
+    return collective_name(re.sub(r"_(perf|test)\w*$", "", program.rpartition("/")[2]))
 
 
 def dtype_name(printed: str) -> str:

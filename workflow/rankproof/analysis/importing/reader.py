@@ -34,6 +34,10 @@ _DEATHS = [
 ]
 
 
+class UnknownLogError(UsageError):
+    """No format knows the text."""
+
+
 def read_log(path: Path) -> list[Run]:
     if not path.is_file():
         raise UsageError(f"{path} is not a file")
@@ -47,7 +51,7 @@ def read_log(path: Path) -> list[Run]:
     if not (starts := list(islice(_run_starts(text), MAX_RUNS + 1))):
         known = listing([kind.name for kind in FORMATS], len(FORMATS))
         problem = "is not a log that rankproof knows" if text.strip() else "is empty"
-        raise UsageError(f"{path} {problem}; it reads plain UTF-8 text from {known}")
+        raise UnknownLogError(f"{path} {problem}; it reads plain UTF-8 text from {known}")
     if len(starts) > MAX_RUNS:
         raise UsageError(f"{path} holds more than the limit of {MAX_RUNS:,} runs; split it")
 
@@ -67,13 +71,15 @@ def read_log(path: Path) -> list[Run]:
 def _run_starts(text: str) -> Iterator[tuple[int, str, Format]]:
     """Where each run's first line begins, and what a launcher or a logger put in front of that line."""
     marks = sorted(
-        (match.start(), number, order)
+        (match.start(), number, order, pattern)
         for number, kind in enumerate(FORMATS)
         for order, pattern in enumerate(filter(None, [*kind.openings, kind.recurring]))
         for match in re.finditer(pattern, text, re.MULTILINE)
     )
     current, reached = None, 0
-    for position, number, order in marks:
+    for position, number, order, pattern in marks:
+        if current is not None and pattern in FORMATS[current].borrowed:
+            continue
         if number != current or (order <= reached and order < len(FORMATS[number].openings)):
             start = text.rfind("\n", 0, position) + 1
             yield start, text[max(start, position - _LONGEST_PREFIX) : position], FORMATS[number]
@@ -85,7 +91,7 @@ def _read_run(kind: Format, bare: str, text: str) -> Run:
     run = kind.read(bare.split("\n"))
     # A tool that finds wrong data exits with an error, and its launcher then says that it died.
     found_wrong = run.failure or any(row.status == Status.FAIL for table in run.tables for row in table.rows)
-    if (run.cut_short or not found_wrong) and (death := _last_words(text)):
+    if kind.shows_deaths and (run.cut_short or not found_wrong) and (death := _last_words(text)):
         run.cut_short = death
     return run
 

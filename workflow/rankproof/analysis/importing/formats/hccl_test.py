@@ -3,6 +3,7 @@
 import re
 
 from rankproof.analysis.importing.printed import (
+    BACK_TO_BACK,
     COUNT,
     NUMBER,
     Format,
@@ -22,7 +23,7 @@ _RESULTS = {"success": Status.PASS, "failed": Status.FAIL, "NULL": Status.UNCHEC
 
 
 def read(lines: list[str]) -> Run:
-    table = Table("hccl")
+    table = Table("hccl", pacing=BACK_TO_BACK)
     run = Run("hccl_test", [table])
     header = first_match(_HEADER, lines)
     columns = [cell.strip(" \t:") for cell in header[0].split("|")] if header else []

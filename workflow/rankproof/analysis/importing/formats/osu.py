@@ -3,7 +3,9 @@
 import re
 
 from rankproof.analysis.importing.printed import (
+    BACK_TO_BACK,
     COUNT,
+    ISOLATED,
     Format,
     Row,
     Run,
@@ -22,6 +24,7 @@ _TIMES = ("Avg Latency(us)", "Latency (us)", "Latency(us)", "Pure Comm.(us)")
 _RATES = ("Bandwidth (MB/s)", "Bi-Bandwidth (MB/s)", "MB/s")
 _CELLS = {"Size": COUNT, "Iterations": COUNT, "Validation": "Pass|Fail"}
 _FIGURE = r"\d{1,20}\.\d\d+"
+_COLLECTIVE = re.compile("gather|scatter|all_?to_?all|reduce|cast|barrier")  # the others time a loop of messages
 _USUAL_LARGEST = 1 << 20
 
 
@@ -30,6 +33,7 @@ def read(lines: list[str]) -> Run:
     library, words, version = title.groups("") if title else ("", "", "")
     table = Table(library[:4].lower() if library[1:4] == "CCL" else "mpi", *_operation(words))
     table.sizes_per_rank = bool(re.search("gather|(?<!reduce)scatter|alltoall", table.collective.replace("_", "")))
+    table.pacing = ISOLATED if _COLLECTIVE.search(table.collective) else BACK_TO_BACK
     run = Run("OSU", [table], versions={"OSU": version} if version else {})
 
     dtype, columns, open_header = "", list[str](), False
@@ -56,9 +60,11 @@ def _operation(title: str) -> tuple[str, str]:
     """The collective and algorithm, from words such as "Non-blocking All-to-All Personalized Exchange Latency"."""
     title = re.sub(r"(?<=\w) Latency$| Personalized Exchange", "", title)
     title, non_blocking = re.subn(r"(?i)non-blocking ", "", title)
+    if non_blocking:
+        title = f"i{title}"
     if variant := re.search(r"(?i)[ _](persistent|block)$", title):
         title = title[: variant.start()]
-    return collective_name("i" * non_blocking + title), variant[1].lower() if variant else "auto"
+    return collective_name(title), variant[1].lower() if variant else "auto"
 
 
 def _row(columns: list[str], line: str, dtype: str) -> Row:

@@ -41,7 +41,8 @@ def read(lines: list[str]) -> Run:
     if not run.tables:
         rows = [Row(None, status=Status.SKIP, reason=quote(skipped[1]))] if skipped else []
         run.tables = [Table("ascend", "all_gather", ranks=ranks, rows=rows)]
-        run.cut_short = run.cut_short or "it ran no demo" * (not rows)
+        if not (rows or run.cut_short):
+            run.cut_short = "it ran no demo"
     return run
 
 
