@@ -16,7 +16,8 @@ from rankproof.native.checker import make_data
 from rankproof.worker import region
 from rankproof.worker.arena import GUARD_BYTES, Arena
 from rankproof.worker.barrier import BarrierCheck
-from rankproof.worker.trial import Examiner, Trial, data_seed
+from rankproof.worker.slot import Examiner, Slot
+from rankproof.worker.trial import Trial, data_seed
 from tests.check.simulation import checker
 
 
@@ -51,8 +52,9 @@ def trial_record(case, library, rank=1, iterations=4, memory_grows=lambda: False
 
     binding = Binding(case, layout, memory, arena.send_offset, arena.recv_offset)
     examiner = Examiner(checker(), 0, 1, lambda: None)
-    trial = Trial(binding, arena, Operation(run, run), OneOfMany(rank, case.ranks), examiner)
-    list(trial.check_in_stages(Effort(iterations=iterations), memory_grows))
+    trial = Trial(case, OneOfMany(rank, case.ranks), examiner)
+    slot = Slot(binding, arena, Operation(run, run), rank, examiner)
+    list(trial.check_in_stages(slot, Effort(iterations=iterations), memory_grows))
     return trial.record()
 
 
@@ -113,9 +115,9 @@ def test_a_slow_meeting_does_not_pass_for_the_wait_in_a_barrier():
 
     world = SlowingDown(1, 2)
     world.pause_s = 0
-    check = BarrierCheck(Operation(lambda: None, lambda: None), world, (0, 1))
+    check = BarrierCheck(world, (0, 1))
     world.pause_s = 0.03
-    assert check.run(0)["reason"] == "left before rank 0 had arrived"
+    assert check.run(lambda: None, 0)["reason"] == "left before rank 0 had arrived"
 
 
 @pytest.mark.parametrize(("growing_stages", "iterations"), [(0, 20), (2, 20 + 2 * 6), (100, 20 + 6 * 6)])

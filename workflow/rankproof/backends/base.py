@@ -14,6 +14,7 @@ from rankproof.model.backends import BackendSpec
 from rankproof.model.case import Case
 from rankproof.model.layout import Layout
 from rankproof.native.checker import Checker
+from rankproof.native.pages import Pages
 
 ALIGNMENT = 256
 
@@ -82,14 +83,32 @@ class Memory:
         """Elements changed in the gaps of a strided buffer."""
         return 0
 
+    def remap(self) -> bool:
+        """Give the pages back to the system and take new ones, at the same address if it is free; or return False."""
+        return False
+
     def release(self) -> None:
         """All ranks of the group call this."""
         self._owner = None
 
 
+class _HostMemory(Memory):
+    def __init__(self, size_bytes: int) -> None:
+        self._pages = Pages(size_bytes)
+        super().__init__(self._pages.address, size_bytes)
+
+    def remap(self) -> bool:
+        self._pages.unmap()
+        self._pages = Pages(self.size_bytes, at=self.address)
+        self.address = self.view = self._pages.address
+        return True
+
+    def release(self) -> None:
+        self._pages.unmap()
+
+
 def host_memory(size_bytes: int) -> Memory:
-    array = np.zeros(size_bytes + ALIGNMENT, np.uint8)
-    return Memory(array.ctypes.data + -array.ctypes.data % ALIGNMENT, size_bytes, array)
+    return _HostMemory(size_bytes)
 
 
 def host_array(address: int, size_bytes: int) -> np.ndarray:
@@ -118,6 +137,7 @@ class Binding:
 
 
 Step = Callable[[], object]
+Times = tuple[float, float]  # microseconds spent in a barrier, then in the collective
 
 
 def in_turn(steps: Iterable[Step | None]) -> Step:
@@ -158,21 +178,21 @@ class Operation:
         self.emulated = emulated  # what we do for the library, since it lacks the feature
         self.input_undefined = input_undefined  # the library is allowed to overwrite this rank's input
 
-    def run_timed(self) -> tuple[float, float]:
-        """Microseconds spent in a barrier, then in the collective."""
+    def run_timed(self) -> Times:
         if self._before:
             self._before()
-        times = self._clock()
-        if self._after:
-            self._after()
-        return times
-
-    def _clock(self) -> tuple[float, float]:
         arrived = time.perf_counter_ns()
         self.barrier()
         started = time.perf_counter_ns()
         self._to_its_end()
-        return (started - arrived) / 1e3, (time.perf_counter_ns() - started) / 1e3
+        ended = time.perf_counter_ns()
+        if self._after:
+            self._after()
+        return (started - arrived) / 1e3, (ended - started) / 1e3
+
+    def time_each(self, others: Sequence[Self]) -> list[Times]:
+        """`run_timed` of this operation and then of the others, with as little as possible in between."""
+        return [operation.run_timed() for operation in (self, *others)]
 
     def followed_by(self, others: Sequence[Self]) -> "Operation":
         """One operation that makes all these calls back to back, and waits once."""
@@ -197,6 +217,10 @@ class Communicator(ABC):
 
     @abstractmethod
     def bind(self, binding: Binding) -> Operation: ...
+
+    def relatives(self) -> dict[str, "Communicator"]:
+        """Other handles on the same ranks, `world` or `copy`, that can bind this one's memory. All ranks call this."""
+        return {}
 
     def describe(self) -> dict[str, str]:
         return {}

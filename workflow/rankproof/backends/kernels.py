@@ -1,12 +1,25 @@
 """Our own kernels, through the C interface."""
 
 from collections.abc import Sequence
-from functools import partial
+from ctypes import addressof
+from typing import Self
 
-from rankproof.backends.base import Backend, Binding, Communicator, Context, Memory, Operation, World, host_memory
+from rankproof.backends.base import (
+    Backend,
+    Binding,
+    Communicator,
+    Context,
+    Memory,
+    Operation,
+    Times,
+    World,
+    host_memory,
+)
+from rankproof.backends.native import Channel, NativeOperation
 from rankproof.model.case import Case
 from rankproof.native import abi
 from rankproof.native.kernels import KernelComm, KernelLibrary, make_call
+from rankproof.native.timer import NativeCall, Timer, native_call
 
 
 class RegisteredMemory(Memory):
@@ -36,20 +49,29 @@ class MirroredMemory(RegisteredMemory):
         self.comm.copy_out(self.view, self.address, self.size_bytes)
 
 
-class KernelOperation(Operation):
-    timer = "native"
+def _timed_call(comm: KernelComm, call: abi.Call, timing: abi.Timing) -> NativeCall:
+    arguments = comm.handle.value or 0, addressof(call), addressof(timing)
+    return native_call(comm.library.c.rp_run_timed, *arguments, owner=(call, timing))
 
-    def __init__(self, comm: KernelComm, call: abi.Call, group: World) -> None:
-        super().__init__(partial(comm.run, call), partial(group.exchange, None))
-        self._comm, self._call = comm, call
 
-    def run_timed(self) -> tuple[float, float]:
-        return self._comm.run_timed(self._call)
+class KernelOperation(NativeOperation):
+    """The library times an isolated call itself, since on a device that takes the device's clock."""
+
+    def __init__(self, channel: Channel, comm: KernelComm, call: abi.Call) -> None:
+        start = native_call(comm.library.c.rp_run, comm.handle.value or 0, addressof(call), owner=call)
+        super().__init__(channel, [start])
+        self._timing = abi.Timing()
+        self._self_timed = _timed_call(comm, call, self._timing)
+
+    def time_each(self, others: Sequence[Self]) -> list[Times]:
+        series = [self, *others]
+        self._channel.timer.run([operation._self_timed for operation in series])
+        return [(operation._timing.wait_us, operation._timing.run_us) for operation in series]
 
 
 class KernelCommunicator(Communicator):
     def __init__(self, backend: "KernelBackend", group: World) -> None:
-        self._backend, self._group = backend, group
+        self._backend = backend
         context = backend.context
         self.comm = KernelComm(
             backend.library,
@@ -60,6 +82,9 @@ class KernelCommunicator(Communicator):
             local_rank=context.local_rank,
             threads=context.threads,
         )
+        assert context.timer
+        self._timer = Timer(context.timer, lambda _, status: self.comm._check(status))
+        self._wait = native_call(backend.library.c.rp_synchronize, self.comm.handle.value or 0)
 
     def allocate(self, case: Case, size_bytes: int) -> Memory:
         return self._backend.allocate(self.comm, case, size_bytes)
@@ -82,7 +107,10 @@ class KernelCommunicator(Communicator):
             send_to=layout.send_to,
             recv_from=layout.recv_from,
         )
-        return KernelOperation(self.comm, call, self._group)
+        # Not every library has a barrier among its collectives, but each has one before a timed call.
+        nothing = make_call("all_gather", address, address, registered=case.buffers == "registered")
+        channel = Channel(self._timer, _timed_call(self.comm, nothing, abi.Timing()), (self._wait,))
+        return KernelOperation(channel, self.comm, call)
 
     def describe(self) -> dict[str, str]:
         return {"device": self.comm.describe()}

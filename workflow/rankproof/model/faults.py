@@ -1,5 +1,9 @@
 """The faults that `inject` can plant, to try the pipeline itself."""
 
+from rankproof.model.conditions import CONDITIONS
+
+CONDITION_FAULTS = {f"only_{condition}": condition for condition in CONDITIONS}
+
 PROCESS_FAULTS = {
     "hang": "a rank never arrives",
     "crash": "a rank dies of a signal",
@@ -21,6 +25,7 @@ CASE_FAULTS = {
     "deadlock": "every rank arrives and none leaves",
     "leak": "a rank keeps 1 MiB a call",
     "delay": "a rank is late, or with `peer` a link is slow",
+    **{name: f"a flipped bit, only {CONDITIONS[condition]}" for name, condition in CONDITION_FAULTS.items()},
     **PROCESS_FAULTS,
 }
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
-from rankproof.model.faults import CASE_FAULTS
+from rankproof.model.conditions import CONDITIONS
+from rankproof.model.faults import CASE_FAULTS, CONDITION_FAULTS
 from rankproof.model.plan import Plan
 from rankproof.model.status import Status
 
@@ -43,6 +44,7 @@ class Probe(NamedTuple):
 
 
 _ALL = "0 1 2"
+_ON_MPI = {"backends": ["mpi"], "ranks": [2]}  # only there does every condition apply
 PROBES = (
     Probe("control", "all", Status.PASS, blamed="", fault="", about="every collective, with nothing planted"),
     Probe("flip_bit", "all_gather", Status.FAIL, "flipped bit", mentions="1 wrong, the first at index 3002"),
@@ -53,7 +55,7 @@ PROBES = (
     Probe("double_rank", "all_reduce", Status.FAIL, "a rank counted twice", _ALL, f"rank {_VICTIM} counted twice"),
     Probe("overrun", "all_gather", Status.FAIL, "out-of-bounds write", mentions="past the end of the output"),
     Probe("clobber_input", "all_reduce", Status.FAIL, "input changed"),
-    Probe("intermittent", "all_reduce", Status.FAIL, "flipped bit", mentions="in 1 of "),
+    Probe("intermittent", "all_reduce", Status.FAIL, "flipped bit", mentions="in 2 of "),
     Probe("skip_call", "all_gather", Status.FAIL, "never written", _ALL),
     Probe(
         "disagree",
@@ -64,6 +66,12 @@ PROBES = (
         settings={"data": ["random"], "counts": [1], "dtypes": ["float64"]},
         about="one rank's sum differs, within rounding",
     ),
+    *(
+        Probe(name, "all_reduce", Status.FAIL, "flipped bit", mentions=CONDITIONS[condition], settings=_ON_MPI)
+        for name, condition in CONDITION_FAULTS.items()
+        if condition != "inexact"
+    ),
+    Probe("only_inexact", "all_reduce", Status.FAIL, "ranks disagree", settings={"counts": [1], "dtypes": ["float64"]}),
     Probe("wrong_world", "all_reduce", Status.FAIL, "wrong world", "", "asked for 3 ranks"),
     Probe("hang", "all_reduce", Status.HANG, "ranks did not arrive", settings={"timeout": 3}),
     Probe("crash", "all_reduce", Status.CRASH, "died of SIGSEGV"),

@@ -1,5 +1,6 @@
 """Where a case's buffers lie in a rank's memory, and the guard bytes around them."""
 
+from functools import cache
 from random import Random
 
 from rankproof.backends.base import ALIGNMENT, Memory
@@ -20,21 +21,29 @@ def _largest_buffers(case: Case, layout: Layout) -> tuple[int, int]:
     return max(joined) if joined and not split else case.count, max(split) if split and not joined else case.count
 
 
+@cache
+def _guard_patterns(rank: int) -> list[bytes]:
+    """No two are alike, or a copy that runs over from one guard into another would change nothing."""
+    generator = Random(rank)
+    return [generator.randbytes(GUARD_BYTES) for _ in range(4)]
+
+
 class Arena:
     """Offsets are the same on every rank, as one-sided kernels need; the guards hug what this rank really uses."""
 
-    def __init__(self, case: Case, layout: Layout, rank: int) -> None:
+    def __init__(self, case: Case, layout: Layout, rank: int, start: int = 0, skew: int = 0) -> None:
+        """It begins at the aligned byte `start`. A separate output lies `skew` elements further off alignment."""
         itemsize = ITEMSIZE[case.dtype]
         lead = GUARD_BYTES + case.offset * itemsize
         if case.in_place:
-            self.send_offset = lead + layout.send_start * itemsize
-            self.recv_offset = lead + layout.recv_start * itemsize
+            self.send_offset = start + lead + layout.send_start * itemsize
+            self.recv_offset = start + lead + layout.recv_start * itemsize
             self.size_bytes = _aligned(lead + case.bytes + GUARD_BYTES)
         else:
             most_sent, most_received = _largest_buffers(case, layout)
-            self.send_offset = lead
-            self.recv_offset = _aligned(lead + most_sent * itemsize + GUARD_BYTES) + lead
-            self.size_bytes = _aligned(self.recv_offset + most_received * itemsize + GUARD_BYTES)
+            self.send_offset = start + lead
+            self.recv_offset = start + _aligned(lead + most_sent * itemsize + GUARD_BYTES) + lead + skew * itemsize
+            self.size_bytes = _aligned(self.recv_offset + most_received * itemsize + GUARD_BYTES) - start
         buffers = {
             "input": (self.send_offset, layout.send_count * itemsize),
             "output": (self.recv_offset, layout.recv_count * itemsize),
@@ -42,14 +51,13 @@ class Arena:
         if case.in_place:  # one lies within the other
             buffers = {"buffer": max(buffers.values(), key=lambda buffer: buffer[1])}
         self.payload_bytes = sum(size for _, size in buffers.values())
-        # No two guards are alike, or a copy that runs over from one into another would change nothing.
-        generator = Random(rank)
+        patterns = iter(_guard_patterns(rank))
         self._guards = [
-            (place, offset, generator.randbytes(GUARD_BYTES))
-            for name, (start, size) in buffers.items()
+            (place, offset, next(patterns))
+            for name, (first, size) in buffers.items()
             for place, offset in (
-                (f"before the start of the {name}", start - GUARD_BYTES),
-                (f"past the end of the {name}", start + size),
+                (f"before the start of the {name}", first - GUARD_BYTES),
+                (f"past the end of the {name}", first + size),
             )
         ]
 

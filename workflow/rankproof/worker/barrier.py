@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from rankproof.backends.base import Operation, World
+from rankproof.backends.base import Step, World
 from rankproof.model.records import Record
 
 _SHORTEST_DELAY_S = 0.005
@@ -19,16 +19,16 @@ class BarrierCheck:
     so that try does not count, and the next has a longer delay.
     """
 
-    def __init__(self, barrier: Operation, group: World, members: Sequence[int]) -> None:
-        self._barrier, self._group, self._members = barrier, group, members
+    def __init__(self, group: World, members: Sequence[int]) -> None:
+        self._group, self._members = group, members
         self._delay_s = _SHORTEST_DELAY_S
 
-    def run(self, iteration: int) -> Record | None:
+    def run(self, barrier: Step, iteration: int) -> Record | None:
         late = iteration % self._group.size
         left_early = conclusive = False
         while not conclusive:
             delay_s = self._delay_s
-            meeting_s, whole_s = self._try(delay_s if self._group.rank == late else 0.0)
+            meeting_s, whole_s = self._try(barrier, delay_s if self._group.rank == late else 0.0)
             left_early |= whole_s < delay_s * _CLOCK_RATE_MARGIN
             slowest_s = max(self._group.exchange(meeting_s))
             conclusive = slowest_s < delay_s / 2
@@ -37,12 +37,12 @@ class BarrierCheck:
             return None
         return {"cause": "left the barrier early", "reason": f"left before rank {self._members[late]} had arrived"}
 
-    def _try(self, own_delay_s: float) -> tuple[float, float]:
+    def _try(self, barrier: Step, own_delay_s: float) -> tuple[float, float]:
         """Seconds until the meeting was over, and until the barrier was."""
         started = time.monotonic()
         self._group.exchange(None)
         met = time.monotonic()
         if own_delay_s:
             time.sleep(own_delay_s)
-        self._barrier.run()
+        barrier()
         return met - started, time.monotonic() - started

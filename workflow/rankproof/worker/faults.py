@@ -10,12 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from rankproof.backends.base import Binding, Operation
-from rankproof.model.dtypes import ITEMSIZE, is_float
+from rankproof.backends.base import Binding, Operation, Times
+from rankproof.model.dtypes import ITEMSIZE
+from rankproof.model.faults import CONDITION_FAULTS
 from rankproof.model.launch import Fault
 from rankproof.model.layout import NO_PEER
 from rankproof.worker.progress import Progress
-from rankproof.worker.values import decode, encode
+from rankproof.worker.values import combine, decode, encode, neutral
 
 Result = TypeVar("Result")
 
@@ -37,28 +38,37 @@ def strike_process(fault: Fault | None, rank: int) -> None:
             os._exit(0)
 
 
-def sabotage(operation: Operation, fault: Fault | None, binding: Binding, rank: int, progress: Progress) -> Operation:
-    """The operation, with the fault if it applies to the case. `rank` is of the group."""
-    if fault and fault.applies_to(binding.case.bytes):
-        return _Sabotaged(operation, fault, binding, binding.case.members[rank], progress)
-    return operation
+class Saboteur:
+    """Plants a fault in the calls of one case, and remembers them. `rank` is of the world."""
+
+    def __init__(self, fault: Fault, rank: int, progress: Progress) -> None:
+        self.fault, self.rank, self.progress = fault, rank, progress
+        self.calls = 0
+        self.previous_output = b""
+        self.leaked: list[bytes] = []
+
+    def around(self, operation: Operation, binding: Binding, condition: str) -> Operation:
+        if self.fault.fault in CONDITION_FAULTS and CONDITION_FAULTS[self.fault.fault] != condition:
+            return operation
+        return _Sabotaged(operation, binding, self)
 
 
 class _Sabotaged(Operation):
-    def __init__(self, operation: Operation, fault: Fault, binding: Binding, rank: int, progress: Progress) -> None:
+    def __init__(self, operation: Operation, binding: Binding, saboteur: Saboteur) -> None:
         super().__init__(
-            lambda: self._around(operation.run), operation.barrier, input_undefined=operation.input_undefined
+            lambda: self._around(operation.run),
+            operation.barrier,
+            emulated=operation.emulated,
+            input_undefined=operation.input_undefined,
         )
-        self._operation, self._fault, self._binding = operation, fault, binding
-        self._rank, self._progress, self._memory = rank, progress, binding.memory
+        self._operation, self._binding, self._memory = operation, binding, binding.memory
+        self._saboteur, self._fault, self._rank = saboteur, saboteur.fault, saboteur.rank
         self._itemsize = ITEMSIZE[binding.case.dtype]
         self._input = (binding.send_offset, binding.layout.send_count * self._itemsize)
         self._output = (binding.recv_offset, binding.layout.recv_count * self._itemsize)
-        self._calls = 0
-        self._previous = b""
-        self._leaked: list[bytes] = []
+        self.timer = operation.timer
 
-    def run_timed(self) -> tuple[float, float]:
+    def run_timed(self) -> Times:
         # A slow link costs time inside the call, so the clock must go around the fault too.
         if self._fault.peer is not None or self._fault.fault == "skip_call":
             return super().run_timed()
@@ -67,21 +77,21 @@ class _Sabotaged(Operation):
         return times
 
     def _around(self, call: Callable[[], Result]) -> Result | None:
-        fault = self._fault.fault
-        self._calls += 1
+        fault, saboteur = self._fault.fault, self._saboteur
+        saboteur.calls += 1
         if fault == "skip_call":
             return None
         if fault == "deadlock":
-            self._progress.waiting(self._binding.case.collective)
+            saboteur.progress.waiting(self._binding.case.collective)
             threading.Event().wait()
-        if self._calls == _STRIKING_CALL:
+        if saboteur.calls == _STRIKING_CALL:
             strike_process(self._fault, self._rank)
         if fault == "delay" and self._is_delayed():
             time.sleep(self._fault.delay_ms / 1000)
         if self._rank != self._fault.rank or fault == "delay":
             return call()
-        if fault == "leak" and self._calls <= _MOST_LEAKED_MIB:
-            self._leaked.append(b"\1" * 1024**2)
+        if fault == "leak" and saboteur.calls <= _MOST_LEAKED_MIB:
+            saboteur.leaked.append(b"\1" * 1024**2)
         if fault in ("drop_rank", "double_rank"):
             return self._miscount(call)
         result = call()
@@ -103,10 +113,9 @@ class _Sabotaged(Operation):
         honest = memory.read(*self._input)
         values = decode(honest, dtype)
         if self._fault.fault == "drop_rank":
-            top, bottom = (np.inf, -np.inf) if is_float(dtype) else (np.iinfo(dtype).max, np.iinfo(dtype).min)
-            values = np.full_like(values, {"prod": 1, "min": top, "max": bottom}.get(op, 0))
-        elif op not in ("min", "max"):
-            values = values * values if op == "prod" else values + values
+            values = np.full_like(values, neutral(op, dtype))
+        else:
+            values = combine(op)(values, values)
         memory.write(self._input[0], encode(values, dtype))
         memory.publish()
         result = call()
@@ -120,9 +129,9 @@ class _Sabotaged(Operation):
     def _spoil(self) -> None:
         memory, itemsize, (start, size) = self._memory, self._itemsize, self._output
         match self._fault.fault:
-            case "flip_bit":
+            case fault if fault == "flip_bit" or fault in CONDITION_FAULTS:
                 self._flip_last(*self._output)
-            case "intermittent" if self._calls % 20 == 7:
+            case "intermittent" if self._saboteur.calls % 20 == 7:
                 self._flip_last(*self._output)
             case "clobber_input":
                 self._flip_last(*self._input)
@@ -136,8 +145,8 @@ class _Sabotaged(Operation):
                 memory.write(start + itemsize, memory.read(start, size - itemsize))
             case "stale":
                 fresh = memory.read(start, size)
-                memory.write(start, self._previous)
-                self._previous = fresh
+                memory.write(start, self._saboteur.previous_output)
+                self._saboteur.previous_output = fresh
 
     def _flip_last(self, start: int, size: int) -> None:
         """Flip the lowest bit of a buffer's last element."""

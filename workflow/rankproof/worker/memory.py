@@ -4,6 +4,7 @@ import ctypes
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from rankproof.backends.base import Backend
 from rankproof.model.machine import kilobyte_fields
@@ -42,6 +43,14 @@ def added(before: Reading, after: Reading) -> Reading:
     return {place: after[place] - before[place] for place in after}
 
 
+class Leak(NamedTuple):
+    place: str
+    size_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.place} memory leak: it grew steadily, by {format_size(self.size_bytes)}"
+
+
 class Account:
     """One case's readings: before and after allocation, after the first call, and after each further stage."""
 
@@ -72,13 +81,13 @@ class Account:
         }
         return {f"{place}_{phase}_bytes": size for phase, reading in phases.items() for place, size in reading.items()}
 
-    def leak(self) -> str:
+    def leak(self) -> Leak | None:
         """A cache fills once; a leak grows between every two readings."""
         readings = self._readings[2:]
         for place, growth in added(readings[0], readings[-1]).items():
             if all(after[place] - before[place] > _LEAK_BYTES for before, after in pairwise(readings)):
-                return f"{place} memory leak: it grew steadily, by {format_size(growth)}"
-        return ""
+                return Leak(place, growth)
+        return None
 
     def over_budget(self, buffers: Reading, budget: int | None) -> str:
         for place, used in self._with_scratch(self._readings[-1]).items():

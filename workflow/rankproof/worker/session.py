@@ -1,27 +1,34 @@
 """A rank's communicators, and running one case on them."""
 
+import math
+import mmap
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.backends.base import Backend, Binding, Communicator, World
+from rankproof.backends.base import ALIGNMENT, Backend, Communicator, World
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
-from rankproof.model.layout import NO_PEER, layout_of
+from rankproof.model.layout import NO_PEER
 from rankproof.model.records import Record
 from rankproof.model.status import Status
 from rankproof.native.checker import Checker, make_data
-from rankproof.native.kernels import KernelMemoryError, UnsupportedError
-from rankproof.worker.arena import Arena
-from rankproof.worker.faults import sabotage
-from rankproof.worker.memory import LARGE_BYTES, Account, Gauge, Reading, added
+from rankproof.native.kernels import UnsupportedError
+from rankproof.worker.bench import Bench, NoRoomError
+from rankproof.worker.conditions import burst_calls, check_agreement, check_conditions
+from rankproof.worker.memory import LARGE_BYTES, Account, Gauge, Leak, Reading, added
 from rankproof.worker.memory_limits import why_too_large
 from rankproof.worker.node import Node
 from rankproof.worker.progress import Progress
-from rankproof.worker.timing import time_case
-from rankproof.worker.trial import Examiner, Trial
-from rankproof.worker.watched import WatchedOperation
+from rankproof.worker.slot import Examiner
+from rankproof.worker.timing import Stopwatch, calls_per_round
+from rankproof.worker.trial import Trial
+
+_WARM_UP_CALLS = 2
+_SHIFT_STEP_BYTES = 5 * ALIGNMENT  # an odd multiple, so that rounds visit every aligned place in a page
+_ITERATIONS_PER_TURN = 2**20 + 1  # each turn has data of its own
 
 
 class _Group(NamedTuple):
@@ -70,62 +77,91 @@ class Session:
             self._groups[members] = _Group(subworld, communicator, cost) if subworld and communicator else None
         return self._groups[members]
 
+    def _bench(self, case: Case, group: _Group) -> Bench:
+        return Bench(case, group.world, group.communicator, self._examiner, self._progress, self._launch.inject)
+
     def run(self, case: Case) -> Record:
         """This rank's `leave` record."""
         group = self._group(case.members)
         if group is None:
             return {"outside": True}
-        layout = layout_of(case, group.world.rank)
-        arena = Arena(case, layout, group.world.rank)
-        if reason := self._why_not(case, arena.size_bytes, group.world):
+        bench = self._bench(case, group)
+        timing_s = self._launch.effort.timing_s if self._node.threads else 0.0
+        timed_calls = 0 if self._backend.context.spec.simulated else calls_per_round(bench, bool(timing_s))
+        slots = max(timed_calls, burst_calls(bench))
+        if reason := self._why_not(case) or self._why_too_large(bench, slots):
             return _skip(reason)
-        account = Account(self._gauge, arena.size_bytes)
-        self._progress.waiting("allocation")
+        trial, account = Trial(case, group.world, self._examiner), Account(self._gauge, bench.arena.size_bytes)
         try:
-            room = group.communicator.allocate(case, arena.size_bytes)
-        except (KernelMemoryError, UnsupportedError) as error:
-            return _skip(error)
-        record = self._try(Binding(case, layout, room, arena.send_offset, arena.recv_offset), arena, group, account)
-        self._progress.waiting("freeing")
-        room.release()
-        return record
+            record, excess = self._check_plainly(trial, bench, account)
+            with bench.memory(slots) as memory:
+                if timed_calls:
+                    stopwatch = Stopwatch(trial, bench.slots(memory, timed_calls, "timed"), group.world, case.pacing)
+                    stopwatch.run_for(timing_s)
+                    record |= stopwatch.figures()
+                check_conditions(trial, bench, memory)
+            check_agreement(trial, bench)
+        except (NoRoomError, UnsupportedError) as error:
+            if isinstance(error, UnsupportedError) and trial.iterations:
+                raise
+            if not trial.failures:
+                return _skip(error)
+        record |= trial.record() | account.columns(self._startup, group.memory)
+        return _with_memory_findings(record, excess, account.leak())
 
-    def _why_not(self, case: Case, size_bytes: int, world: World) -> str | None:
+    def time_turn(self, case: Case, round_number: int, calls: int) -> Record:
+        """Time and check at least so many calls of a case that `run` did not skip, in new buffers. All ranks call this.
+
+        The record has `slowest_us`, `timer` and `timer_revision`, which are the same on all ranks of the group; and
+        this rank's `seconds` for the turn, `status`, `iterations` and the fields of a failure, as in `leave`.
+        """
+        started = time.perf_counter()
+        group = self._group(case.members)
+        if group is None:
+            return {"outside": True}
+        bench = self._bench(case, group)
+        trial = Trial(case, group.world, self._examiner, first_iteration=(round_number + 1) * _ITERATIONS_PER_TURN)
+        per_round = calls_per_round(bench, in_earnest=True)
+        shift = round_number * _SHIFT_STEP_BYTES % mmap.PAGESIZE
+        with bench.memory(per_round, shift=shift) as memory:
+            stopwatch = Stopwatch(trial, bench.slots(memory, per_round, "timed", shift), group.world, case.pacing)
+            stopwatch.warm_up(math.ceil(_WARM_UP_CALLS / per_round))
+            stopwatch.run(math.ceil(calls / per_round))
+        return stopwatch.slowest() | trial.record() | {"seconds": time.perf_counter() - started}
+
+    def _why_not(self, case: Case) -> str | None:
         if reason := self._backend.unsupported(case):
             return reason
-        if not self._examiner.checker.sees_dropped_rank(make_data(case.dtype, case.op, world.size)):
-            return f"on {world.size} ranks every {case.dtype} avg that does not overflow is 0, so it proves nothing"
-        if size_bytes >= LARGE_BYTES:
-            return why_too_large(case, size_bytes, self._backend, world, self._node.name)
+        ranks = case.group_size
+        if not self._examiner.checker.sees_dropped_rank(make_data(case.dtype, case.op, ranks)):
+            return f"on {ranks} ranks every {case.dtype} avg that does not overflow is 0, so it proves nothing"
         return None
 
-    def _try(self, binding: Binding, arena: Arena, group: _Group, account: Account) -> Record:
-        case, effort, world = binding.case, self._launch.effort, group.world
-        bound = group.communicator.bind(binding)
-        watched = WatchedOperation(bound, case.collective, self._progress)
-        operation = sabotage(watched, self._launch.inject, binding, world.rank, self._progress)
-        trial = Trial(binding, arena, operation, world, self._examiner)
-        trial.prepare()  # a page takes memory only once it is written
-        account.read()
-        try:
-            for _ in trial.check_in_stages(effort, lambda: bool(account.leak())):
+    def _why_too_large(self, bench: Bench, slots: int) -> str:
+        if bench.bytes_for(slots) < LARGE_BYTES:
+            return ""
+        return why_too_large(bench.case, bench.bytes_for(slots), self._backend, bench.group, self._node.name)
+
+    def _check_plainly(self, trial: Trial, bench: Bench, account: Account) -> tuple[Record, str]:
+        """The plain iterations, which the memory account is about. Returns what they show, and any excess of memory."""
+        payload_bytes, effort = bench.arena.payload_bytes, self._launch.effort
+        with bench.memory(1) as memory:
+            slot = bench.slot(memory)
+            trial.prepare([slot])  # a page takes memory only once it is written
+            account.read()
+            for _ in trial.check_in_stages(slot, effort, lambda: bool(account.leak())):
                 account.read()
-        except UnsupportedError as error:
-            if trial.iterations:
-                raise
-            return _skip(error)
-        record: Record = {"payload_bytes": arena.payload_bytes, "timer": bound.timer, "emulated": bound.emulated}
-        if not self._backend.context.spec.simulated:
-            record |= time_case(trial, operation, world, effort.timing_s if self._node.threads else 0.0)
-        if binding.layout.recv_from != NO_PEER:
-            record["peer"] = case.members[binding.layout.recv_from]
-        record |= trial.record() | account.columns(self._startup, group.memory)
-        buffers = {"host": 0 if binding.memory.checker else arena.payload_bytes, "device": arena.payload_bytes}
-        return _with_memory_findings(record, account.over_budget(buffers, effort.memory_budget), account.leak())
+        buffers = {"host": 0 if memory.checker else payload_bytes, "device": payload_bytes}
+        record = {"payload_bytes": payload_bytes, "timer": slot.operation.timer, "emulated": slot.operation.emulated}
+        if bench.layout.recv_from != NO_PEER:
+            record["peer"] = bench.case.members[bench.layout.recv_from]
+        return record, account.over_budget(buffers, effort.memory_budget)
 
 
-def _with_memory_findings(record: Record, excess: str, leak: str) -> Record:
-    if reasons := [reason for reason in (record.get("reason"), excess, leak) if reason]:
+def _with_memory_findings(record: Record, excess: str, leak: Leak | None) -> Record:
+    if leak:
+        record["leak_bytes"] = leak.size_bytes
+    if reasons := [str(reason) for reason in (record.get("reason"), excess, leak) if reason]:
         record["reason"] = "; ".join(reasons)
     if excess and record["status"] == Status.PASS:
         record |= {"status": Status.FAIL, "cause": "over the memory budget"}

@@ -1,22 +1,20 @@
-"""The checked iterations of one case on one rank."""
+"""The checked calls of one case on one rank, and what they add up to."""
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
-from rankproof.backends.base import Binding, Operation, World
+from rankproof.backends.base import Step, World
 from rankproof.model.case import Case
+from rankproof.model.conditions import CONDITIONS
 from rankproof.model.dtypes import DATA_KINDS
 from rankproof.model.launch import Effort
-from rankproof.model.layout import Segment
 from rankproof.model.records import Record
 from rankproof.model.status import Status
-from rankproof.native.checker import Checker, make_data
-from rankproof.worker.arena import Arena
+from rankproof.native.checker import make_data
 from rankproof.worker.barrier import BarrierCheck
-from rankproof.worker.diagnosis import Diagnosis
-from rankproof.worker.region import Finding, Region
+from rankproof.worker.region import Finding
+from rankproof.worker.slot import Examiner, Slot
 
 _USUAL_ITERATIONS = 20
 _FULL_EFFORT_BYTES = 16 * 1024**2  # larger cases get fewer iterations
@@ -26,107 +24,79 @@ _LISTED_FAILURES = 100
 _DIGEST_FACTOR = 0x9E3779B97F4A7C15
 
 
-class Examiner(NamedTuple):
-    """What all trials of a rank share."""
-
-    checker: Checker  # the host's
-    seed: int
-    threads: int
-    beat: Callable[[], None]  # a sign of life
-    alarm: Callable[[str, Record], None] = lambda case_id, failure: None  # told of a case's first failure at once
-
-
 def data_seed(seed: int, case: Case) -> int:
     """Each case has data of its own, or what the last one left in a library's staging area would be right again."""
     return seed ^ int(case.case_id, 16)
 
 
 class Trial:
-    def __init__(self, binding: Binding, arena: Arena, operation: Operation, group: World, examiner: Examiner) -> None:
-        case, layout = binding.case, binding.layout
-        self._case, self._memory, self._arena = case, binding.memory, arena
-        self._operation, self._group, self._checker = operation, group, examiner.checker
+    def __init__(self, case: Case, group: World, examiner: Examiner, first_iteration: int = 0) -> None:
+        self._case, self._group, self._checker, self._alarm = case, group, examiner.checker, examiner.alarm
         seed = data_seed(examiner.seed, case)
         self._data = make_data(case.dtype, case.op, group.size, kind=case.data, seed=seed, threads=examiner.threads)
-        self._barrier = BarrierCheck(operation, group, case.members) if case.collective == "barrier" else None
-        self._alarm = examiner.alarm
-        self._diagnosis = Diagnosis(binding, group.rank, examiner.checker)
-
-        def region(offset: int, *segments: Segment) -> Region:
-            return Region(binding, offset, segments, binding.memory.checker or examiner.checker, examiner.beat)
-
-        sent = Segment(0, layout.send_count, group.rank, 0)
-        self._input = self._kept_input = region(binding.send_offset, sent)
-        self._output = region(binding.recv_offset, *layout.segments)
-        if operation.input_undefined:
-            self._kept_input = region(binding.send_offset)
-        elif case.in_place and layout.recv_count:
-            start = layout.recv_start - layout.send_start
-            self._kept_input = region(binding.send_offset, *_outside(sent, start, start + layout.recv_count))
-
-        self.iterations = self._failures = self._digest = 0
-        self._worst_error = 0.0
+        self._data.iteration = first_iteration
+        self._barrier = BarrierCheck(group, case.members) if case.collective == "barrier" else None
+        self.iterations = self.failures = self._unchecked = self._digest = 0
+        self._worst_error: float | None = None
         self._failed: list[int] = []
         self._first_failure: Record = {}
         self._note = ""
-        arena.set_guards(self._memory)
 
-    def prepare(self) -> None:
-        """New inputs, and outputs in which every element is wrong."""
-        self._data.iteration += 1
-        self._output.poison(self._data)  # first, since in place the input overwrites some of it
-        self._input.fill(self._data)
-        self._memory.publish()
+    def use_data(self, kind: str) -> None:
+        self._data.kind = DATA_KINDS.index(kind)
 
-    def rewrite_input(self) -> None:
-        """New values, as a real program would send: unchanged ones stay in the readers' caches."""
-        self._data.iteration += 1
-        self._input.fill(self._data)
-        self._memory.publish()
+    def prepare(self, slots: Sequence[Slot]) -> None:
+        """Give each slot the data of a new iteration. They lie in one memory."""
+        for slot in slots:
+            self._data.iteration += 1
+            slot.prepare(self._data)
+        slots[0].memory.publish()
 
-    def judge(self) -> None:
-        """Check what the call left, and count the iteration."""
+    def judge(self, slots: Sequence[Slot]) -> None:
+        """Check what a call left in each of the slots that were last prepared, and count the iterations."""
         if self._barrier:  # it leaves nothing to check
+            self._unchecked += len(slots)
             return
-        self._memory.retrieve()
-        if failure := self._first_fault():
-            self._arena.set_guards(self._memory)
-        self._count(failure)
+        slots[0].memory.retrieve()
+        self._data.iteration -= len(slots)
+        for slot in slots:
+            self._data.iteration += 1
+            found, failure = slot.judge(self._data, self._first_failure)
+            self._note_rounding(found, slot.condition)
+            self._count(failure, slot.condition)
 
-    def _count(self, failure: Record | None) -> None:
+    def check(self, slots: Sequence[Slot], calls: Step) -> None:
+        """`calls` makes one call in each slot."""
+        if self._barrier:
+            self._count(self._barrier.run(calls, self.iterations), slots[0].condition)
+        else:
+            self.prepare(slots)
+            calls()
+            self.judge(slots)
+
+    def _count(self, failure: Record | None, condition: str) -> None:
         if failure:
-            if not self._failures:
+            if not self.failures:
+                if condition:
+                    failure |= {"condition": condition, "reason": f"{CONDITIONS[condition]}: {failure['reason']}"}
+                self._first_failure = failure
                 self._alarm(self._case.case_id, failure)
-            self._failures += 1
-            self._first_failure = self._first_failure or failure
+            self.failures += 1
             if len(self._failed) < _LISTED_FAILURES:
                 self._failed.append(self.iterations)
         self.iterations += 1
 
-    def _first_fault(self) -> Record | None:
-        if (found := self._note_rounding(self._output.verify(self._data))).wrong:
-            return self._first_failure or self._diagnosis.of_output(self._data, found)
-        if breach := self._arena.breach(self._memory):
-            return {"cause": "out-of-bounds write", "reason": breach}
-        if (found := self._kept_input.verify(self._data)).wrong:
-            return self._first_failure or self._diagnosis.of_input(self._data, found)
-        return None
+    def _note_rounding(self, found: Finding, condition: str) -> None:
+        if not found.digest:
+            return
+        self._digest = (self._digest * _DIGEST_FACTOR + found.digest) % 2**64
+        # The error is reported for the case's own data. JSON has no infinity; `actual` shows it.
+        if condition != "inexact" and math.isfinite(found.worst_error):
+            self._worst_error = max(self._worst_error or 0.0, found.worst_error)
 
-    def _note_rounding(self, found: Finding) -> Finding:
-        if found.digest:
-            self._digest = (self._digest * _DIGEST_FACTOR + found.digest) % 2**64
-            if math.isfinite(found.worst_error):  # JSON has no infinity; `actual` shows it
-                self._worst_error = max(self._worst_error, found.worst_error)
-        return found
-
-    def _check(self, iterations: int) -> None:
+    def _repeat(self, slot: Slot, iterations: int) -> None:
         for _ in range(iterations):
-            if self._barrier:
-                self._count(self._barrier.run(self.iterations))
-            else:
-                self.prepare()
-                self._operation.run()
-                self.judge()
+            self.check([slot], slot.operation.run)
 
     def _needed_iterations(self, asked: int | None) -> int:
         """Never fewer than it takes for every rank to decide an element, or to come late to a barrier."""
@@ -137,40 +107,37 @@ class Trial:
             return max(wanted, self._group.size)
         return max(wanted, self._checker.iterations_to_cover(self._data, case.count))
 
-    def check_in_stages(self, effort: Effort, memory_grows: Callable[[], bool]) -> Iterator[None]:
-        """Pauses after the first call and after each further stage, for the caller to read the memory."""
+    def check_in_stages(self, slot: Slot, effort: Effort, memory_grows: Callable[[], bool]) -> Iterator[None]:
+        """The plain iterations. Pauses after the first call and after each stage, for the caller to read the memory."""
         rest = self._needed_iterations(effort.iterations) - 1
-        self._check(1)
+        self._repeat(slot, 1)
         yield
         for stage in range(_STAGES):
             deadline = time.monotonic() + effort.soak_s / _STAGES
-            self._check(rest * (stage + 1) // _STAGES - rest * stage // _STAGES)
+            self._repeat(slot, rest * (stage + 1) // _STAGES - rest * stage // _STAGES)
             while effort.soak_s and any(self._group.exchange(time.monotonic() < deadline)):
-                self._check(min(rest + 1, _USUAL_ITERATIONS))
+                self._repeat(slot, min(rest + 1, _USUAL_ITERATIONS))
             yield
         # A library's pools may take more calls than these to fill, and until then they grow as a leak does.
         for _ in range(_FURTHER_STAGES if _STAGES <= rest < _POOLS_FULL_ITERATIONS and not effort.soak_s else 0):
             if not any(self._group.exchange(memory_grows())):
                 break
-            self._check(rest // _STAGES)
+            self._repeat(slot, rest // _STAGES)
             yield
         if not self._checker.sees_dropped_rank(self._data):
             self._note = "the rounding bound of random data could hide a dropped rank, so exact data was checked too"
-            self._data.kind = DATA_KINDS.index("exact")
-            self._check(self._needed_iterations(effort.iterations))
+            self.use_data("exact")
+            self._repeat(slot, self._needed_iterations(effort.iterations))
 
     def record(self) -> Record:
         record: Record = {"status": Status.PASS, "wrong": 0, "iterations": self.iterations}
+        record["checked_share"] = round(self.iterations / max(1, self.iterations + self._unchecked), 4)
         if self._digest:
-            record |= {"digest": f"{self._digest:016x}", "worst_error": self._worst_error}
+            record["digest"] = f"{self._digest:016x}"
+        if self._worst_error is not None:
+            record["worst_error"] = self._worst_error
         if self._note:
             record["reason"] = self._note
-        if self._failures:
-            record |= {"status": Status.FAIL, "failures": self._failures, "failed": self._failed, **self._first_failure}
+        if self.failures:
+            record |= {"status": Status.FAIL, "failures": self.failures, "failed": self._failed, **self._first_failure}
         return record
-
-
-def _outside(whole: Segment, start: int, end: int) -> list[Segment]:
-    """The parts of an input that an in-place output, from `start` to `end`, leaves alone."""
-    parts = ((0, min(start, whole.length)), (max(end, 0), whole.length))
-    return [Segment(first, last - first, whole.source, first) for first, last in parts if first < last]

@@ -1,9 +1,9 @@
 """Wrappers that mark a rank's progress around every call that waits for other ranks."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
-from rankproof.backends.base import Operation, World
+from rankproof.backends.base import Operation, Times, World
 from rankproof.worker.progress import Progress
 
 
@@ -26,7 +26,10 @@ class WatchedWorld(World):
 
 class WatchedOperation(Operation):
     def __init__(self, operation: Operation, name: str, progress: Progress) -> None:
-        super().__init__(self._run, operation.barrier, input_undefined=operation.input_undefined)
+        super().__init__(
+            self._run, operation.barrier, emulated=operation.emulated, input_undefined=operation.input_undefined
+        )
+        self.timer = operation.timer
         self._operation, self._name, self._progress = operation, name, progress
 
     def _run(self) -> None:
@@ -34,8 +37,15 @@ class WatchedOperation(Operation):
         self._operation.run()
         self._progress.working("checking")
 
-    def run_timed(self) -> tuple[float, float]:
+    def run_timed(self) -> Times:
+        return self.time_each([])[0]
+
+    def time_each(self, others: Sequence[Self]) -> list[Times]:
         self._progress.waiting(self._name)
-        times = self._operation.run_timed()
-        self._progress.working("timing")
+        times = self._operation.time_each([other._operation for other in others])
+        self._progress.working("checking")
         return times
+
+    def followed_by(self, others: Sequence[Self]) -> Operation:
+        batch = self._operation.followed_by([other._operation for other in others])
+        return WatchedOperation(batch, self._name, self._progress)

@@ -1,0 +1,13 @@
+"""The conditions under which a case's calls are checked, besides its plain iterations, as a FAIL names them."""
+
+CONDITIONS = {
+    "timed": "in a timed call",
+    "world": "on MPI_COMM_WORLD",
+    "copy": "on a copy of the communicator",
+    "after_barrier": "straight after a barrier",
+    "burst": "in a burst of calls",
+    "late_rank": "with one rank late",
+    "remapped": "after the buffers were unmapped and mapped again",
+    "misaligned": "with input and output aligned one element apart",
+    "inexact": "with inexact data",
+}
