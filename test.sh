@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Runs the tests, after setting up .venv if need be. Arguments go to pytest.
+# Runs the tests side by side, after setting up .venv if need be. Arguments go to pytest; -n0 keeps to one process.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 tools/make-venv requirements.txt requirements-dev.txt
-exec .venv/bin/python -m pytest "$@"
+# A file's tests share their launches, so they stay together. tests/conftest.py sets the order.
+exec .venv/bin/python -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder "$@"

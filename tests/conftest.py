@@ -1,23 +1,64 @@
 import os
+import signal
 import tempfile
 
 import pytest
 from hypothesis import settings
 
+from rankproof.quick_start import collect_rarely
 from tests.support import REPO
 
-# Tests run side by side, and an OpenMP thread that spins keeps the one it waits for off the core.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+collect_rarely()
+
+# Tests run side by side, and a thread that spins keeps the one it waits for off the core.
+NO_SPINNING = {
+    "OMP_WAIT_POLICY": "PASSIVE",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "64",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "I_MPI_WAIT_MODE": "1",
+}
+os.environ.update(NO_SPINNING | os.environ)
+
+# A shell has its background jobs ignore Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# One that started last would leave the other cores idle.
+LONGEST_FIRST = (
+    "tests/cluster/",
+    "tests/host/test_stress.py",
+    "tests/cuda/test_nvcc_build.py",
+    "tests/install/",
+    "tests/pipeline/",
+    "tests/worker/",
+    "tests/training/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        places = (place for place, start in enumerate(LONGEST_FIRST) if item.nodeid.startswith(start))
+        return next(places, len(LONGEST_FIRST))
+
+    items.sort(key=place)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for Slurm or for a timeout."""
+    return min(len(os.sched_getaffinity(0)) + 1, 8)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def child_environment():
-    """Children import this checkout, and each test process has a machine lock of its own."""
+    """Children import this checkout and compile it only once. Their runs do not wait for other test processes'."""
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         patch.setenv("PYTHONPATH", os.pathsep.join([str(REPO / "workflow"), str(REPO)]))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("TMPDIR", scratch)
         patch.setenv("RANKPROOF_TURNS", f"tests-{os.getpid()}")
         yield

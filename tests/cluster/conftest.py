@@ -3,6 +3,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -34,9 +35,8 @@ class Cluster:
         command.send_signal(signal.SIGINT)
 
 
-@pytest.fixture
-def cluster():
-    """A new one for each test, since some wreck it."""
+@contextmanager
+def new_cluster():
     tools = ("slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare", "nsenter")
     require(os.geteuid() == 0 and all(map(shutil.which, tools)), "root, iproute2, munge and Debian's Slurm packages")
     with tempfile.TemporaryDirectory() as state:
@@ -47,3 +47,15 @@ def cluster():
         finally:
             namespaces.kill()
             namespaces.communicate()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with new_cluster() as shared:
+        yield shared
+
+
+@pytest.fixture
+def cluster_to_wreck():
+    with new_cluster() as own:
+        yield own

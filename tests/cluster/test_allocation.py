@@ -1,7 +1,9 @@
 """Inside one allocation of a real two-node Slurm."""
 
+import pytest
+
 from tests.support import site_mpi, wait_for
-from tests.support.pipeline import Running, run_pipeline
+from tests.support.pipeline import Running, run_pipeline, run_stages
 
 SPREAD = {"nodes": 2, "ranks_per_node": 1}
 SUITE = SPREAD | {"backends": "mpi", "collectives": "all_reduce", "sizes": "4K", "timing": 0, "mpi": "embedded"}
@@ -50,9 +52,10 @@ def test_every_launcher_spans_the_nodes_and_no_silent_failure_passes(cluster, tm
     assert len(set(launch["binding"][:2])) == 2
 
 
-def test_a_node_cut_off_mid_run_is_a_crash_and_finished_launches_are_kept(cluster, tmp_path):
+def test_a_node_cut_off_mid_run_is_a_crash_and_finished_launches_are_kept(cluster_to_wreck, tmp_path):
+    cluster = cluster_to_wreck
     config = {"soc": "host", "suites": [SUITE | {"name": "early"}]}
-    assert run_pipeline(tmp_path, config, inside=cluster.allocation).code == 0
+    assert run_stages(tmp_path, config, inside=cluster.allocation).code == 0
     config["suites"].append(SUITE | {"name": "long", "soak": 120, "timeout": 3, "restarts": 0})
     running = Running(tmp_path, config, inside=cluster.allocation)
     wait_for(lambda: running.entered("long"))
@@ -64,10 +67,18 @@ def test_a_node_cut_off_mid_run_is_a_crash_and_finished_launches_are_kept(cluste
     assert (ran.out / "report.html").exists()
 
 
-def test_a_node_that_takes_itself_for_loopback_is_explained(cluster, tmp_path):
-    (cluster.state / "hosts-n2").write_text("127.0.1.1 n2\n10.77.0.1 n1\n10.77.0.100 login\n")
+@pytest.fixture
+def n2_as_loopback(cluster):
+    hosts = cluster.state / "hosts-n2"
+    right = hosts.read_text()
+    hosts.write_text("127.0.1.1 n2\n10.77.0.1 n1\n10.77.0.100 login\n")
+    yield
+    hosts.write_text(right)
+
+
+def test_a_node_that_takes_itself_for_loopback_is_explained(cluster, n2_as_loopback, tmp_path):
     config = {"soc": "host", "suites": [SUITE | {"backends": "gloo", "launcher": "srun"}]}
-    ran = run_pipeline(tmp_path, config, inside=cluster.allocation)
+    ran = run_stages(tmp_path, config, inside=cluster.allocation)
     assert ran.code == 2 and "n2 takes its own address to be 127.0.1.1" in ran.output
-    ran = run_pipeline(tmp_path, config | {"setup": "export GLOO_SOCKET_IFNAME=eth0"}, inside=cluster.allocation)
+    ran = run_stages(tmp_path, config | {"setup": "export GLOO_SOCKET_IFNAME=eth0"}, inside=cluster.allocation)
     assert ran.code == 0, ran.output

@@ -1,6 +1,6 @@
 """Submitted from the login node of a real two-node Slurm, which has sacct but keeps no accounts."""
 
-from tests.support import REPO, wait_for
+from tests.support import REPO, UNOPTIMISED, wait_for
 from tests.support.pipeline import Running, run_pipeline
 
 SUITE = {"backends": "mpi", "collectives": "all_reduce", "sizes": "4K", "timing": 0}
@@ -14,7 +14,7 @@ def test_jobs_are_built_and_run_on_the_compute_nodes(cluster, tmp_path):
         SUITE | {"name": "alone", "ranks": 1, "partition": "second"},
     ]
     profile = ("--", "--profile", REPO / "workflow/profiles/slurm", *SOON)
-    cold = {"RANKPROOF_CACHE": str(tmp_path / "cache")}
+    cold = UNOPTIMISED | {"RANKPROOF_CACHE": str(tmp_path / "cache")}
     ran = run_pipeline(tmp_path, {"suites": suites}, *profile, inside=cluster.login, env=cold)
     assert (ran.code, list(ran.cases["status"])) == (0, ["PASS", "PASS"]), ran.output
     assert list(ran.suite("spread", "ranks")["host"]) == ["n1", "n1", "n2", "n2"]

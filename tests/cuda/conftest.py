@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from rankproof.model.paths import KERNELS
 from rankproof.toolchain.build import build
@@ -20,10 +21,14 @@ def nccl_home():
 @pytest.fixture(scope="session")
 def stand_in(nccl_home, tmp_path_factory):
     """nccl-local on the model of CUDA, with nccl_stand_in.cpp behind NCCL's real header."""
-    folder = tmp_path_factory.mktemp("stand-in")
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent  # one build serves all test processes
     includes = [f"-I{KERNELS / 'cuda/sim/include'}", f"-isystem{nccl_home / 'include'}"]
     source = Path(__file__).with_name("nccl_stand_in.cpp")
-    run_compiler(*includes, "-c", source, "-o", folder / "nccl.o")
+    with FileLock(folder / "nccl.lock"):
+        if not (folder / "nccl.o").exists():
+            run_compiler(*includes, "-c", source, "-o", folder / "nccl.o")
     settings = [
         "-DRANKPROOF_CUDA_SIM=ON",
         f"-DNCCL_INCLUDE_DIR={nccl_home / 'include'}",

@@ -1,4 +1,4 @@
-"""The CUDA backends through `rankproof run`: refused without a GPU, and run with the CPU model in a GPU's place."""
+"""The CUDA backends through a whole run: refused without a GPU, and run with the CPU model in a GPU's place."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from rankproof.model.errors import BuildError
 from rankproof.model.paths import CONFIGS, KERNELS
 from rankproof.toolchain.build import build, library_path
 from tests.cuda.machines import H100, OTHER_H100, SOC, fake_toolkit, run_compiler
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 
 def with_driver(folder, source):
@@ -34,7 +34,7 @@ def with_driver(folder, source):
 )
 def test_a_missing_gpu_is_never_a_pass(gpus, tmp_path, config):
     gpus("No devices were found", status=6)
-    ran = run_pipeline(tmp_path, config)
+    ran = run_stages(tmp_path, config)
     assert ran.code == 2
     assert "No devices were found" in ran.output
     assert "rankproof demo --soc sm_90 --simulate" in ran.output
@@ -43,7 +43,7 @@ def test_a_missing_gpu_is_never_a_pass(gpus, tmp_path, config):
 
 def test_a_gpu_that_cuda_cannot_reach_is_refused_before_any_launch(gpus, tmp_path):
     gpus(H100)
-    ran = run_pipeline(tmp_path, "suites: [{backends: cuda}]", env=with_driver(tmp_path, None))
+    ran = run_stages(tmp_path, "suites: [{backends: cuda}]", env=with_driver(tmp_path, None))
     assert ran.code == 2
     assert "CUDA's driver did not load" in ran.output
 
@@ -73,7 +73,7 @@ def test_the_report_of_a_machine_whose_gpus_are_the_model(gpus, stand_in, nccl_h
       - {name: hung, backends: nccl-local, collectives: barrier, timeout: 2, inject: {fault: hang, rank: 1}}
     """
     driver = with_driver(tmp_path, 'extern "C" int cuDriverGetVersion(int* version) { return *version = 13000, 0; }')
-    ran = run_pipeline(tmp_path, config, env=driver)
+    ran = run_stages(tmp_path, config, env=driver)
     assert ran.code == 1, ran.output
 
     right = ran.suite("right")

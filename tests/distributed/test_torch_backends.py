@@ -7,7 +7,7 @@ import torch.distributed as dist
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.dtypes import DTYPES, OPS
 from tests.distributed.ranks import run_ranks
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 CONFIG = """
 suites:
@@ -21,7 +21,7 @@ suites:
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
-    ran = run_pipeline(tmp_path_factory.mktemp("torch"), CONFIG)
+    ran = run_stages(tmp_path_factory.mktemp("torch"), CONFIG)
     assert ran.code in (0, 1), ran.output
     return ran.cases
 

@@ -1,14 +1,16 @@
 import os
 import subprocess
-import sys
 from pathlib import Path
+
+from rankproof.quick_start import python_module
+from tests.support import UNOPTIMISED
 
 
 def test_ranks_race_to_build_then_ddp_and_accelerate_match_one_process(tmp_path):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    torchrun = [*python_module("torch.distributed.run"), "--standalone", "--local-addr=127.0.0.1"]
     run = subprocess.run(
         [*torchrun, "--nproc-per-node=2", Path(__file__).with_name("train_linear.py")],
-        env=os.environ | {"RANKPROOF_CACHE": str(tmp_path)},
+        env=os.environ | UNOPTIMISED | {"RANKPROOF_CACHE": str(tmp_path)},
         capture_output=True,
         text=True,
         timeout=900,

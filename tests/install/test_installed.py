@@ -4,6 +4,7 @@ import shutil
 import sys
 import sysconfig
 import tomllib
+import zipfile
 from importlib import metadata
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from rankproof.toolchain.build import build, cache_folder
-from tests.support import NAMESPACES, REPO, finish, require, require_namespaces, start
+from tests.support import NAMESPACES, REPO, UNOPTIMISED, finish, require, require_namespaces, start
 from tests.support.pipeline import Ran
 
 _SEALED = 'mount --bind -o ro "$0" "$0" && ip link set lo up && exec "$@"'
@@ -61,33 +62,47 @@ def source(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_init_run_and_demo_work(source, tmp_path, way):
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    """Made from the source distribution, as a release is."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, source)
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+def contents(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        # WHEEL names the version of the tool that built it, and RECORD holds the hash of WHEEL.
+        names = [name for name in archive.namelist() if not name.endswith(("/WHEEL", "/RECORD"))]
+        return {name: archive.read(name) for name in names}
+
+
+def test_installing_from_git_gives_the_very_same_files(source, wheel, tmp_path):
+    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, f"git+{source.as_uri()}")
+    assert contents(tmp_path / wheel.name) == contents(wheel)
+
+
+def test_init_run_and_demo_work(wheel, tmp_path):
     require(shutil.which("ip"), "iproute2")
     require_namespaces()
-    target = f"git+{source.as_uri()}"
-    if way == "wheel":
-        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source)
-        [target] = tmp_path.glob("*.whl")
     environment, work = new_environment(tmp_path / "env"), tmp_path / "work"
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
-    run(*pip, "install", "--quiet", "--constraint", REPO / "requirements.txt", target)
+    run(*pip, "install", "--quiet", "--constraint", REPO / "requirements.txt", wheel)
     work.mkdir()
 
     # A build is named by its sources, so one that is lent is used only if the package has the very same.
-    cache = tmp_path / "cache"
-    for library in map(build, ["host"] if way == "wheel" else ["host", "check"]):
-        shutil.copytree(library.parent, cache / library.parent.relative_to(cache_folder()))
+    cache, lent = tmp_path / "cache", build("host").parent
+    shutil.copytree(lent, cache / lent.relative_to(cache_folder()))
+    variables = UNOPTIMISED | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "RANKPROOF_CACHE": str(cache)}
 
     def rankproof(*arguments):
         sealed = [*NAMESPACES, "--mount", "--net", "sh", "-c", _SEALED, environment, environment / "bin/rankproof"]
-        return run(
-            *sealed, *arguments, cwd=work, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "RANKPROOF_CACHE": str(cache)}
-        )
+        return run(*sealed, *arguments, cwd=work, env=variables)
 
     rankproof("init")
     config = (work / "config.yaml").read_text().partition("training:")[0].replace("max: 16M", "max: 64")
-    (work / "config.yaml").write_text(config if way == "wheel" else config.replace("mpi, gloo]", "mpi]"))
+    (work / "config.yaml").write_text(config)
     ran = Ran(0, rankproof("run", "--config", "config.yaml", "--ranks", "2"), work / "results")
     assert set(ran.cases["status"]) == {"PASS"} and (ran.out / "report.html").exists()
     [mpi] = [library for library in ran.manifest["libraries"] if library["backend"] == "mpi"]

@@ -13,7 +13,9 @@ TIMEOUT_S = 3
 
 def suite(backend, fault, sizes, **settings):
     inject = {"fault": fault, "rank": 1, "max_size": 128}
-    axes = {"backends": backend, "collectives": "all_reduce", "sizes": sizes, "timing": 0, "timeout": TIMEOUT_S}
+    axes = {"backends": backend, "collectives": "all_reduce", "sizes": sizes, "timing": 0}
+    if fault in ("hang", "deadlock"):  # elsewhere a short timeout could only mistake a busy machine for a hang
+        axes["timeout"] = TIMEOUT_S
     return {"name": f"{backend}-{fault}", "inject": inject} | axes | settings
 
 

@@ -4,14 +4,14 @@ import os
 import signal
 
 from tests.support import rankproof, wait_for
-from tests.support.pipeline import Running, begun, processes_of, run_pipeline
+from tests.support.pipeline import Running, begun, processes_of, run_pipeline, run_stages
 
 QUICK = {"backends": "mpi", "collectives": "all_reduce", "sizes": [64, 128], "timing": 0}
 
 
 def test_the_same_command_carries_on_after_ctrl_c_and_after_a_kill(tmp_path):
     quick = {"soc": "host", "suites": [QUICK | {"name": "quick"}]}
-    assert run_pipeline(tmp_path, quick).code == 0
+    assert run_stages(tmp_path, quick).code == 0
     finished = begun(tmp_path / "results")
     config = quick | {"suites": [*quick["suites"], QUICK | {"name": "slow", "soak": 2}]}
 
@@ -42,13 +42,13 @@ def test_wrong_data_seen_before_ctrl_c_is_not_forgotten(tmp_path):
     running = Running(tmp_path, config)
     wait_for(lambda: any('"wrong"' in path.read_text() for path in running.out.glob("runs/*/*/rank-0.jsonl")))
     os.killpg(running.process.pid, signal.SIGINT)
-    for ran in (running.finish(), run_pipeline(tmp_path, config, timeout=120)):
+    for ran in (running.finish(), run_stages(tmp_path, config, timeout=120)):
         assert ran.cases[["status", "cause"]].values.tolist() == [["FAIL", "flipped bit"]], ran.output
         assert set(ran.ranks["status"]) == {"FAIL"}
 
 
 def test_two_pipelines_run_side_by_side_but_not_in_one_folder(tmp_path):
-    config = {"soc": "host", "suites": [QUICK | {"name": "both", "backends": "gloo"}]}
+    config = {"soc": "host", "suites": [QUICK | {"name": "both", "backends": "gloo", "ranks": 1}]}
     runs = []
     for name in ("a", "b"):
         (tmp_path / name).mkdir()

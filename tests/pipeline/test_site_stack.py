@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support import site_mpi
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 ALGORITHM = "MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM"
 SUITE = {"backends": "mpi", "collectives": "all_reduce", "sizes": "1K", "timing": 0, "environments": "plain"}
@@ -34,7 +34,7 @@ def ran(tmp_path_factory):
             SUITE | {"name": "variables", "mpi": "mpich", "environments": ["plain", "broken"]},
         ],
     }
-    return run_pipeline(folder, config)
+    return run_stages(folder, config)
 
 
 def test_each_installation_runs_its_own_library(ran):
@@ -65,7 +65,7 @@ def test_an_environment_reaches_the_ranks(ran):
 
 
 def test_a_failing_set_up_line_is_named(tmp_path):
-    ran = run_pipeline(tmp_path, {"setup": "module load nothing", "suites": {"backends": "mpi"}})
+    ran = run_stages(tmp_path, {"setup": "module load nothing", "suites": {"backends": "mpi"}})
     assert ran.code == 2 and "set-up failed: module load nothing" in ran.output
 
 
@@ -81,6 +81,6 @@ def test_a_library_switched_by_a_link_is_tested_again_broken_or_mended(tmp_path)
     for name in ("bad", "good", "bad"):
         (tmp_path / "current").unlink(missing_ok=True)
         (tmp_path / "current").symlink_to(name)
-        ran = run_pipeline(tmp_path, {"soc": "host", "environments": environments, "suites": SUITE})
+        ran = run_stages(tmp_path, {"soc": "host", "environments": environments, "suites": SUITE})
         statuses += list(ran.cases["status"])
     assert statuses == ["CRASH", "PASS", "CRASH"]

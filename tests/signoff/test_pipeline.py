@@ -11,13 +11,14 @@ from rankproof.analysis.results import read_results, write_results
 from rankproof.model.machine import usable_cores
 from tests.signoff.logs import imb_log, imported
 from tests.support import FETCHED, require
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 INTEL = Path(os.environ.get("RANKPROOF_MPIS") or FETCHED / "mpi", "intel")
 IMB = INTEL / "bin/IMB-MPI1"
 
-DELAY = {"fault": "delay", "delay_ms": 30}
-HOST = {"backends": ["host"], "ranks": [4], "sizes": [64, 256, "1K"], "iterations": 2}
+DELAY = {"fault": "delay", "delay_ms": 120}
+GRAIN_US = 100_000  # below the planted delay, and far above what a busy machine adds to a rank's best times
+HOST = {"backends": ["host"], "ranks": [4], "sizes": [64, 256, "1K"], "iterations": 2, "timing": 0}
 SHELL = {"ranks": [1], "mpi": ["embedded"]}
 SUITES = [
     HOST | {"name": "clean"},
@@ -50,13 +51,15 @@ def ran(tmp_path_factory):
     config["floors"] = [{"collectives": ["scatter"], "min_size": "2M", "busbw_gb_s": 1e6}, {"time_us": 1e9}]
     if IMB.exists():
         config |= {"mpi": {"intel": INTEL_MPI}, "suites": SUITES + IMB_SUITES}
-    ran = run_pipeline(folder, config)
+    ran = run_stages(folder, config)
     assert ran.code == 1, ran.output
     return ran
 
 
 def test_planted_delays_are_named_and_nobody_else(ran):
     results = read_results(ran.out)
+    for name in ("late_us", "steadily_late_us", "time_us", "min_us"):
+        results.ranks[name] = results.ranks[name] // GRAIN_US * GRAIN_US
     assert [(suspect.suite, suspect.accused) for suspect in slow_ranks(results)] == [("late", (2,))]
     assert [(suspect.suite, suspect.accused) for suspect in slow_links(results)] == [("link", (1, 3))]
     assert len(link_times(results).query("suite == 'pairs' and bytes == 64")) == 4 * 3

@@ -14,6 +14,8 @@ SHARED = REPO.parent / "shared"
 RANKPROOF = (sys.executable, "-m", "rankproof")
 NAMESPACES = ("unshare", "--map-root-user")
 FETCHED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rankproof-dev")  # by .ci/fetch-*
+# For a build whose speed is not the point; it compiles in a third of the time. Never for the shared cache.
+UNOPTIMISED = {"CMAKE_BUILD_TYPE": "None"}
 
 
 def require(present, what):

@@ -10,6 +10,7 @@ import psutil
 
 from tests.support import RANKPROOF, finish, start
 
+STAGES = (sys.executable, "-P", "-m", "tests.support.stages")
 _TEXTS = ("case_id", "group", "reason", "cause", "blamed_ranks", "detail", "injected", "emulated", "op", "looks_like")
 
 
@@ -55,10 +56,10 @@ def write_config(folder, config):
 class Running:
     """`rankproof run` into folder/results, under way. `inside` are the words before the command."""
 
-    def __init__(self, folder, config, *arguments, inside=(), **options):
+    def __init__(self, folder, config, *arguments, inside=(), command=(*RANKPROOF, "run"), **options):
         self.out = Path(folder) / "results"
         given = ["--config", write_config(folder, config), "--out", self.out]
-        self.process = start(*inside, *RANKPROOF, "run", *given, *arguments, **options)
+        self.process = start(*inside, *command, *given, *arguments, **options)
 
     def entered(self, suite):
         """How many cases rank 0 of that suite has entered."""
@@ -75,11 +76,8 @@ def run_pipeline(folder, config, *arguments, timeout=600, **options):
 
 
 def run_stages(folder, config, *arguments, timeout=600, **options):
-    """The same run and the same results, without Snakemake."""
-    out = Path(folder) / "results"
-    given = ["--config", write_config(folder, config), "--out", out]
-    done = finish(start(sys.executable, "-P", "-m", "tests.support.stages", *given, *arguments, **options), timeout)
-    return Ran(done.returncode, done.stdout, out)
+    """The same run and the same results, without Snakemake and torchrun."""
+    return Running(folder, config, *arguments, command=STAGES, **options).finish(timeout)
 
 
 def processes_of(out):

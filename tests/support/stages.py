@@ -1,4 +1,7 @@
-"""`rankproof run` without Snakemake: the same stages, one after another. It takes that command's options."""
+"""`rankproof run` without Snakemake: the same stages, one after another. It takes that command's options.
+
+Torch ranks are forked from one process, and not started by torchrun.
+"""
 
 import sys
 from pathlib import Path
@@ -6,9 +9,22 @@ from pathlib import Path
 import click
 
 from rankproof.cli import run_command
+from rankproof.launch.launchers import LAUNCHERS
 from rankproof.model.errors import UsageError
+from rankproof.model.work import Training
 from rankproof.pipeline.stages import run_stage
 from rankproof.quick_start import collect_rarely
+from tests.support import forked_ranks
+
+TORCHRUN = LAUNCHERS["torchrun"]
+
+
+def forking_launcher(start):
+    if start.allocation:
+        return TORCHRUN(start)
+    if isinstance(start.launch.work, Training):
+        return forked_ranks.launcher(start.per_node, "rankproof.worker.training")
+    return forked_ranks.launcher(start.per_node)
 
 
 def run_in_order(request):
@@ -26,6 +42,7 @@ def run_in_order(request):
 def main(out: Path, config, fresh, ranks, socs, suites, cases, **snakemake_options):
     assert not any(snakemake_options.values()), "these options need Snakemake"
     collect_rarely()
+    LAUNCHERS["torchrun"] = forking_launcher
     request = run_command.Request(out, config, fresh=fresh, ranks=ranks, socs=socs, suites=suites, cases=cases)
     try:
         sys.exit(run_in_order(request))

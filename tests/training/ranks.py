@@ -1,4 +1,4 @@
-"""What each of three ranks does under torchrun: every scenario, with the results left in a file for the tests."""
+"""What each of three ranks does: every scenario, with the results left in a file for the tests."""
 
 import json
 import sys
@@ -67,9 +67,8 @@ def validated():
         return train(replace(LAUNCH, **changes), context, Progress(), Path(name))
 
     records = {"clean": run("clean")}
-    records["short batch"] = run(
-        "short", work=Training(SETTINGS | {"batch_size": 3491})
-    )  # then one triple, on three ranks
+    # The last batch is one triple, on three ranks.
+    records["short batch"] = run("short", work=Training(SETTINGS | {"batch_size": 3491}))
     records["diverging"] = run(
         "diverging", work=Training(SETTINGS | {"lr": 1e6, "opt_method": "sgd", "regul_rate": 1e6})
     )
@@ -78,7 +77,7 @@ def validated():
     with faulty_all_reduce(spoil_at=13):
         records["one bad call"] = run("bad")
     for name, spoil_at in (("resumed", -1), ("resumed after a bad call", 13)):
-        launch = {"training": SETTINGS | {"epochs": 6}}
+        launch = {"work": Training(SETTINGS | {"epochs": 6})}
         with faulty_all_reduce(spoil_at, die_at=23), suppress(KeyboardInterrupt):
             run(name, **launch)
         records[name] = run(name, **launch)

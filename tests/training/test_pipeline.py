@@ -1,8 +1,8 @@
-"""`training:` through the whole pipeline, in one run."""
+"""`training:` through every stage, in one run."""
 
 import pytest
 
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 CONFIG = """
 training:
@@ -14,7 +14,7 @@ training:
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    ran = run_pipeline(tmp_path_factory.mktemp("training"), CONFIG)
+    ran = run_stages(tmp_path_factory.mktemp("training"), CONFIG)
     assert ran.code == 1, ran.output
     return ran
 

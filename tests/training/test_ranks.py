@@ -1,4 +1,4 @@
-"""Three real ranks under torchrun, started once."""
+"""Three real ranks, started once."""
 
 import json
 import subprocess
@@ -12,6 +12,7 @@ import torch
 from rankproof.analysis.collecting.training import TOLERANCE, training_tables
 from rankproof.model.work import Training
 from rankproof.training import load_checkpoint
+from tests.support import forked_ranks
 from tests.training.ranks import LAUNCH, SETTINGS
 from tests.training.test_trainer import transe_trainer
 
@@ -19,8 +20,9 @@ from tests.training.test_trainer import transe_trainer
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    subprocess.run([*torchrun, "--nproc-per-node=3", "-m", "tests.training.ranks", folder], cwd=folder, timeout=600)
+    launcher = forked_ranks.launcher(3, "rankproof.worker.training")
+    command = ["env", "OMP_NUM_THREADS=1", sys.executable, "-m", "tests.training.ranks", folder]
+    subprocess.run([*launcher, *command], cwd=folder, timeout=600)
     return folder
 
 
@@ -35,7 +37,7 @@ def judge(ranks):
         records = {rank: results["validated"][scenario] for rank, results in enumerate(ranks)}
         outcome = SimpleNamespace(status="PASS", reason="", ranks=records)
         launch = replace(LAUNCH, work=Training(SETTINGS | settings))
-        evidence = SimpleNamespace(launch=launch, log="", oversubscribed=False, outcomes={"training": outcome})
+        evidence = SimpleNamespace(launch=launch, log="", oversubscribed=False, tasks={"training": outcome})
         return training_tables([evidence])[0].iloc[0]
 
     return row
