@@ -85,6 +85,7 @@ STATUSES = {
     "2018 without footer": (NCCL_2018.partition(" Out of")[0], "PASS PASS PASS PASS CRASH"),
     "JSON": (NCCL_JSON, "PASS PASS"),
     "JSON indented": (json.dumps(json.loads(NCCL_JSON), indent=2), "PASS PASS"),
+    "JSON sorted": (json.dumps(json.loads(NCCL_JSON), indent=2, sort_keys=True), "PASS PASS"),
     "JSON with words of a crash in env": (NCCL_JSON.replace('"env": []', '"env": ["A=oom_kill"]'), "PASS PASS"),
     "JSON wrong": (NCCL_JSON.replace('"nwrong": 0.0', '"nwrong": 3.000000', 1), "FAIL PASS"),
     "JSON unchecked": (NCCL_JSON.replace('"nwrong": 0.0', '"nwrong": null'), "UNCHECKED UNCHECKED"),

@@ -16,6 +16,8 @@ from rankproof.model.records import log_tail
 from rankproof.model.status import Status
 from rankproof.model.work import Command
 
+_UNKNOWN = "the output is of no benchmark that rankproof reads; for your own test, set `judge_by: exit_status`"
+
 
 def command_results(launch: Launch, log: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cases and samples of one launch. Output that cannot be read is a failing row."""
@@ -24,9 +26,9 @@ def command_results(launch: Launch, log: Path) -> tuple[pd.DataFrame, pd.DataFra
     try:
         rows = _rows(launch, log, fixed)
     except (UsageError, OSError) as error:
-        reason = str(error).replace(str(log), "the command's output")
-        if isinstance(error, UnknownLogError):
-            reason = f"if the command is your own test, give its suite `judge_by: exit_status`: {reason}"
+        reason = (
+            _UNKNOWN if isinstance(error, UnknownLogError) else str(error).replace(str(log), "the command's output")
+        )
         if log.is_file() and (tail := log_tail(log, 300)):
             reason += f". It ends: {quote(tail)}"
         rows = [_failure(launch, fixed, Cause.UNREADABLE, reason)]

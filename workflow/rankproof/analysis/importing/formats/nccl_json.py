@@ -133,6 +133,7 @@ def _rows(result: dict[str, Any], checked: bool) -> list[Row]:
     return rows
 
 
-FORMAT = Format(
-    "nccl-tests' JSON", (r'\{\s*(?:"version":\s*\d+,\s*)?"start_time":\s*"[^"]*",\s*"args"',), read, shows_deaths=False
-)
+_AS_WRITTEN = r'(?:"version":\s*\S{1,9},\s*)?"start_time":\s*"[^"]*",\s*"args"'
+_SORTED = r'"args":\s*\[[^]]{0,5000}\],\s*"average_bus_bandw'  # as after `jq -S`
+
+FORMAT = Format("nccl-tests' JSON", (rf"\{{\s*(?:{_AS_WRITTEN}|{_SORTED})",), read, shows_deaths=False)

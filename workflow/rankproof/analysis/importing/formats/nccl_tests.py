@@ -32,7 +32,7 @@ def read(lines: list[str]) -> Run:
 
 
 FORMAT = Format(
-    "nccl-tests and rccl-tests",
+    "nccl-tests, rccl-tests",
     (r"# [nr]ccl-tests version ", r"# Collective test starting: ", r"# nThreads?:? \d", USING_DEVICES, _HEADER),
     read,
 )
