@@ -17,7 +17,14 @@ from rankproof.pipeline import resources as needs
 from rankproof.pipeline.snakefile import Pipeline
 
 # The config is read here, not by a `configfile:` directive, which would merge it with the default.
-pipeline = Pipeline(workflow)
+pipeline = Pipeline(workflow, config)
+
+# The profile's `jobs` lifts the limit on cores, so this is what keeps local launches apart and in order.
+workflow.register_resource("rankproof_machine", 1)
+
+
+resource_scopes:
+    rankproof_machine="local",
 
 
 rule all:

@@ -16,6 +16,7 @@ from playwright.sync_api import Browser, sync_playwright
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.dtypes import DTYPES
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
 from rankproof.model.records import BEGIN_FILE, END_FILE, Ending, Record, attempt_folder, records_file
@@ -23,7 +24,6 @@ from rankproof.model.work import Cases
 
 RANK_COUNTS = (256, 512, 1024)
 COLLECTIVES_RUN = ("all_gather", "all_reduce", "reduce_scatter", "broadcast", "all_to_all")
-DTYPES = ("int8", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64")
 SIZES = 25  # with the above, 1,000 cases
 BAD_RANK, LATE_RANK = 3, 77
 BAD_CASES = 20

@@ -2,16 +2,18 @@
 rule launch:
     input:
         pipeline.missing_builds,
+        pipeline.earlier_studies,
     output:
         pipeline.done_file("{launch}"),
     log:
         pipeline.log("launch-{launch}"),
     conda:
         pipeline.no_environment
-    # Two launches never share a machine: here by taking every core, under Slurm by taking whole nodes.
+    # Two launches never share a machine: here by a resource of which there is one, under Slurm by taking whole nodes.
     threads: workflow.cores
     priority: pipeline.priority
     resources:
+        rankproof_machine=1,
         slurm_extra="--exclusive",
         # Without `mpi`, the job would run inside `srun -n1` and could start no step of its own.
         mpi="srun",
@@ -20,8 +22,8 @@ rule launch:
         cpus_per_task=1,
         gres=pipeline.of_launch(needs.gpus),
         tasks_per_gpu=0,
-        mem_mb=pipeline.of_launch(needs.node_memory_mb),
-        runtime=pipeline.of_launch(needs.minutes),
+        mem_mb=pipeline.of_study(needs.node_memory_mb),
+        runtime=pipeline.of_study(needs.minutes),
         slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
         slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),
     params:

@@ -8,10 +8,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from rankproof.model.launch import Launch
 from rankproof.model.phrases import counted
 from rankproof.model.plan import RUNS
 from rankproof.model.records import WAITING_FILE, attempt_folders, records_file
-from rankproof.model.study import Study
+from rankproof.model.study import FixedList, Study, Versus
 from rankproof.model.work import Training
 from rankproof.pipeline.results_folder import Run, is_done
 
@@ -20,7 +21,9 @@ _LOOK_S = 1.0  # looking takes time from the ranks
 
 def describe(study: Study) -> str:
     launch = study.launch
-    axes = [launch.backend, counted(launch.ranks, "rank"), launch.mpi, launch.environment]
+    axes = [launch.backend, counted(launch.ranks, "rank"), _stack_name(launch)]
+    if isinstance(study, Versus):
+        axes[-1] = f"{_stack_name(launch) or 'embedded'} against {_stack_name(study.old) or 'embedded'}"
     if launch.soc != "host":
         axes.append(launch.soc)
     if launch.thread_level != "single":
@@ -34,12 +37,21 @@ def describe(study: Study) -> str:
     return f"{launch.suite}: {', '.join(filter(None, axes))}"
 
 
+def _stack_name(launch: Launch) -> str:
+    return ", ".join(filter(None, [launch.mpi, launch.environment]))
+
+
+def _task_count(studies: list[Study]) -> int:
+    """A versus study times cases that are counted already."""
+    return sum(len(study.launch.task_ids) for study in studies if isinstance(study, FixedList))
+
+
 @contextmanager
 def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
     """A line for each finished launch; on a terminal, a bar as well."""
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     waiting = list(run.pending)
-    total = sum(len(study.launch.task_ids) for study in waiting)
+    total = _task_count(waiting)
     builds = [build for build in run.plan.builds().values() if waiting and not build.path.exists()]
     if waiting:
         kept = len(run.plan.studies) - len(waiting)
@@ -66,7 +78,7 @@ def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
             if not hidden:
                 running = {describe(study): left for study in waiting if (left := _left(out, study)) is not None}
                 idle = "building" if not all(build.path.exists() for build in builds) else "waiting to start"
-                done = total - sum(len(study.launch.task_ids) for study in waiting) + sum(running.values())
+                done = total - _task_count(waiting) + sum(running.values())
                 doing = next(iter(running), idle if waiting else "writing the report")
                 bar.update(task, description=doing, completed=done, refresh=True)
 
@@ -83,6 +95,8 @@ def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
 def _left(out: Path, study: Study) -> int | None:
     """Tasks that rank 0 has left, or None before the launch starts."""
     files = [records_file(attempt, 0) for attempt in attempt_folders(out / RUNS / study.folder)]
+    if files and isinstance(study, Versus):
+        return 0
     try:
         return sum(file.read_bytes().count(b'"leave"') for file in files) if files else None
     except OSError:  # a command has no records, and a launch that starts over clears its own

@@ -24,6 +24,8 @@ class Attempt:
     finished: tuple[str, ...] = ()  # the tasks that every rank left
     breakdown: Breakdown | None = None
     affected: tuple[str, ...] = ()  # the tasks that the breakdown is the outcome of
+    leaves: dict[str, dict[int, Record]] = field(default_factory=dict)  # by task and rank; none of plain cases
+    seconds: float = 0.0
 
     @property
     def was_cut_off(self) -> bool:
@@ -42,7 +44,7 @@ class Attempt:
 
 
 def read_journal(folder: Path, planned: Launch, sink: Sink | None = None) -> list[Attempt]:
-    """`sink` is handed each rank's `leave` records, which are too many to keep."""
+    """`sink` is handed each rank's `leave` records. Those of plain cases are too many to keep."""
     return [read_attempt(_as_started(attempt, planned), attempt, sink) for attempt in attempt_folders(folder)]
 
 
@@ -64,21 +66,29 @@ def read_end(folder: Path) -> Record:
 
 
 def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None) -> Attempt:
-    tasks, ending = launch.task_ids, read_end(folder)["ending"]
+    end = read_end(folder)
+    attempt = Attempt(launch, folder, end["ending"], seconds=end.get("seconds", 0.0))
     if not launch.keeps_records:  # its log is read when the results are collected
-        return Attempt(launch, folder, ending, affected=tasks)
-    histories = []
+        return replace(attempt, affected=launch.task_ids)
     for rank in range(launch.ranks):
-        history, leaves = read_history(folder, rank, tasks)
-        histories.append(history)
+        history, leaves = read_history(folder, rank, launch.task_ids)
+        attempt.histories.append(history)
+        if launch.work.kind != Cases.kind:
+            for leave in leaves:
+                attempt.leaves.setdefault(leave["task"], {})[rank] = leave
         if sink:
             sink(folder, history, leaves)
+    return _with_outcome(attempt)
+
+
+def _with_outcome(attempt: Attempt) -> Attempt:
+    launch, folder, histories, tasks = attempt.launch, attempt.folder, attempt.histories, attempt.launch.task_ids
     if breakdown := wrong_world(launch, folder, histories):
-        return Attempt(launch, folder, ending, histories, (), breakdown, tasks)
+        return replace(attempt, breakdown=breakdown, affected=tasks)
     reached = min(history.left for history in histories)
     if reached == len(tasks) and all(map(_ended_well, histories)):
-        return Attempt(launch, folder, ending, histories, tasks)
-    breakdown = explain_breakdown(launch, folder, ending, histories)
+        return replace(attempt, finished=tasks)
+    breakdown = explain_breakdown(launch, folder, attempt.ending, histories)
     if reached == len(tasks):
         reached -= 1
         breakdown = replace(breakdown, what=f"after the last case, {breakdown.what}")
@@ -86,7 +96,7 @@ def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None) -> Atte
         breakdown = after_wrong_data(breakdown, tasks[reached], folder, histories)
     if not any(history.worlds for history in histories) and (clash := launch.stack.clash):
         breakdown = replace(breakdown, what=f"{breakdown.what}; {clash}")
-    return Attempt(launch, folder, ending, histories, tasks[:reached], breakdown, (tasks[reached],))
+    return replace(attempt, finished=tasks[:reached], breakdown=breakdown, affected=(tasks[reached],))
 
 
 def _ended_well(history: RankHistory) -> bool:

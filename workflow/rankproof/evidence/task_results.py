@@ -20,7 +20,7 @@ class TaskResult:
     reason: str = ""
     attempt: Attempt | None = None  # the last to try the task
     breakdown: Breakdown | None = None  # None if every rank left the task
-    ranks: dict[int, Record] = field(default_factory=dict)  # `leave` records, unless a sink took them
+    ranks: dict[int, Record] = field(default_factory=dict)  # `leave` records, except those of plain cases
 
 
 @dataclass
@@ -63,28 +63,25 @@ class Evidence:
 
 
 def read_evidence(launch: Launch, results: Path, sink: Sink | None = None) -> Evidence:
-    """With a sink for the `leave` records, a task that every rank left is UNCHECKED: its verdict is the caller's."""
+    """A plain case that every rank left is UNCHECKED: the caller judges it, from the records that `sink` is given."""
     if reason := launch.why_skipped:
         return Evidence(launch, results, [], {task: TaskResult(Status.SKIP, reason) for task in launch.task_ids})
-    kept: dict[tuple[Path, str], dict[int, Record]] = {}
+    return evidence_of(launch, results, read_journal(results / RUNS / launch.folder, launch, sink))
 
-    def keep(folder: Path, history: RankHistory, leaves: list[Record]) -> None:
-        for leave in leaves:
-            kept.setdefault((folder, leave["task"]), {})[history.rank] = leave
 
-    attempts = read_journal(results / RUNS / launch.folder, launch, sink or keep)
+def evidence_of(launch: Launch, results: Path, attempts: list[Attempt]) -> Evidence:
     unreached = _why_unreached(attempts)
     tasks = {task: TaskResult(Status.NOT_RUN, unreached) for task in launch.task_ids}
     for attempt in attempts:
         for task in attempt.finished:
-            leaves = kept.get((attempt.folder, task), {})
+            leaves = attempt.leaves.get(task, {})
             status = worst([leave["status"] for leave in leaves.values() if "status" in leave] or [Status.UNCHECKED])
             reason = next((leave.get("reason", "") for leave in leaves.values() if leave.get("status") == status), "")
             tasks[task] = TaskResult(status, reason, attempt, ranks=leaves)
         if breakdown := attempt.breakdown:
             for task in attempt.affected:
                 tasks[task] = TaskResult(
-                    breakdown.status, breakdown.reason, attempt, breakdown, kept.get((attempt.folder, task), {})
+                    breakdown.status, breakdown.reason, attempt, breakdown, attempt.leaves.get(task, {})
                 )
     return Evidence(launch, results, attempts, tasks)
 

@@ -33,7 +33,7 @@ from rankproof.model.records import (
 )
 
 _POLL_S = 0.25
-_ANSWER_S = 4.0  # for ranks to say where they are stuck
+_ANSWER_S = 5.0  # for ranks to say where they are stuck
 _TERMINATE_S = 2.0  # for a launcher to take its ranks on other nodes with it
 _DISK_CHECK_S = 2.0  # of silence: ranks that cannot write their records look stuck
 _RESERVE_FILE, _RESERVE_BYTES = ".reserve", 16 * 1024  # room to record the end, should the disk fill

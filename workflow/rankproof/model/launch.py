@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
-from rankproof.model.work import Cases, Command, Training, Work, work_from_json, work_to_json
+from rankproof.model.work import Cases, Command, Training, Turns, Work, with_tuples, work_from_json, work_to_json
 
 START_UP_S = 120.0  # the least that ranks get to start, since a short timeout is meant for the cases
 
@@ -127,6 +127,11 @@ class Launch:
             return None
         return self.cannot_start or BACKENDS[self.backend].why_not_launched(self.ranks, self.placement.nodes)
 
+    @property
+    def side(self) -> str:
+        """Empty unless it takes turns with another stack."""
+        return self.work.side if isinstance(self.work, Turns) else ""
+
     def to_json(self) -> dict[str, Any]:
         values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "work"}
         parts = {name: values[name] and vars(values[name]) for name in ("effort", "placement", "stack", "inject")}
@@ -139,13 +144,9 @@ class Launch:
         parts: dict[str, Any] = {
             "work": work_from_json(values),
             "effort": Effort(**values["effort"]),
-            "placement": Placement(**_tuples(values["placement"])),
-            "stack": Stack(**_tuples(values["stack"])),
+            "placement": Placement(**with_tuples(values["placement"])),
+            "stack": Stack(**with_tuples(values["stack"])),
             "inject": values["inject"] and Fault(**values["inject"]),
             "cannot_start": values["no_room"],
         }
         return cls(**own | parts)
-
-
-def _tuples(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

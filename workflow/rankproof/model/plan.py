@@ -10,7 +10,7 @@ from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.study import FixedList, Study
+from rankproof.model.study import FixedList, Sides, Study, Versus
 
 PLAN_FILE = "plan.json"
 CONFIG_FILE = "resolved-config.yaml"
@@ -51,6 +51,8 @@ class Plan:
     embedded_mpi: str = ""  # the real path of its library
     cluster: dict[str, str] = field(default_factory=dict)  # variables that Snakemake removes from a submitted job
     only: list[str] = field(default_factory=list)  # the suites or cases that were picked from the config
+    sides: Sides | None = None
+    versus: list[Versus] = field(default_factory=list)
     key: str = ""  # a hash of all that the tables and the report depend on
 
     @property
@@ -59,7 +61,7 @@ class Plan:
 
     @property
     def studies(self) -> list[Study]:
-        return [FixedList(launch) for launch in self.runnable]
+        return [*map(FixedList, self.runnable), *self.versus]
 
     def builds(self) -> dict[str, Build]:
         """By the name of the folder that each is built in."""
@@ -78,16 +80,19 @@ class Plan:
     def write(self, path: Path) -> None:
         launches = [launch.to_json() for launch in self.launches]
         skipped = [(suite, case.axes(), reason) for suite, case, reason in self.skipped]
+        versus = [vars(study) | {"old": study.old.folder, "new": study.new.folder} for study in self.versus]
         content = {"format_version": FORMAT_VERSION} | vars(self) | {"launches": launches, "skipped": skipped}
-        write_text(path, json.dumps(content))
+        write_text(path, json.dumps(content | {"versus": versus}))
 
     @classmethod
     def read(cls, path: Path) -> Self:
         content = read_versioned(path)
         del content["format_version"]
         try:
+            content["versus"] = [_read_versus(study, content["launches"]) for study in content.get("versus", ())]
             content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
             content["skipped"] = [Skipped(suite, Case.from_axes(axes), why) for suite, axes, why in content["skipped"]]
+            content["sides"] = Sides(*content["sides"]) if content.get("sides") else None
             return cls(**content)
         except (KeyError, TypeError, ValueError) as error:
             raise UsageError(f"{path} is damaged, or from a later rankproof: {error!r}") from error
@@ -95,5 +100,17 @@ class Plan:
     @staticmethod
     def read_study(path: Path, folder: str) -> Study:
         """Quicker than reading the whole plan, which every job would otherwise do."""
-        launches = {launch["folder"]: launch for launch in read_versioned(path)["launches"]}
-        return FixedList(Launch.from_json(launches[folder]))
+        content = read_versioned(path)
+        for study in content.get("versus", ()):
+            if study["folder"] == folder:
+                return _read_versus(study, content["launches"])
+        return FixedList(_read_launch(folder, content["launches"]))
+
+
+def _read_launch(folder: str, launches: list[dict[str, Any]]) -> Launch:
+    return Launch.from_json(next(launch for launch in launches if launch["folder"] == folder))
+
+
+def _read_versus(values: dict[str, Any], launches: list[dict[str, Any]]) -> Versus:
+    sides: dict[str, Any] = {side: _read_launch(values[side], launches) for side in ("old", "new")}
+    return Versus(**values | sides)

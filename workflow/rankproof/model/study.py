@@ -1,6 +1,7 @@
-"""A study: one job on one set of nodes, which decides its launches as it goes."""
+"""The kinds of study. A study is one job on one set of nodes, which decides its launches as it goes."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from rankproof.model.launch import Launch
 
@@ -15,5 +16,40 @@ class FixedList:
     def folder(self) -> str:
         return self.launch.folder
 
+    @property
+    def after(self) -> tuple[str, ...]:
+        """The folders of the studies that must be over before this one begins."""
+        return ()
 
-Study = FixedList
+
+class Sides(NamedTuple):
+    """What a run's `versus` compares, as the values of an axis."""
+
+    axis: Literal["mpi", "environment"]
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Versus:
+    """Two planned launches that differ only in their stack, timed against each other once each has been checked."""
+
+    old: Launch
+    new: Launch
+    folder: str
+    seconds: float  # its share of the run's time for measuring
+    threshold: float
+    resident: bool
+    cases_in_run: int  # compared by all such studies, which share the risk of a false alarm
+
+    @property
+    def launch(self) -> Launch:
+        """Both have the same shape."""
+        return self.new
+
+    @property
+    def after(self) -> tuple[str, ...]:
+        return self.old.folder, self.new.folder
+
+
+Study = FixedList | Versus

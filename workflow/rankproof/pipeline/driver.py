@@ -38,7 +38,7 @@ def run_snakemake(request: Request, plan: Plan, arguments: Sequence[str], tick: 
             stdout=log if tick else None,
             stderr=log if tick else None,
             start_new_session=True,
-            preexec_fn=partial(signal_when_orphaned, last_signal),
+            preexec_fn=partial(_prepare_child, last_signal),
         )
     with _forwarding_signals(snakemake, request.executor):
         while snakemake.returncode is None:
@@ -47,6 +47,11 @@ def run_snakemake(request: Request, plan: Plan, arguments: Sequence[str], tick: 
             if tick:
                 tick()
     return snakemake.returncode
+
+
+def _prepare_child(last_signal: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a script's `&` has it ignored, and it is what cancels jobs
+    signal_when_orphaned(last_signal)
 
 
 @contextmanager

@@ -1,9 +1,10 @@
-"""What a launch asks of a scheduler, from its list of cases."""
+"""What a study asks of a scheduler, from its list of cases."""
 
 import math
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import START_UP_S, Launch
+from rankproof.model.study import FixedList, Study, Versus
 
 _RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
 _BUILD_MB = 4000
@@ -13,11 +14,13 @@ _CALLS_PER_CASE = 30
 _UNKNOWN_WORK_MINUTES = 60  # for a training or another tool's benchmark
 
 
-def minutes(launch: Launch) -> int:
+def minutes(study: Study) -> int:
     """Enough for a slow network, and for every restart to end in a hang."""
+    launch, effort = study.launch, study.launch.effort
+    if isinstance(study, Versus):  # its last pair of launches may begin just before the time is up
+        return math.ceil(study.seconds / 60) + minutes(FixedList(launch))
     if launch.placement.minutes:
         return launch.placement.minutes
-    effort = launch.effort
     calls = max(_CALLS_PER_CASE, effort.iterations or 0)
     work_s = sum(
         effort.soak_s + effort.timing_s + calls * (0.01 + case.bytes / _SLOWEST_BYTES_PER_S) for case in launch.cases
@@ -26,9 +29,10 @@ def minutes(launch: Launch) -> int:
     return math.ceil((START_UP_S + work_s + hangs_s) / 60) + (0 if launch.cases else _UNKNOWN_WORK_MINUTES)
 
 
-def node_memory_mb(launch: Launch) -> int:
+def node_memory_mb(study: Study) -> int:
+    launch, worlds = study.launch, 2 if isinstance(study, Versus) else 1
     largest = max((case.bytes for case in launch.cases), default=256 * 1024**2)
-    per_rank = _RANK_MB[BACKENDS[launch.backend].world] + math.ceil(_COPIES * largest / 1024**2)
+    per_rank = worlds * _RANK_MB[BACKENDS[launch.backend].world] + math.ceil(_COPIES * largest / 1024**2)
     needed = 500 + launch.local_ranks * per_rank
     # Asking for more than a node has would lose the whole launch; its ranks skip only the cases that do not fit.
     return min(needed, launch.placement.memory_mb or needed)

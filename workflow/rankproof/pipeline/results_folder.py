@@ -55,8 +55,10 @@ def open_run(request: Request) -> Run:
         for study in plan.studies
         if fresh
         or _left_no_result(out, study)
-        or not loaded.get(study.folder, {}).items() <= signatures[study.folder].items()
+        or not loaded.get(study.folder, {}).items() <= signatures.get(study.folder, {}).items()
     }
+    finished = {study.folder for study in plan.studies if is_done(out, study)} - outdated
+    outdated |= {study.folder for study in plan.studies if not finished.issuperset(study.after)}
     pending = [study for study in plan.studies if study.folder in outdated or not is_done(out, study)]
     is_current = not pending and (out / REPORTED).exists() and (out / REPORTED).read_text() == plan.evidence_state(out)
     if not (request.dry_run or is_current):
@@ -128,7 +130,8 @@ def is_done(out: Path, study: Study) -> bool:
 
 def _left_no_result(out: Path, study: Study) -> bool:
     folder = out / RUNS / study.folder
-    return is_done(out, study) and ((folder / DONE_FILE).read_text() == NEVER_STARTED or not attempt_folders(folder))
+    lost_its_journal = not attempt_folders(folder) and not study.after  # a later study may have had nothing to launch
+    return is_done(out, study) and ((folder / DONE_FILE).read_text() == NEVER_STARTED or lost_its_journal)
 
 
 def _admit_baseline(plan: Plan, config: Config) -> None:

@@ -11,28 +11,37 @@ from rankproof.model.errors import UsageError
 from rankproof.model.launch import Launch, Stack
 from rankproof.model.plan import BUILT, PASSED, PLAN_FILE, RUNS, STATE, Plan
 from rankproof.model.records import DONE_FILE
+from rankproof.model.study import Study
 from rankproof.pipeline import stages
 from rankproof.quick_start import python_module
 
 _SETTINGS = ("out", "ranks", "soc", "fresh")  # of --config
+_MODULE_SETTINGS = ("out", "ranks", "fresh")  # beside the keys of a config file
 
 
 class Pipeline:
     """`rankproof run` has opened the run already, and so has the Snakemake that submitted this one as a job."""
 
-    def __init__(self, workflow: Any) -> None:
-        settings = dict(entry.split("=", 1) for entry in workflow.config_settings.config_args or ())
-        self.out = Path(str(settings.get("out", "results")))
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        if workflow.modifier.is_main_snakefile():
+            settings = dict(entry.split("=", 1) for entry in workflow.config_settings.config_args or ())
+            files, values = workflow.overwrite_configfiles, None
+            self.out = Path(str(settings.get("out", "results")))
+        else:  # a module of another Snakefile, whose own command line and config files are not meant for us
+            settings = {name: value for name, value in config.items() if name in _MODULE_SETTINGS}
+            files, values = [], {name: value for name, value in config.items() if name not in settings}
+            # Absolute, so that Snakemake does not add the module's prefix a second time.
+            self.out = Path(workflow.modifier.path_modifier.prefix or "", settings.get("out", "results")).absolute()
         self._speaks = workflow.is_main_process and "plan" not in settings
         if self._speaks:
-            self.plan = self._open(settings, workflow.overwrite_configfiles)
+            self.plan = self._open(settings, files, values)
         else:
             self.plan = Plan.read(self.out / settings.get("plan", PLAN_FILE))
-        self._launches = {study.folder: study.launch for study in self.plan.studies}
-        self._places = {folder: place for place, folder in enumerate(self._launches)}
+        self._studies = {study.folder: study for study in self.plan.studies}
+        self._places = {folder: place for place, folder in enumerate(self._studies)}
         self._builds = self.plan.builds()
 
-    def _open(self, settings: Mapping[str, Any], files: list[Path]) -> Plan:
+    def _open(self, settings: Mapping[str, Any], files: list[Path], values: dict[str, Any] | None) -> Plan:
         from rankproof.pipeline.results_folder import open_run
         from rankproof.pipeline.snakemake_arguments import read_snakemake_arguments
         from rankproof.pipeline.terminal import print_age, print_summary
@@ -46,9 +55,9 @@ class Pipeline:
             executor, dry_run = read_snakemake_arguments(sys.argv[1:])
             request = Request(
                 self.out,
-                files[0] if files else None,
+                files[0] if files else values or None,
                 fresh=str(settings.get("fresh", "")).lower() in ("1", "true", "yes"),
-                ranks=settings.get("ranks"),
+                ranks=str(settings["ranks"]) if "ranks" in settings else None,
                 socs=[str(settings["soc"])] if "soc" in settings else [],
                 executor=executor,
                 dry_run=dry_run,
@@ -79,7 +88,7 @@ class Pipeline:
         return self.path(f"{RUNS}/{launch}/{DONE_FILE}")
 
     def done_files(self) -> list[str]:
-        return [self.done_file(folder) for folder in self._launches]
+        return [self.done_file(folder) for folder in self._studies]
 
     def missing_builds(self, wildcards: Any) -> list[str]:
         """Every launch waits for every build: a compiler would spoil its times, and a broken one stops the run."""
@@ -87,8 +96,14 @@ class Pipeline:
             return []
         return [self.built_file(name) for name, build in self._builds.items() if not build.path.exists()]
 
+    def earlier_studies(self, wildcards: Any) -> list[str]:
+        return [self.done_file(folder) for folder in self._studies[wildcards.launch].after]
+
+    def of_study(self, find: Callable[[Study], Any]) -> Callable[[Any], Any]:
+        return lambda wildcards: find(self._studies[wildcards.launch])
+
     def priority(self, wildcards: Any) -> int:
-        """Keeps the planned order. With a priority below 0, Snakemake would start every job at once."""
+        """Keeps the planned order."""
         return len(self._places) - self._places[wildcards.launch]
 
     def of_launch(self, find: Callable[[Launch], Any]) -> Callable[[Any], Any]:
@@ -96,7 +111,7 @@ class Pipeline:
 
         def resource(wildcards: Any) -> Any:
             name = wildcards.get("launch")
-            return find(self._launches[name] if name else self._builds[wildcards.build].launch)
+            return find(self._studies[name].launch if name else self._builds[wildcards.build].launch)
 
         return resource
 

@@ -7,7 +7,6 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from rankproof.model.errors import UsageError
@@ -25,12 +24,10 @@ def build(out: Path, name: str) -> int:
 
 def launch(out: Path, name: str) -> int:
     """A failing case is data. Only a study that was cut off fails its job, so that it is tried again."""
-    from rankproof.study.fixed_list import remaining_work
     from rankproof.study.runner import run_study
 
     withdraw_summaries(out)  # Snakemake may have been told to force this job
-    study = Plan.read_study(out / PLAN_FILE, name)
-    return 0 if run_study(study.launch, partial(remaining_work, study.launch), out / RUNS / name) else 1
+    return 0 if run_study(Plan.read_study(out / PLAN_FILE, name), out / RUNS) else 1
 
 
 def collect(out: Path) -> int:

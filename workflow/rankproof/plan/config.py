@@ -5,7 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, model_validator
 
-from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Section, Size, UserPath, unknown
+from rankproof.model.study import Sides
+from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Seconds, Section, Size, UserPath, unknown
 from rankproof.plan.job import BackendName, Job
 from rankproof.plan.suite import CollectiveName, Suite
 from rankproof.plan.training import TrainingJob
@@ -43,12 +44,22 @@ class Floor(Section):
         return self
 
 
+class VersusSettings(Section):
+    """Two names from `mpi`, or two from `environments`."""
+
+    old: Name
+    new: Name
+    time: Annotated[Seconds, Field(gt=0)] = 120.0
+    resident: bool = True
+
+
 class Config(Section):
     soc: Listed[str] = ["auto"]
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     strict: bool = False
     allow_unchecked: bool = False
     baseline: UserPath | None = None
+    versus: VersusSettings | None = None
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.05
     allow_other_hardware: bool = False
     floors: Annotated[list[Floor], OneOrMore] = []
@@ -62,6 +73,15 @@ class Config(Section):
     @property
     def jobs(self) -> list[Job]:
         return [*self.suites, *self.training]
+
+    @property
+    def sides(self) -> Sides | None:
+        if not self.versus:
+            return None
+        names = self.versus.old, self.versus.new
+        if set(names) <= set(self.environments):
+            return Sides("environment", *names)
+        return Sides("mpi", *("" if name == EMBEDDED else name for name in names))
 
     def resolved(self) -> dict[str, Any]:
         """Every setting spelled out, in a form that loads again as the same config."""
@@ -90,4 +110,19 @@ class Config(Section):
                 for name in asked or ():
                     if name not in named:
                         raise unknown(f"{what} in {job.name}:", name, named)
+        return self
+
+    @model_validator(mode="after")
+    def _versus_has_two_sides(self) -> Self:
+        if not self.versus:
+            return self
+        names, mpis = {self.versus.old, self.versus.new}, {EMBEDDED, *self.mpi}
+        if strange := names - mpis - set(self.environments):
+            raise unknown("MPI installation or environment in versus:", min(strange), [*mpis, *self.environments])
+        if len(names) == 1:
+            raise ValueError("versus needs two names; to time a stack against itself, name it twice")
+        if (names <= mpis) == (names <= set(self.environments)):
+            raise ValueError("versus takes two names from `mpi`, or two from `environments`; not one of each, nor both")
+        if self.baseline:
+            raise ValueError("a run makes one comparison: give versus or baseline, not both")
         return self

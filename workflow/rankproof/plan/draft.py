@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import UsageError
 from rankproof.model.plan import Plan
 from rankproof.plan.config import Config
 from rankproof.plan.launches import make_plan
 from rankproof.plan.request import Request
 from rankproof.plan.suite import Suite
+from rankproof.plan.versus import facing_launches
 from rankproof.toolchain.socs import FAMILIES, resolve
 
 AUTO = "auto"
@@ -46,7 +48,10 @@ def draft_plan(request: Request, config: Config) -> Draft:
             placeholders[name] = added[-1].name
     config = config.model_copy(update={"suites": [*config.suites, *added]})
     socs = {name: by_family[spec.family] or [FAMILIES[spec.family].default_soc] for name, spec in BACKENDS.items()}
-    return Draft(request, config, make_plan(request.narrow(config), socs), socs, open_families, placeholders)
+    plan = make_plan(request.narrow(config), socs)
+    if config.sides and not request.only and not any(facing_launches(config.sides, plan.launches)):
+        raise UsageError("versus has nothing to compare: no suite runs on both of its sides")
+    return Draft(request, config, plan, socs, open_families, placeholders)
 
 
 def kernel_suite(family: str, config: Config, devices: int, **settings: object) -> Suite:

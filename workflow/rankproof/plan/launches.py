@@ -77,6 +77,11 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> i
     return len(planned)
 
 
+def _default_installations(config: Config) -> list[str]:
+    compared = [config.versus.old, config.versus.new] if config.versus else []
+    return [*config.mpi, EMBEDDED] if EMBEDDED in compared or not config.mpi else list(config.mpi)
+
+
 def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterator[Launch]:
     """A launch with no work yet, for each backend, SoC, software stack and rank count."""
     count = 0
@@ -84,7 +89,7 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
         spec = BACKENDS[backend]
         # Our kernels use MPI only to start, so which MPI is no axis of theirs.
         under_mpi = backend == "mpi" or (isinstance(job, Suite) and job.command)
-        installations = (job.mpi or list(config.mpi) or [EMBEDDED]) if under_mpi else [EMBEDDED]
+        installations = (job.mpi or _default_installations(config)) if under_mpi else [EMBEDDED]
         environments = job.environments or list(config.environments) or [""]
         levels = job.thread_level if backend == "mpi" and isinstance(job, Suite) and not job.command else ["single"]
         axes = product(socs[backend], installations, environments, levels, job.shapes())

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rankproof.model.errors import UsageError
 from rankproof.plan.config import Config
 from rankproof.plan.fields import unknown
-from rankproof.plan.loader import DEFAULT_CONFIG, load_config, parse_config
+from rankproof.plan.loader import DEFAULT_CONFIG, config_from_values, load_config, parse_config
 
 
 @dataclass(frozen=True)
 class Request:
     out: Path
-    config: Path | None = None
+    config: Path | dict[str, Any] | None = None  # a file, or the values that a Snakemake module was given
     fresh: bool = False
     ranks: str | None = None  # replaces every suite's rank counts
     socs: Sequence[str] = ()  # are added to the config's
@@ -32,7 +33,10 @@ class Request:
         return [*(f"suite {name}" for name in self.suites), *(f"case {case_id}" for case_id in self.cases)]
 
     def load_config(self) -> Config:
-        config = load_config(self.config)
+        if isinstance(self.config, dict):
+            config, path = config_from_values(self.config, Path.cwd()), Path("config")
+        else:
+            config, path = load_config(self.config), self.config or DEFAULT_CONFIG
         if not (self.ranks or self.socs):
             return config
         values = config.resolved()
@@ -40,7 +44,7 @@ class Request:
         for job in (*values["suites"], *values["training"]) if self.ranks else ():
             job |= {"ranks": self.ranks, "ranks_per_node": None}
         try:
-            return parse_config(values, self.config or DEFAULT_CONFIG)
+            return parse_config(values, path)
         except UsageError as error:
             raise UsageError(f"with the ranks replaced by {self.ranks}, {error}") from None
 

@@ -17,6 +17,7 @@ from rankproof.model.work import Cases, Command
 from rankproof.plan.config import Config
 from rankproof.plan.draft import Draft, kernel_suite
 from rankproof.plan.launches import check_limits, make_plan
+from rankproof.plan.versus import facing_launches, versus_studies
 from rankproof.toolchain.socs import FAMILIES
 
 _NOT_FOUND = {"cuda": "NVIDIA GPU (nvidia-smi lists none)", "ascend": "Ascend NPU (npu-smi lists none)"}
@@ -61,7 +62,9 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
             plan.versions |= first["socs"][launch.soc]["versions"]
             plan.environments[launch.folder], signatures[launch.folder] = first["environment"], first["files"]
         plan.launches.append(launch)
-    folders = [launch.folder for launch in plan.launches]
+    if config.sides and any(facing_launches(config.sides, plan.launches)):  # --case picks one side only
+        plan.sides, plan.versus = config.sides, versus_studies(config, plan.launches)
+    folders = [study.folder for study in plan.studies]
     plan.key = hash_value([plan.config, folders, plan.not_found, plan.only, survey.own_sources])
     return Resolved(config, plan, signatures)
 

@@ -3,27 +3,26 @@
 import json
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rankproof.evidence.journal import Attempt, read_attempt, read_journal
+from rankproof.evidence.journal import read_attempt, read_journal
 from rankproof.launch.slurm import current_allocation
 from rankproof.launch.starting import hosts_of
 from rankproof.launch.supervisor import Cancellation, run_attempts
 from rankproof.model.folder import require_disk_space, write_text
-from rankproof.model.launch import Launch
 from rankproof.model.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
+from rankproof.model.study import Study
 from rankproof.study.machine_lock import try_lock
-
-# A pure function of the journal so far. No launches means that the study is over.
-Strategy = Callable[[Sequence[Attempt]], list[Launch]]
+from rankproof.study.strategies import strategy_of
 
 _RETRY_S = 0.5
 
 
-def run_study(planned: Launch, strategy: Strategy, folder: Path) -> bool:
+def run_study(study: Study, runs: Path) -> bool:
     """Carry on from where an earlier run was cut off. False if this one is cut off too."""
+    planned, strategy, folder = study.launch, strategy_of(study, runs), runs / study.folder
     cancellation, allocation = Cancellation(), current_allocation()
     with _turn_on(hosts_of(planned, allocation)[0], folder, cancellation):
         if cancellation.ending:

@@ -19,7 +19,7 @@ from rankproof.worker.progress import Progress
 
 _POLL_S = 0.5
 _DUMP_SIGNAL = signal.SIGRTMIN + 3  # SIGUSR1 and SIGUSR2 belong to MPI launchers and schedulers
-_DUMP_S = 0.5
+_DUMP_POLL_S, _DUMP_POLLS = 0.1, 30
 _LINGER_S = 3.0  # stopping a rank at once would make its peers fail before they have said where they are
 _AWAITED = (signal.SIGCHLD, signal.SIGTERM)
 
@@ -48,8 +48,7 @@ def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None])
             return 1
         if (attempt / HALT_FILE).read_bytes():
             os.kill(child, _DUMP_SIGNAL)
-            time.sleep(_DUMP_S)
-            record("halt", stack=log_tail(stack_file))
+            record("halt", stack=_once_written(stack_file))
             stack_file.unlink(missing_ok=True)
             time.sleep(_LINGER_S)
             return 1
@@ -64,6 +63,17 @@ def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None])
     record("exit", code=code)
     stack_file.unlink(missing_ok=True)
     return code if code >= 0 else 128 - code
+
+
+def _once_written(stack_file: Path) -> str:
+    """On a busy machine, the rank may take a while to get to the signal."""
+    text = ""
+    for _ in range(_DUMP_POLLS):
+        time.sleep(_DUMP_POLL_S)
+        earlier, text = text, log_tail(stack_file)
+        if text and text == earlier:
+            break
+    return text
 
 
 def _become_rank(log: Path, stack_file: Path, work: Callable[[], None]) -> None:

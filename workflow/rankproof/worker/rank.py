@@ -1,7 +1,6 @@
 """A rank's life: join the world, check that it is the one asked for, and go through the tasks."""
 
 import gc
-import importlib
 import json
 import threading
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from rankproof.backends.adapters import adapter_of
 from rankproof.backends.base import Backend, Context, World
 from rankproof.backends.threads import ThreadWorld
 from rankproof.model.backends import BACKENDS
@@ -17,12 +17,13 @@ from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
 from rankproof.model.libraries import preloaded_libraries
 from rankproof.model.records import LOADED_FILE, Record, Recorder, host_file, request_halt
-from rankproof.model.work import Training
+from rankproof.model.work import Training, Turns
 from rankproof.toolchain.hardware import describe_host
 from rankproof.worker.monitor import leave
 from rankproof.worker.node import loaded_libraries, settle
 from rankproof.worker.progress import Progress
 from rankproof.worker.session import Session
+from rankproof.worker.turns import TurnTaker, meet
 from rankproof.worker.watched import WatchedWorld
 
 # The supervisor explains a hang better than a library's own timeout does, so it gets there first.
@@ -99,8 +100,7 @@ class Rank:
         context = Context(
             spec, world, _library(launch), node.local_rank, node.threads, timeout_s, Path(launch.libraries["check"])
         )
-        module, _, adapter = spec.adapter.partition(":")
-        self._backend = backend = getattr(importlib.import_module(f"rankproof.backends.{module}"), adapter)(context)
+        self._backend = backend = adapter_of(spec)(context)
 
         def ready(shares_device: bool, described: dict[str, str]) -> None:
             self._recorder.write(
@@ -116,11 +116,23 @@ class Rank:
         else:
             session = Session(launch, backend, node, self._progress, self._note_failure)
             ready(session.shares_device, session.describe())
-            for case in launch.cases:
-                self._do(case.case_id, world, partial(session.run, case))
+            if isinstance(launch.work, Turns):
+                self._take_turns(launch.work, session, world)
+            else:
+                for case in launch.cases:
+                    self._do(case.case_id, world, partial(session.run, case))
             world.exchange(None)
             session.close()
         self._note_libraries()
+
+    def _take_turns(self, turns: Turns, session: Session, world: World) -> None:
+        baton = meet(self._attempt, turns, world, self._progress) if turns.partner else None
+        if baton:
+            self._recorder.write("met")
+        taker = TurnTaker(self._launch, turns, session, world, baton)
+        for case in turns.cases:
+            self._do(case.case_id, world, partial(taker.run, case))
+        taker.finish()
 
     def _note_failure(self, task: str, failure: Record) -> None:
         """A soak may be killed long before it can say so in leaving the case."""
@@ -129,7 +141,7 @@ class Rank:
 
     def _note_libraries(self) -> None:
         """At the start too: a launch that crashes must run again once the library is mended."""
-        if self._rank == 0:
+        if self._rank == 0 and not self._launch.side:  # the studies that checked each side have noted theirs
             write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded_libraries()))
 
     def _do(self, task: str, world: World, work: Callable[[], Record]) -> None:

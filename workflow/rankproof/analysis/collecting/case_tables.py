@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -11,15 +12,16 @@ import pandas as pd
 from rankproof.analysis import tables
 from rankproof.analysis.collecting.tally import Tally
 from rankproof.analysis.rows import Row
+from rankproof.evidence.journal import Attempt
 from rankproof.evidence.rank_history import RankHistory
-from rankproof.evidence.task_results import Evidence, TaskResult, read_evidence
+from rankproof.evidence.task_results import Evidence, TaskResult, evidence_of, read_evidence
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import bandwidths
 from rankproof.model.launch import Launch
 from rankproof.model.plan import Skipped
 from rankproof.model.records import Record, log_file
-from rankproof.model.status import FAILING, SEVERITY, Status
+from rankproof.model.status import BROKEN, FAILING, SEVERITY, Status
 
 _CHUNK_ROWS = 20_000  # a million records do not fit as dicts, so they become columns as they come
 _RANK_COLUMNS = [*tables.RANKS, "try"]
@@ -44,19 +46,7 @@ class CaseTables:
         self._samples: list[Row] = []
 
     def add_launch(self, launch: Launch) -> Evidence:
-        def take(attempt: Path, history: RankHistory, leaves: list[Record]) -> None:
-            place = str(attempt)  # a Path is slow to hash
-            for leave in leaves:
-                if "status" in leave:
-                    number = self._tries.setdefault((place, leave["task"]), len(self._tries))
-                    leave["case_id"], leave["status"] = sys.intern(leave["task"]), sys.intern(leave["status"])
-                    leave["rank"], leave["host"], leave["suite"] = history.rank, history.host, launch.suite
-                    leave["try"] = number
-                    self._tallies[number].add(leave)
-                    self._rank_rows.append(leave)
-            self._pack(_CHUNK_ROWS)
-
-        evidence = read_evidence(launch, self._results, take)
+        evidence = read_evidence(launch, self._results, partial(self._take, launch.suite))
         shared = {"oversubscribed": evidence.oversubscribed}
         for case in launch.cases:
             row = shared | self._row(case, evidence, evidence.tasks[case.case_id])
@@ -68,6 +58,28 @@ class CaseTables:
                 self._samples.append(sample | {"time_us": row["time_us"]})
         self._tallies.clear()
         return evidence
+
+    def add_failure(self, attempt: Attempt, task: str) -> None:
+        """A case that went wrong while it was timed against another stack, as one more repeat of it."""
+        launch = attempt.launch
+        for rank, leave in attempt.leaves.get(task, {}).items():
+            self._take(launch.suite, attempt.folder, attempt.histories[rank], [leave])
+        evidence, case = evidence_of(launch, self._results, [attempt]), launch.cases[launch.task_ids.index(task)]
+        row = self._row(case, evidence, evidence.tasks[task])
+        row["reason"] += ", while it was timed against the other side"
+        self._repeats[launch.suite, case].append(row)
+
+    def _take(self, suite: str, attempt: Path, history: RankHistory, leaves: list[Record]) -> None:
+        place = str(attempt)  # a Path is slow to hash
+        for leave in leaves:
+            if "status" in leave:
+                number = self._tries.setdefault((place, leave["task"]), len(self._tries))
+                leave["case_id"], leave["status"] = sys.intern(leave["task"]), sys.intern(leave["status"])
+                leave["rank"], leave["host"], leave["suite"] = history.rank, history.host, suite
+                leave["try"] = number
+                self._tallies[number].add(leave)
+                self._rank_rows.append(leave)
+        self._pack(_CHUNK_ROWS)
 
     def add_skipped(self, skipped: Skipped) -> None:
         self._repeats[skipped.suite, skipped.case].append({"status": Status.SKIP, "reason": skipped.reason})
@@ -123,6 +135,9 @@ def _merge(suite: str, case: Case, repeats: list[Row]) -> Row:
     row = tables.case_row(case) | ordered[len(ordered) // 2 if passed else 0]
     row |= {"suite": suite, "simulated": BACKENDS[case.backend].simulated, "repeats": len(repeats), "time_us": None}
     row["blamed_ranks"] = " ".join(map(str, row.get("blamed", ())))
+    broken = (repeat for repeat in repeats if repeat["status"] in BROKEN)
+    causes = {cause for repeat in broken for cause in (repeat.get("cause"), *repeat.get("other_causes", ()))}
+    row["other_causes"] = "\n".join(sorted(filter(None, causes - {row.get("cause")})))
     if row["status"] not in FAILING:
         row["cause"] = ""
     if iterations := sum(repeat.get("iterations") or 0 for repeat in repeats):

@@ -13,8 +13,11 @@ from rankproof.analysis.collecting.commands import command_tables
 from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, new_manifest, read_results
+from rankproof.evidence.journal import read_journal
+from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.task_results import Evidence, read_evidence
 from rankproof.model.plan import BASELINE, CONFIG_FILE, ERRORS, PLAN_FILE, RUNS, Plan
+from rankproof.model.records import DONE_FILE
 from rankproof.model.status import FAILING
 from rankproof.model.work import Command, Training
 
@@ -25,6 +28,11 @@ def collect(folder: Path) -> Results:
     runs = [suites.add_launch(launch) for launch in plan.launches if launch.cases]
     for skipped in plan.skipped:
         suites.add_skipped(skipped)
+    measured = [
+        (study, paired_times(study, read_journal(folder / RUNS / study.folder, study.launch))) for study in plan.versus
+    ]
+    for attempt, task in (failure for _, times in measured for failure in times.failures):
+        suites.add_failure(attempt, task)
     cases, ranks, samples = suites.tables()
     trainings = [read_evidence(launch, folder) for launch in plan.launches if isinstance(launch.work, Training)]
     manifest = _manifest(plan, folder, [*runs, *trainings])
@@ -47,6 +55,10 @@ def collect(folder: Path) -> Results:
     for table in (cases, training):
         table["rerun"] = table["rerun"].where(table["status"].isin(FAILING), "")
     results = Results(manifest, cases, ranks, samples, training, curves)
+    if plan.sides:
+        from rankproof.analysis.comparing.versus import compare_sides  # it brings SciPy, which takes a second
+
+        return compare_sides(results, plan, measured)
     return _against_baseline(results, folder) if plan.config.get("baseline") else results
 
 
@@ -59,6 +71,8 @@ def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest["libraries"], manifest["not_found"] = list(libraries.values()), plan.not_found
     manifest["launches"] = [_note(run) for run in runs if run.attempts]
     manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
+    if not all((folder / RUNS / study.folder / DONE_FILE).exists() for study in plan.versus):
+        manifest["errors"].append("the two sides were not timed to the end; the same command carries on")
     return manifest
 
 

@@ -1,0 +1,46 @@
+"""Which launches `versus` sets against each other."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.hashing import hash_value
+from rankproof.model.launch import Launch
+from rankproof.model.study import Sides, Versus
+from rankproof.plan.config import Config
+
+
+def facing_launches(sides: Sides, launches: list[Launch]) -> Iterator[tuple[Launch, Launch]]:
+    """Each old launch with the new one that differs from it in nothing else."""
+    axis, old, new = sides
+
+    def all_but_the_stack(launch: Launch) -> object:
+        other_axis = launch.environment if axis == "mpi" else launch.mpi
+        shape = launch.ranks, launch.placement.nodes
+        return launch.suite, launch.work.kind, launch.backend, launch.soc, launch.thread_level, other_axis, shape
+
+    firsts = [launch for launch in launches if not launch.repeat]
+    olds = {all_but_the_stack(launch): launch for launch in firsts if getattr(launch, axis) == old}
+    for launch in firsts:
+        if getattr(launch, axis) == new and all_but_the_stack(launch) in olds:
+            yield olds[all_but_the_stack(launch)], launch
+
+
+def versus_studies(config: Config, launches: list[Launch]) -> list[Versus]:
+    """Only our own cases can take turns. The time is shared out by their number."""
+    versus, sides = config.versus, config.sides
+    if not (versus and sides):
+        return []
+    timed = [
+        (old, new)
+        for old, new in facing_launches(sides, launches)
+        if new.cases and new.effort.timing_s and not (old.why_skipped or new.why_skipped)
+        if not BACKENDS[new.backend].simulated
+    ]
+    total = sum(len(new.cases) for _, new in timed)
+    studies = []
+    for old, new in timed:
+        study = Versus(old, new, "", versus.time * len(new.cases) / total, config.threshold, versus.resident, total)
+        key = hash_value([study.after, study.seconds, study.threshold, study.resident, total])
+        studies.append(replace(study, folder=f"versus-{new.folder.rpartition('-')[0]}-{key}"))
+    return studies

@@ -1,0 +1,83 @@
+"""The strategy of `versus`: start both stacks again and again, for the cases that are not yet decided."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rankproof.evidence.journal import Attempt, read_journal
+from rankproof.evidence.paired_times import paired_times, pairs_of, turns_of
+from rankproof.evidence.rank_history import RankHistory
+from rankproof.model.case import Case
+from rankproof.model.launch import Launch
+from rankproof.model.records import Record, attempt_folder
+from rankproof.model.status import Outcome, Status
+from rankproof.model.study import Versus
+from rankproof.model.work import Turns
+
+_TURN_US = 2000.0
+_FEWEST_CALLS, _MOST_CALLS = 5, 400  # in a turn
+_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16  # in a launch; even, so that each side goes first equally often
+_PAIRS_WANTED = 60  # within the time, if no case is decided early: a launch has luck of its own, which no round removes
+
+
+def checked_times(launch: Launch, runs: Path) -> dict[str, float]:
+    """The microseconds of each case that the launch's own study found right, and timed with a core per rank."""
+    times: dict[str, float] = {}
+    spoilt: set[str] = set()
+
+    def note(_: Path, history: RankHistory, leaves: list[Record]) -> None:
+        crowded = history.last.get("ready", {}).get("oversubscribed")
+        for leave in (leave for leave in leaves if not leave.get("outside")):
+            if leave["status"] == Status.PASS and leave.get("slowest_us") and not crowded:
+                times[leave["task"]] = leave["slowest_us"]
+            else:
+                spoilt.add(leave["task"])
+
+    finished = {task for attempt in read_journal(runs / launch.folder, launch, note) for task in attempt.finished}
+    return {task: times[task] for task in finished - spoilt}
+
+
+def next_pair(study: Versus, checked_us: Mapping[str, float], journal: Sequence[Attempt]) -> list[Launch]:
+    """Both sides at once; or, where they cannot be resident together, one after the other."""
+    times, pairs = paired_times(study, journal), pairs_of(journal)
+    last = journal[-1] if journal else None
+    if last and len(pairs[-1]) == 1 and not turns_of(last).partner and not last.was_cut_off:
+        return [_other_side(study, last.launch, turns_of(last))]
+    undecided = [
+        (old, new)
+        for old, new in zip(study.old.cases, study.new.cases, strict=True)
+        if old.case_id in checked_us
+        and new.case_id in checked_us
+        and new.case_id not in times.dropped
+        and times.changes[new.case_id].outcome(study) == Outcome.INCONCLUSIVE
+    ]
+    seconds_per_pair = times.seconds / len(pairs) if pairs else 0
+    if not undecided or times.seconds + seconds_per_pair > study.seconds:
+        return []
+
+    # A call is filled and checked too, which takes about as long again on each count.
+    call_us = [3 * max(checked_us[old.case_id], checked_us[new.case_id]) + 2 for old, new in undecided]
+    calls = tuple(min(max(round(_TURN_US / each), _FEWEST_CALLS), _MOST_CALLS) for each in call_us)
+    round_s = 2 * sum(count * each for count, each in zip(calls, call_us, strict=True)) / 1e6
+    rounds = min(max(int(study.seconds / _PAIRS_WANTED / round_s / 2) * 2, _FEWEST_ROUNDS), _MOST_ROUNDS)
+    side = ("old", "new")[len(pairs) % 2]
+    compared = tuple(new.case_id for _, new in undecided)
+    turns = Turns(_cases(study, side, compared), side, compared, calls, rounds, goes_first=True)
+    first = replace(getattr(study, side), work=turns, repeat=len(pairs), folder=study.folder)
+    if times.why_not_resident:
+        return [first]
+    first_folder, second_folder = (attempt_folder(Path(), len(journal) + place).name for place in (1, 2))
+    second = _other_side(study, first, replace(turns, partner=first_folder))
+    return [replace(first, work=replace(turns, partner=second_folder)), second]
+
+
+def _other_side(study: Versus, launch: Launch, turns: Turns) -> Launch:
+    side = "new" if turns.side == "old" else "old"
+    turns = replace(turns, cases=_cases(study, side, turns.compared_ids), side=side, goes_first=False)
+    other: Launch = getattr(study, side)
+    return replace(other, work=turns, repeat=launch.repeat, folder=study.folder)
+
+
+def _cases(study: Versus, side: str, compared_ids: tuple[str, ...]) -> tuple[Case, ...]:
+    own = dict(zip(study.new.task_ids, getattr(study, side).cases, strict=True))
+    return tuple(own[case_id] for case_id in compared_ids)
