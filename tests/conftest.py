@@ -1,12 +1,17 @@
 import os
 import signal
+import socket
+import subprocess
+import sys
 import tempfile
+from functools import partial
 
 import pytest
 from hypothesis import settings
 
+from rankproof.model.machine import signal_when_orphaned
 from rankproof.quick_start import collect_rarely
-from tests.support import REPO
+from tests.support import REPO, warm
 
 collect_rarely()
 
@@ -62,3 +67,21 @@ def child_environment():
         patch.setenv("TMPDIR", scratch)
         patch.setenv("RANKPROOF_TURNS", f"tests-{os.getpid()}")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_server(child_environment):
+    """It imports nothing until it is asked. Its socket lies in a folder that only this user can enter."""
+    with pytest.MonkeyPatch.context() as patch, socket.socket(socket.AF_UNIX) as listener:
+        patch.setenv(warm.ADDRESS, f"{os.environ['TMPDIR']}/server")
+        listener.bind(os.environ[warm.ADDRESS])
+        listener.listen()
+        server = subprocess.Popen(
+            [sys.executable, "-Pc", "from tests.support.warm import serve; serve()"],
+            stdin=listener,
+            preexec_fn=partial(signal_when_orphaned, signal.SIGKILL),
+        )
+        listener.close()  # so that a client is refused, and does not wait, if the server has died
+        yield
+        server.kill()
+        server.wait()

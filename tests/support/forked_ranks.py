@@ -1,39 +1,32 @@
-"""In torchrun's place: imports torch once and forks the ranks, which saves seconds for each of them.
+"""In torchrun's place: the ranks are forks of one process that has imported torch, which saves seconds for each.
 
-Usage: python -m tests.support.forked_ranks RANKS PRELOAD [env NAME=VALUE...] PYTHON [OPTION...] -m MODULE [ARGUMENT...]
+Usage: python -m tests.support.forked_ranks RANKS [env NAME=VALUE...] PYTHON [OPTION...] -m MODULE [ARGUMENT...]
 """
 
-import gc
-import importlib
 import multiprocessing.connection
 import os
 import runpy
 import socket
 import sys
 
+from tests.support.warm import warm_python
 
-def launcher(ranks, preload="torch.distributed"):
-    """The words that go before a rank's command. `preload` is the module that is imported before the fork."""
-    return [sys.executable, "-P", "-m", __spec__.name, str(ranks), preload]
+# Training takes the most imports, and other ranks need a part of them.
+TORCH_MODULES = ("rankproof.worker.training", "rankproof.worker.rank", "rankproof.backends.torch")
 
 
-def restart_with_variables(ranks, preload, command):
-    """Some variables, such as LD_PRELOAD, count only when a program starts."""
-    python = command.index(sys.executable)
-    os.execvp("env", [*command[:python], *launcher(ranks, preload), *command[python:]])
+def launcher(ranks):
+    """The words that go before a rank's command."""
+    return [*warm_python(__spec__.name, *TORCH_MODULES), str(ranks)]
 
 
 def be_rank(rank, module, arguments):
+    import torch
+
+    torch.set_num_threads(1)
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank))
     sys.argv[1:] = arguments
     runpy.run_module(module, run_name="__main__", alter_sys=True)
-
-
-def import_quickly(module):
-    gc.disable()
-    importlib.import_module(module)
-    gc.freeze()
-    gc.enable()
 
 
 def fork_ranks(count, module, arguments):
@@ -61,9 +54,7 @@ def fork_ranks(count, module, arguments):
 
 
 if __name__ == "__main__":
-    ranks, preload, *command = sys.argv[1:]
-    if command[0] == "env":
-        restart_with_variables(ranks, preload, command)
+    count, *command = sys.argv[1:]
+    os.environ.update(word.split("=", 1) for word in command[1 : command.index(sys.executable)])
     module, *arguments = command[command.index("-m") + 1 :]
-    import_quickly(preload)
-    os._exit(fork_ranks(int(ranks), module, arguments))
+    sys.exit(fork_ranks(int(count), module, arguments))

@@ -9,8 +9,10 @@ import pandas as pd
 import psutil
 
 from tests.support import RANKPROOF, finish, start
+from tests.support.warm import ADDRESS, warm_python
 
-STAGES = (sys.executable, "-P", "-m", "tests.support.stages")
+_STAGES = "tests.support.stages"
+_STAGES_MODULES = ("rankproof.cli.run_command", "rankproof.analysis.collecting.collect", "rankproof.report")
 _TEXTS = ("case_id", "group", "reason", "cause", "blamed_ranks", "detail", "injected", "emulated", "op", "looks_like")
 
 
@@ -75,9 +77,13 @@ def run_pipeline(folder, config, *arguments, timeout=600, **options):
     return Running(folder, config, *arguments, **options).finish(timeout)
 
 
-def run_stages(folder, config, *arguments, timeout=600, **options):
+def run_stages(folder, config, *arguments, timeout=600, inside=(), **options):
     """The same run and the same results, without Snakemake and torchrun."""
-    return Running(folder, config, *arguments, command=STAGES, **options).finish(timeout)
+    if inside:  # no fork of the server would be in there
+        command = [*inside, "env", f"--unset={ADDRESS}", sys.executable, "-P", "-m", _STAGES]
+    else:
+        command = warm_python(_STAGES, *_STAGES_MODULES)
+    return Running(folder, config, *arguments, command=command, **options).finish(timeout)
 
 
 def processes_of(out):

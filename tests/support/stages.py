@@ -1,8 +1,9 @@
 """`rankproof run` without Snakemake: the same stages, one after another. It takes that command's options.
 
-Torch ranks are forked from one process, and not started by torchrun.
+Where the server of `warm` is at hand, torch ranks are forked from it, and not started by torchrun.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -11,19 +12,17 @@ import click
 from rankproof.cli import run_command
 from rankproof.launch.launchers import LAUNCHERS
 from rankproof.model.errors import UsageError
-from rankproof.model.work import Training
 from rankproof.pipeline.stages import run_stage
 from rankproof.quick_start import collect_rarely
-from tests.support import forked_ranks
+from tests.support import forked_ranks, warm
 
 TORCHRUN = LAUNCHERS["torchrun"]
 
 
 def forking_launcher(start):
-    if start.allocation:
+    stack = start.launch.stack
+    if stack.setup or stack.variables:  # they may hold what counts only when a program starts
         return TORCHRUN(start)
-    if isinstance(start.launch.work, Training):
-        return forked_ranks.launcher(start.per_node, "rankproof.worker.training")
     return forked_ranks.launcher(start.per_node)
 
 
@@ -42,7 +41,8 @@ def run_in_order(request):
 def main(out: Path, config, fresh, ranks, socs, suites, cases, **snakemake_options):
     assert not any(snakemake_options.values()), "these options need Snakemake"
     collect_rarely()
-    LAUNCHERS["torchrun"] = forking_launcher
+    if warm.ADDRESS in os.environ:
+        LAUNCHERS["torchrun"] = forking_launcher
     request = run_command.Request(out, config, fresh=fresh, ranks=ranks, socs=socs, suites=suites, cases=cases)
     try:
         sys.exit(run_in_order(request))

@@ -8,7 +8,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
-import torch
 import torch.distributed as dist
 
 from rankproof import distributed
@@ -88,7 +87,6 @@ def validated():
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
     results = {"alone": alone(), "validated": validated()}
     Path(sys.argv[1], f"rank-{dist.get_rank()}.json").write_text(json.dumps(results, allow_nan=False))
     dist.barrier()

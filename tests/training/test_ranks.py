@@ -20,9 +20,8 @@ from tests.training.test_trainer import transe_trainer
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    launcher = forked_ranks.launcher(3, "rankproof.worker.training")
-    command = ["env", "OMP_NUM_THREADS=1", sys.executable, "-m", "tests.training.ranks", folder]
-    subprocess.run([*launcher, *command], cwd=folder, timeout=600)
+    command = [*forked_ranks.launcher(3), sys.executable, "-m", "tests.training.ranks", folder]
+    subprocess.run(command, cwd=folder, timeout=600, check=True)
     return folder
 
 
