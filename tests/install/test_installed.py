@@ -102,7 +102,7 @@ def test_init_run_and_demo_work(wheel, tmp_path):
 
     rankproof("init")
     config = (work / "config.yaml").read_text().partition("training:")[0].replace("max: 16M", "max: 64")
-    (work / "config.yaml").write_text(config)
+    (work / "config.yaml").write_text(config.replace("timeout: 60", "timing: 0"))
     ran = Ran(0, rankproof("run", "--config", "config.yaml", "--ranks", "2"), work / "results")
     assert set(ran.cases["status"]) == {"PASS"} and (ran.out / "report.html").exists()
     [mpi] = [library for library in ran.manifest["libraries"] if library["backend"] == "mpi"]

@@ -101,6 +101,7 @@ def test_a_changed_suite_reruns_only_its_launches(first, moved):
     again = run_pipeline(moved.parent, CONFIG | {"suites": suites}, env=ENVIRONMENT)
     assert again.code == 0, again.output
     assert [name.split("-")[0] for name, _ in begun(moved).items() - begun(first.out).items()] == ["odd"]
+    assert "Running 4 cases in 1 launch" in again.output
     assert set(again.suite("odd")["bytes"]) == {48}
     assert list(again.suite("sweep")["time_us"]) == list(first.suite("sweep")["time_us"])
 
@@ -109,8 +110,8 @@ def test_a_damaged_folder_is_mended_not_believed(first, moved):
     (moved / "summary.json").write_text("")
     shutil.rmtree(next(moved.glob("runs/sweep-mpi-*/attempt-1")))
     next(moved.glob("runs/odd-*/attempt-1/rank-2.jsonl")).write_text("")
-    again = run_pipeline(moved.parent, CONFIG, env=ENVIRONMENT)
-    assert "Running 4 cases in 1 launch" in again.output
+    again = run_stages(moved.parent, CONFIG, env=ENVIRONMENT)
+    assert [name.split("-")[:2] for name, _ in begun(moved).items() - begun(first.out).items()] == [["sweep", "mpi"]]
     assert again.code == 1 and "PASS" not in set(again.suite("odd")["status"])
 
 

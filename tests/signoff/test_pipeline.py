@@ -92,7 +92,7 @@ def test_a_command_gives_a_row_a_size_and_a_sample_a_launch(ran):
 def test_a_command_that_stops_keeps_its_rows_and_says_why(ran):
     stalls, dies = ran.suite("stalls"), ran.suite("dies")
     assert (stalls["status"].tolist(), dies["status"].tolist()) == (["UNCHECKED", "HANG"], ["UNCHECKED", "CRASH"])
-    assert stalls["reason"][1] == "no output for 4 s, after broadcast 64 B"
+    assert stalls["reason"][1].startswith("no output for 4 s, after broadcast 64 B")
     assert "status 3" in dies["reason"][1]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -24,6 +23,8 @@ from rankproof.training import (
     read_graph,
 )
 from tests.support import SHARED, require
+from tests.support.forked_ranks import TORCH_MODULES
+from tests.support.warm import warm_python
 
 
 @pytest.fixture(autouse=True)
@@ -183,22 +184,10 @@ def test_a_wandb_logger_gets_every_record():
     assert records[-1]["test/mrr"] == metrics["mrr"] == trainer.print_test("link_test")["mrr"]
 
 
-TRACKED_RUN = """
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tests.training.test_trainer import line_trainer
-
-trainer = line_trainer(epochs=3, save_path="m.pth", log_with=["tensorboard", "wandb"])
-trainer.run()
-events = EventAccumulator("tensorboard").Reload().Scalars("loss")
-assert [event.step for event in events] == [1, 2, 3]
-assert abs(events[-1].value - trainer.history[-1]["loss"]) < 1e-5
-"""
-
-
 def test_tensorboard_and_wandb_get_the_metrics(tmp_path, monkeypatch):
     require(find_spec("tensorboard") and find_spec("wandb"), "tensorboard and wandb")
     for name, value in {"MODE": "offline", "ERROR_REPORTING": "false", "CACHE_DIR": ".", "CONFIG_DIR": "."}.items():
         monkeypatch.setenv(f"WANDB_{name}", value)
-    subprocess.run([sys.executable, "-c", TRACKED_RUN], check=True, timeout=300)
+    subprocess.run(warm_python("tests.training.tracked_run", *TORCH_MODULES), check=True, timeout=300)
     [run] = tmp_path.glob("wandb/offline-run-*/*.wandb")
     assert b"loss" in run.read_bytes()
