@@ -3,7 +3,7 @@
 
 const PAGE_ROWS = 25;
 const FILTERS = { status: "statuses", outcome: "outcomes", suite: "suites", target: "backends", collective: "collectives", ranks: "rank counts" };
-const SEARCHED = ["case_id", "suite", "target", "collective", "setting", "status", "reason", "injected", "outcome"];
+const SEARCHED = ["case_id", "suite", "target", "collective", "setting", "status", "reason", "injected", "known", "outcome"];
 const TIMERS = { python: "includes a Python call", native: "timed in native code", tool: "as another tool printed it" };
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
@@ -20,7 +20,8 @@ function withCopyButton(block) {
 }
 
 class CaseTable {
-  constructor(card, { cases, symbols, tones }) {
+  constructor(card, { cases, symbols, tones, old }) {
+    this.old = old;
     this.cases = cases;
     this.badge = (kind) => element("span", { class: `badge ${tones[kind] ?? "bad"}` }, `${symbols[kind] ?? ""} ${kind}`);
     this.columns = this.columnsToShow();
@@ -54,13 +55,14 @@ class CaseTable {
       { name: "bytes", title: "Size", number: true, cell: (bytes) => known(bytes, size) },
       { name: "time_us", title: "Time", number: true, cell: measured(duration) },
       { name: "busbw_gb_s", title: "Bus GB/s", number: true, cell: measured(figure) },
-      ...(this.cases.outcome.values.some(Boolean) ? [{ name: "change", title: "Against the baseline", number: true, cell: change }] : []),
+      ...(this.cases.outcome.values.some(Boolean) ? [{ name: "change", title: `Against ${this.old}`, number: true, cell: change }] : []),
     ];
   }
 
   marks(row) {
     return [
       row.injected && tag(`planted ${row.injected}`, "doubt"),
+      row.known && tag("known failure", "doubt"),
       row.emulated && tag("emulated"),
       row.time_us && row.oversubscribed && tag("oversubscribed"),
       row.time_us && row.timer === "python" && tag("with Python call"),
@@ -144,14 +146,16 @@ class CaseTable {
     const interval = known(row.change_low, (low) => `change from ${signedPercent(low)} to ${signedPercent(row.change_high)}`);
     const facts = {
       Reason: row.reason,
+      "Accepted because": row.known,
       Blamed: row.blamed,
       "Wrong elements": row.wrong && WHOLE.format(row.wrong),
       "Checked iterations": row.iterations && WHOLE.format(row.iterations) + failed,
+      "Checked calls": row.checked_share && `${figure(100 * row.checked_share)}% of all, the timed ones included`,
       "Worst error": row.worst_error && String(row.worst_error),
       Emulated: row.emulated,
       Time: row.time_us && [duration(row.time_us), TIMERS[row.timer], row.oversubscribed && "more ranks than cores or GPUs, so not a speed claim"].filter(Boolean).join("; "),
       "Algorithm bandwidth": row.algbw_gb_s && `${figure(row.algbw_gb_s)} GB/s`,
-      Baseline: [known(row.old_time_us, duration), interval, row.outcome_reason].filter(Boolean).join("; "),
+      [`In ${this.old}`]: [known(row.old_time_us, duration), interval, row.outcome_reason].filter(Boolean).join("; "),
       "Case id": row.case_id,
       Log: row.link && element("a", { href: row.link }, row.log),
       Rerun: row.rerun && withCopyButton(element("pre", { class: "command" }, row.rerun)),

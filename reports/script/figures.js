@@ -49,7 +49,7 @@ function logTicks(unit, values) {
 function plotlyAxis(axis, values) {
   const common = { title: axisTitle(axis.title), automargin: true, gridcolor: GRID, zerolinecolor: "#b9c1cc" };
   if (typeof values[0] === "string") return { ...common, type: "category", autorange: "reversed", ticksuffix: "  " };
-  if (!axis.log) return { ...common, tickformat: axis.unit === "%" ? "+.0%" : "", zeroline: axis.unit === "%" };
+  if (!axis.log) return { ...common, tickformat: axis.unit === "%" ? "+.1~%" : "", zeroline: axis.unit === "%" };
   const ticks = logTicks(axis.unit, values);
   const logs = [...ticks, ...values].map(Math.log10).sort((a, b) => a - b);
   const room = 0.04 * (logs.at(-1) - logs[0]) || 0.3;
@@ -94,6 +94,13 @@ function trustedStretch(trace, drawn) {
   return [{ x: trace.x, y, mode: "lines", hoverinfo: "skip", line: { ...drawn.line, dash: "solid" } }];
 }
 
+function thresholdBand(threshold) {
+  const across = { xref: "paper", x0: 0, x1: 1, layer: "below" };
+  const edge = (y) => ({ ...across, type: "line", y0: y, y1: y, line: { color: "#8792a2", width: 1, dash: "4px,3px" } });
+  const band = { ...across, type: "rect", y0: -threshold, y1: threshold, fillcolor: "#14713d14", line: { width: 0 } };
+  return [band, edge(-threshold), edge(threshold)];
+}
+
 function plotFigure(plot, hidden) {
   const data = plot.traces.filter((trace) => !hidden.has(trace.name)).flatMap((trace) => {
     const drawn = plotlyTrace(trace, plot);
@@ -102,7 +109,7 @@ function plotFigure(plot, hidden) {
   const [xaxis, yaxis] = ["x", "y"].map((side) => plotlyAxis(plot[side], plot.traces.flatMap((trace) => trace[side])));
   const bars = plot.traces[0].mark === "bars" && plot.traces[0].y.length;
   const stacked = { barmode: "stack", bargap: 0.3, height: 60 + 30 * Math.max(bars, 2), uniformtext: { mode: "hide", minsize: 9 } };
-  return { data, layout: { xaxis, yaxis, ...(bars && stacked) } };
+  return { data, layout: { xaxis, yaxis, shapes: known(plot.threshold, thresholdBand) || [], ...(bars && stacked) } };
 }
 
 function heatAxis(title, labels, most) {

@@ -16,7 +16,7 @@ from tests.support.reports import SIZES, compared, memory_of, rank_rows, results
 
 def speed_charts(rows, **others):
     results = results_of(rows, **others)
-    return SpeedCharts(timed_cases(results.cases), results.comparison)
+    return SpeedCharts(timed_cases(results), results.comparison)
 
 
 def names(view):
@@ -28,9 +28,7 @@ def names(view):
 )
 def test_a_time_that_cannot_be_trusted_makes_no_claim(mark):
     rows = sweep(["host"], ["all_reduce"], [2]) + [row | mark for row in sweep(["host", "gloo"], ["all_reduce"], [8])]
-    assert [(row["backend"], row["ranks"]) for row in best_figures(timed_cases(results_of(rows).cases))] == [
-        ("host", 2)
-    ]
+    assert [(row["backend"], row["ranks"]) for row in best_figures(timed_cases(results_of(rows)))] == [("host", 2)]
 
 
 def test_simulated_cases_are_labelled_and_in_no_chart():
@@ -95,7 +93,7 @@ def test_the_heat_maps_open_on_the_straggler():
     results = results_of(rows, ranks=ranks[::-1])
     suspects = gather_findings(results).suspects
     assert [(suspect.backend, suspect.accused) for suspect in suspects] == [("gloo", (2,))]
-    view = rank_views(timed_cases(results.cases), results.ranks, suspects)[0]
+    view = rank_views(timed_cases(results), results.ranks, suspects)[0]
     arrivals = view.charts[1]
     assert (view.topic, arrivals.columns) == ("sweep: gloo (with Python call)", list(SIZES))
     assert arrivals.times[:, 0].tolist() == pytest.approx([0.1, 0.1, 2350, 0.1])

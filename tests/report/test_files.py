@@ -35,7 +35,7 @@ def test_every_file_gives_the_same_verdict(passed, parts, tmp_path):
     word = "PASS" if passed else "FAIL"
     assert write_reports(results_of(**parts), tmp_path).word == word
     assert json.loads((tmp_path / "summary.json").read_text())["verdict"] == word
-    assert f"rankproof: {word}\n" in (tmp_path / "summary.md").read_text()
+    assert f"rankproof: {word}" in (tmp_path / "summary.md").read_text()
     assert f"<title>{word} " in (tmp_path / "report.html").read_text()
     junit = ElementTree.parse(tmp_path / "junit.xml").getroot()
     assert (junit.get("failures") == junit.get("errors") == "0") == passed
@@ -62,22 +62,6 @@ def test_no_file_outside_the_results_folder_gets_into_the_page(log, tmp_path):
     assert "not for the report" not in (folder / "report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    ("outcomes", "words"),
-    [
-        (["SAME", "IMPROVED"], "Nothing regressed"),
-        (["SAME", "INCONCLUSIVE"], "not every case could be judged"),
-        (["INCONCLUSIVE", "ADDED"], "No speed could be judged"),
-    ],
-)
-def test_a_pass_says_how_far_the_baseline_was_judged(outcomes, words, tmp_path):
-    changes = [compared(row, outcome, reason="too noisy") for row, outcome in zip(ROWS, outcomes, strict=False)]
-    write_reports(results_of(ROWS, comparison=changes), tmp_path)
-    assert words in (tmp_path / "report.html").read_text()
-    for name in ("summary.md", "summary.json"):
-        assert ("1 inconclusive: too noisy" in (tmp_path / name).read_text()) == ("INCONCLUSIVE" in outcomes)
-
-
 def test_ranks_that_wait_in_one_place_share_a_stack(tmp_path):
     rows = fail(sweep(["host"], ["barrier"], [4], [0]), lambda _: True, status="HANG", blamed_ranks="0 1 2 3")
     ranks = [rank | {"detail": f"Current thread 0x7f{rank['rank']}:\n in run"} for rank in rank_rows(rows)]
@@ -97,14 +81,6 @@ def test_tables_are_written_as_pandas_would_and_no_cell_is_a_formula(tmp_path):
     again = read_results(tmp_path)
     pd.testing.assert_frame_equal(again.cases, results.cases)
     pd.testing.assert_frame_equal(again.ranks, results.ranks)
-
-
-def test_a_leak_is_flagged_though_the_case_passed(tmp_path):
-    ranks = rank_rows(ROWS)
-    ranks[1] |= {"leak_bytes": 19 << 20}
-    assert write_reports(results_of(ROWS, ranks=ranks), tmp_path).passed
-    assert "Memory grew steadily in 1 case" in (tmp_path / "summary.md").read_text()
-    assert ">19 MiB<" in (tmp_path / "report.html").read_text()
 
 
 def test_a_run_where_everything_fails_differently_still_gives_small_files(tmp_path):

@@ -155,6 +155,7 @@ def test_a_comparison_on_screen_and_on_paper(show):
     baseline = {
         "folder": "v1",
         "created": "",
+        "threshold": 0.05,
         "differences": [{"item": "version of torch", "old": "2.12", "new": "2.13"}],
     }
     page = show(results_of(rows, manifest={"baseline": baseline}, comparison=changes))
@@ -169,6 +170,8 @@ def test_a_comparison_on_screen_and_on_paper(show):
     } <= set(texts(page, "#baseline tr"))
     assert texts(page, "#baseline td .badge") == ["▲ REGRESSED", "? INCONCLUSIVE"]
     assert "+20.0%from +17.0% to +23.0%" in hover_text(page, drawn(page, "changes").locator(".point").last)
+    chart = drawn(page, "changes").locator(".on-screen .chart")
+    assert chart.evaluate("chart => [chart.layout.xaxis.type, chart.layout.shapes[0].y1]") == ["log", 0.05]
     latency = drawn(page, "speed").locator(".on-screen .chart").last
     assert latency.evaluate("chart => chart.data.map(trace => Math.round(trace.y.at(-1)))") == [420, 350, 420]
 

@@ -7,6 +7,7 @@ from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.verdict import decide
 from rankproof.analysis.rows import records
 from rankproof.model.errors import UsageError
+from rankproof.report.headline import timed_cases
 from tests.signoff.logs import imported, nccl_log, nccl_row, osu_log
 from tests.support.reports import fail, results_of, sweep
 
@@ -29,7 +30,7 @@ def against(old, new, **options):
 
 
 def one_case(**axes):
-    return sweep(["nccl"], ["all_reduce"], [2], [1024], **axes)
+    return [row | {"timer": "native"} for row in sweep(["nccl"], ["all_reduce"], [2], [1024], **axes)]
 
 
 def host(cpu="EPYC", devices=()):
@@ -82,6 +83,8 @@ def test_too_few_repeats_are_inconclusive(wobble, strict):
 
 
 PASSING, FAILING = one_case(), fail(one_case(), lambda row: True)
+UNREACHED = fail(one_case(), lambda row: True, status="NOT_RUN")
+UNCHECKED = [PASSING[0] | {"status": "UNCHECKED"}]
 
 
 @pytest.mark.parametrize(
@@ -90,11 +93,18 @@ PASSING, FAILING = one_case(), fail(one_case(), lambda row: True)
         (PASSING, FAILING, "NEW_FAILURE"),
         (FAILING, FAILING, "STILL_FAILING"),
         (FAILING, PASSING, "FIXED"),
+        (UNREACHED, PASSING, "ADDED"),
+        (UNREACHED, FAILING, "NEW_FAILURE"),
+        (UNREACHED, UNREACHED, "UNTIMED"),
+        (UNREACHED, [], "MISSING"),
+        (FAILING, UNREACHED, "MISSING"),
+        (PASSING, UNREACHED, "MISSING"),
+        (FAILING, UNCHECKED, "MISSING"),
         (PASSING, [], "MISSING"),
         (FAILING, [], "MISSING"),
         ([], PASSING, "ADDED"),
         (PASSING, [PASSING[0] | {"status": "SKIP", "time_us": None}], "MISSING"),
-        (PASSING, [PASSING[0] | {"status": "UNCHECKED"}], "MISSING"),
+        (PASSING, UNCHECKED, "MISSING"),
         (PASSING, [PASSING[0] | {"oversubscribed": True}], "INCONCLUSIVE"),
         ([PASSING[0] | {"oversubscribed": True}], PASSING, "UNTIMED"),
         (PASSING, [PASSING[0] | {"suite": "renamed"}], "SAME"),
@@ -115,7 +125,7 @@ def test_a_training_run_can_go_missing():
 def test_an_idle_floor_of_the_baseline_is_not_a_missing_case():
     old = repeated(PASSING)
     old.cases = apply_floors(old.cases, [{"ranks": [64], "time_us": 1}])
-    assert against(old, repeated(PASSING)).comparison["outcome"].tolist() == ["SAME", "FIXED"]
+    assert against(old, repeated(PASSING)).comparison["outcome"].tolist() == ["SAME", "UNTIMED"]
 
 
 def test_other_hardware_is_refused_unless_asked_for():
@@ -153,15 +163,63 @@ def test_imported_runs_of_one_case_are_its_repeats(tmp_path):
 
 def test_a_log_is_the_baseline_of_the_cases_that_it_describes(tmp_path):
     old = imported(tmp_path, nccl_log(nccl_row(time=50.0))).results
-    rows = [row for axes in ({}, {"dtype": "int32"}, {"op": "max"}) for row in one_case(soc="sm_90", **axes)]
+    rows = [
+        row
+        for axes in ({}, {"dtype": "int32"}, {"op": "max"})
+        for row in one_case(soc="sm_90", pacing="back_to_back", **axes)
+    ]
     table = against(old, repeated(rows)).comparison
     assert table["outcome"].tolist() == ["REGRESSED", "ADDED", "ADDED", "MISSING"]
     assert table["in_place"].tolist() == [False, False, False, True]
-    assert "timers differ" in table["reason"][0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ({"timer": "python", "timer_revision": None, "thread_level": "multiple"}, {}, "with this release"),
+        ({"timer_revision": None}, {}, "with this release"),
+        ({"timer": "python"}, {}, "with this release"),
+        ({}, {"pacing": "back_to_back", "case_id": "other"}, "run this with `pacing: isolated`"),
+        ({"timer": "tool", "timer_revision": None}, {"timer": "python"}, "the same tool"),
+        ({"timer": "tool", "timer_revision": None}, {"timer_revision": None}, "with this release"),
+        ({"timer": "tool", "timer_revision": None, "pacing": ""}, {}, "the same tool"),
+    ],
+)
+@pytest.mark.parametrize("factor", [0.2, 5])
+def test_unlike_timers_are_inconclusive_and_say_what_to_run(old, new, advice, factor):
+    (case,) = records(against(repeated([PASSING[0] | old]), repeated([PASSING[0] | new], factor)).comparison)
+    assert (case["outcome"], case["doubt"], case["change"]) == ("INCONCLUSIVE", "unlike_timers", None)
+    assert advice in case["reason"]
+
+
+def test_a_log_stands_against_its_own_pacing_where_the_run_has_it(tmp_path):
+    old = imported(tmp_path, nccl_log(nccl_row(time=50.0))).results
+    isolated, batched = (
+        [row for in_place in (False, True) for row in one_case(in_place=in_place, pacing=pacing)]
+        for pacing in ("isolated", "back_to_back")
+    )
+    table = against(old, repeated(isolated)).comparison
+    assert table["outcome"].tolist() == ["INCONCLUSIVE"] * 2
+    assert table["reason"][0].endswith("run this with `pacing: back_to_back`")
+    table = against(old, repeated(isolated + batched)).comparison
+    assert table["outcome"].tolist() == ["ADDED", "ADDED", "REGRESSED", "REGRESSED"]
+
+
+def test_a_suite_without_timing_has_no_speed_to_compare_and_passes_when_strict():
+    config = {"strict": True, "suites": [{"name": "sweep", "timing": 0.0}]}
+    results = against(repeated(sweep(), 1, [1], config=config), repeated(sweep(), 3, [1], config=config))
+    assert set(results.comparison["outcome"]) == {"UNTIMED"}
+    assert decide(results).passed
+    assert timed_cases(results).empty
+
+
+def test_the_threshold_and_the_repeats_are_recorded():
+    baseline = against(repeated(sweep(), 1, [1, 1.01]), repeated(sweep()), threshold=0.1).manifest["baseline"]
+    assert (baseline["threshold"], baseline["repeats"]) == (0.1, [2, 5])
 
 
 def test_what_a_log_leaves_unsaid_matches_anything(tmp_path):
     text = osu_log("Allgather Latency", "# Datatype: MPI_CHAR.\n# Size  Avg Latency(us)", "512 100.00")
-    rows = sweep(["mpi"], ["all_gather"], [2], [1024], mpi="site")
+    rows = [row | {"timer": "native"} for row in sweep(["mpi"], ["all_gather"], [2], [1024], mpi="site")]
     table = against(imported(tmp_path, text, ranks=2).results, repeated(rows)).comparison
     assert table[["outcome", "old_time_us"]].to_numpy().tolist() == [["SAME", 100]]

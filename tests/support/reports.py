@@ -9,6 +9,8 @@ from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES, bandwidths
 
 SIZES = (1 << 10, 1 << 14, 1 << 18, 1 << 22)
+VERSUS = {"old": "ompi4", "new": "ompi5", "axis": "mpi", "resident": True, "why_not_resident": ""}
+VERSUS |= {"launches": 6, "seconds": 118.0, "differences": []}
 
 
 def sweep(backends=("host", "gloo"), collectives=("all_gather", "all_reduce"), ranks=(2, 4), sizes=SIZES, **axes):
@@ -21,6 +23,7 @@ def sweep(backends=("host", "gloo"), collectives=("all_gather", "all_reduce"), r
         algbw, busbw = bandwidths(collective, count, size, time_us)
         row = case_row(Case(backend, collective, count, size // 4, **usual | axes))
         row |= {"suite": "sweep", "status": "PASS", "wrong": 0, "timer": "native" if backend == "host" else "python"}
+        row["timer_revision"] = 2
         rows.append(row | {"time_us": time_us, "algbw_gb_s": algbw, "busbw_gb_s": busbw})
     return rows
 

@@ -32,13 +32,17 @@ def planned(config: dict[str, Any]) -> bool:
 def upgrade_cases(cases: pd.DataFrame, config: dict[str, Any]) -> pd.DataFrame:
     """Its own timings were isolated, and it started MPI with every thread allowed to call."""
     own = cases["data"] != ""
-    batched = cases["backend"].isin(_BATCHING_BACKENDS) & ~cases["reason"].str.startswith("OSU")
+    by_osu = cases["reason"].str.startswith("OSU")
+    batched = cases["backend"].isin(_BATCHING_BACKENDS) & ~by_osu
     for suite in config.get("suites", ()):
         command, in_suite = " ".join(suite.get("command", ())), cases["suite"] == suite["name"]
         if _ISOLATING_PROGRAM.search(command):
             batched &= ~in_suite
         elif _BATCHING_PROGRAM.search(command):
             batched |= in_suite
+    # OSU and IMB put a barrier between the calls of a collective, but not between messages.
+    batched |= ~cases["collective"].str.contains("gather|scatter|all_?to_?all|reduce|broadcast|bcast|barrier|^$")
+    batched |= (cases["collective"] == "barrier") & ~by_osu
     upgraded = cases.copy()
     unsaid = (cases["timer"] == "tool") & (cases["pacing"] == "")
     upgraded.loc[own | unsaid, "pacing"] = "isolated"

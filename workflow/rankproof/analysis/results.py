@@ -132,6 +132,13 @@ class Results:
     comparison: pd.DataFrame = field(default_factory=partial(make_table, tables.COMPARISON))
 
 
+def timing_is_off(results: Results) -> pd.Series:
+    """For each case, whether its suite has `timing: 0`. The time of its few calls is then no measurement."""
+    suites = results.manifest["config"].get("suites", ())
+    names = [suite["name"] for suite in suites if suite.get("timing") == 0 and not suite.get("command")]
+    return results.cases["suite"].isin(names)
+
+
 def new_manifest(source: str, created: str, config: dict[str, Any]) -> Manifest:
     return Manifest(
         format_version=FORMAT_VERSION,

@@ -47,6 +47,7 @@ CASES = {
     "timer_revision": WHOLE,  # times of different revisions were not taken alike; empty in the first release
     "checked_share": REAL,  # of all calls, the timed ones included
     "timer": TEXT,  # native, python (the time includes a Python call) or tool (an imported time)
+    "judge_by": TEXT,  # exit_status for a user's own test, whose data rankproof never saw
     "emulated": TEXT,  # what rankproof did in the library's stead
     "repeats": WHOLE,
     "iterations": WHOLE,  # checked ones, over all repeats
@@ -139,7 +140,7 @@ COMPARISON = {
     "change_high": REAL,
     **{name: CASES[name] for name in ("soc", "simulated", "injected", "root", "in_place", "group", "offset")},
     **{name: CASES[name] for name in ("strided", "shares", "buffers", "data", "pairing", "nodes")},
-    **{name: CASES[name] for name in ("mpi", "environment", "pacing", "thread_level")},
+    **{name: CASES[name] for name in ("mpi", "environment", "pacing", "thread_level", "judge_by")},
 }
 
 _EMPTY = {TEXT: "", FLAG: False}

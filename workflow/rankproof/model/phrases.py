@@ -31,6 +31,7 @@ AXES = {
     "pairing": _Axis("pairwise round {}"),
     "pacing": _Axis("{} pacing", ("isolated",)),
     "thread_level": _Axis("thread level {}", ("single",)),
+    "judge_by": _Axis("judged by exit status only"),
 }
 
 

@@ -10,30 +10,43 @@ import humanize
 
 from rankproof.model.plan import ERRORS, REFUSED
 
-_SHOWN_FAILURES = 8
+_MOST_LINES = 8  # of each list
+_COLOURS = {"good": "green", "bad": "red", "doubt": "yellow", "quiet": None}
 
 
 def print_summary(folder: Path) -> int:
     """Print the verdict of a results folder, and return its exit status."""
     summary = json.loads((folder / "summary.json").read_bytes())
-    passed = summary["verdict"] == "PASS"
-    for failure in summary["failures"][:_SHOWN_FAILURES]:
-        click.echo(f"  {failure}")
-    if (hidden := len(summary["failures"]) - _SHOWN_FAILURES) > 0:
-        click.echo(f"  and {hidden} more")
-    for suspect in summary["suspects"][:_SHOWN_FAILURES]:
-        click.echo(f"  SLOW {suspect}")
+    failures = zip(summary["failures"], summary["failure_reasons"], strict=True)
+    _print_list(["\n      ".join([line, *reasons]) for line, reasons in failures])
+    _print_list(summary["known_failures"], "KNOWN ")
+    _print_list(summary["suspects"], "SLOW ")
+    _print_list(summary["warnings"], "WARNING ")
     if outcomes := Counter(summary["outcomes"]).most_common():
-        click.echo(f"Against the baseline: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")
-    for doubt in summary["doubts"][:_SHOWN_FAILURES]:
-        click.echo(f"  {doubt}")
+        title, method = summary["comparison"]["title"], summary["comparison"]["method"]
+        click.echo(f"{title}: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")
+        _print_list([method, *summary["doubts"]] if method else summary["doubts"])
+        _print_list(summary["undecided"], "UNDECIDED ")
     if summary["only"]:
         click.echo(f"Only {', '.join(summary['only'])}; the rest of the config was left out.")
-    click.secho(f"{summary['verdict']}: {summary['tally']}", fg="green" if passed else "red", bold=True)
+    for topic in ("correctness", "speed"):
+        click.secho(f"{topic.capitalize()}: {summary[topic]['text']}", fg=_COLOURS[summary[topic]["tone"]])
+    passed = summary["verdict"] == "PASS"
+    line, colour = f"{summary['verdict']}: {summary['tally']}", "green" if passed else "red"
+    if passed and summary["speed"]["tone"] == "doubt":
+        line, colour = f"{line}; speed not decided", "yellow"
+    click.secho(line, fg=colour, bold=True)
     for reason in summary["reasons"]:
         click.echo(f"  {reason}")
     click.echo(f"Report: {folder / 'report.html'}")
     return 0 if passed else 1
+
+
+def _print_list(lines: list[str], label: str = "") -> None:
+    for line in lines[:_MOST_LINES]:
+        click.echo(f"  {label}{line}")
+    if len(lines) > _MOST_LINES:
+        click.echo(f"  and {len(lines) - _MOST_LINES} more")
 
 
 def print_age(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from importlib.metadata import distribution
 from pathlib import Path
@@ -16,21 +17,25 @@ _SCRIPTS = ("text", "figures", "explorer", "cases", "page")
 
 def page_assets(data: object, with_charts: bool) -> dict[str, Markup]:
     script = "".join((TEMPLATES / "script" / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    plotly = _plotly() if with_charts else b""
+    plotly, plotly_fingerprint = _plotly(with_charts)
     assets = {
         "style": "".join((TEMPLATES / "style" / f"{name}.css").read_text("utf-8") for name in ("screen", "print")),
         "script": script,
-        "plotly": _pack(plotly),
+        "plotly": plotly,
         "data": _pack(orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)),
         # The browser runs these two scripts and no other, and fetches nothing.
         "policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; connect-src data:; "
-        f"script-src {_fingerprint(script.encode())} {_fingerprint(plotly)}",
+        f"script-src {_fingerprint(script.encode())} {plotly_fingerprint}",
     }
     return {name: Markup(content) for name, content in assets.items()}
 
 
-def _plotly() -> bytes:
-    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))).read_bytes()
+@cache
+def _plotly(is_needed: bool) -> tuple[str, str]:
+    """Packed, and its fingerprint."""
+    path = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+    script = path.read_bytes() if is_needed else b""
+    return _pack(script), _fingerprint(script)
 
 
 def _pack(content: bytes) -> str:

@@ -19,7 +19,7 @@ _OWN_COLUMNS = ("ranks", "soc", "mpi", "environment")
 _AS_THEY_ARE = [
     *("case_id", "suite", "collective", "ranks", "bytes", "status", "reason", "wrong", "time_us", "busbw_gb_s"),
     *("algbw_gb_s", "oversubscribed", "simulated", "injected", "emulated", "timer", "iterations", "failure_rate"),
-    *("worst_error", "log", "rerun"),
+    *("worst_error", "checked_share", "known", "log", "rerun"),
 ]
 _AGAINST_BASELINE = ["outcome", "old_time_us", "change", "change_low", "change_high"]
 

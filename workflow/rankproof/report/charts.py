@@ -18,6 +18,9 @@ class Axis:
     log: bool = False
 
 
+ALONG = {"bytes": Axis("Size of the whole array", "bytes", log=True), "ranks": Axis("Ranks", "ranks", log=True)}
+
+
 @dataclass(frozen=True)
 class Trace:
     name: str
@@ -36,6 +39,7 @@ class Plot:
     x: Axis
     y: Axis
     traces: list[Trace]
+    threshold: float | None = None  # drawn as a band around zero
 
 
 @dataclass(frozen=True)

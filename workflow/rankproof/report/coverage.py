@@ -9,13 +9,18 @@ import pandas as pd
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, positions_by, records
 from rankproof.model.phrases import axis_phrase, counted, listing
-from rankproof.model.status import Status, worst
+from rankproof.model.status import FAILING, Status, worst
 from rankproof.report.labels import target_labels
 
 
 @dataclass
 class Cell:
     counts: Counter[str] = field(default_factory=Counter)
+    known: int = 0  # of its failures
+
+    @property
+    def only_known_failures(self) -> bool:
+        return self.known > 0 and self.known == sum(self.counts[status] for status in FAILING)
 
     @property
     def status(self) -> Status:
@@ -38,6 +43,7 @@ class Matrix:
 
     target: str
     cells: dict[str, dict[int | None, Cell]]
+    has_own_test: bool = False
 
     @property
     def rank_counts(self) -> list[int | None]:
@@ -64,10 +70,16 @@ def scope(results: Results) -> list[str]:
 
 def matrices(cases: pd.DataFrame) -> list[Matrix]:
     targets: dict[str, Matrix] = {}
-    for case in records(cases[["collective", "ranks", "status"]].assign(target=target_labels(cases))):
+    for case in records(
+        cases[["judge_by", "collective", "ranks", "status", "known"]].assign(target=target_labels(cases))
+    ):
         if case["target"] not in targets:
             targets[case["target"]] = Matrix(case["target"], defaultdict(lambda: defaultdict(Cell)))
-        targets[case["target"]].cells[case["collective"]][case["ranks"]].counts[case["status"]] += 1
+        targets[case["target"]].has_own_test |= bool(case["judge_by"])
+        cell = targets[case["target"]].cells[case["collective"]][case["ranks"]]
+        cell.counts[case["status"]] += 1
+        if case["known"]:
+            cell.known += 1
     return list(targets.values())
 
 

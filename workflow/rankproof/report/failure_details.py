@@ -9,11 +9,13 @@ from urllib.parse import quote
 import pandas as pd
 
 from rankproof.analysis.judging.failures import FailureGroup
+from rankproof.analysis.judging.known_failures import entry_for
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
+from rankproof.model.config_text import dump_config
 from rankproof.model.phrases import counted
 from rankproof.model.records import log_tail
-from rankproof.model.status import FAILING
+from rankproof.model.status import BROKEN, FAILING
 from rankproof.report.changes import change_rows
 from rankproof.report.labels import full_labels, training_label
 
@@ -31,6 +33,7 @@ class FailureDetails:
     details: list[tuple[list[int], str]] = field(default_factory=list)  # ranks, and their traceback or log
     link: str = ""
     log: str = ""
+    entry: str = ""  # for `known_failures`, as YAML
 
 
 def gather_details(groups: list[FailureGroup], results: Results, folder: Path) -> list[FailureDetails]:
@@ -69,7 +72,15 @@ def _details(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder:
         [(members, text) for text, members in details.items()][:_MOST_DETAILS],
         link,
         "" if any(log in text for text in details) else log,
+        _entry(group, results),
     )
+
+
+def _entry(group: FailureGroup, results: Results) -> str:
+    if group.table != "cases" or group.kind not in BROKEN or group.known or results.manifest["source"] != "run":
+        return ""
+    entry = entry_for(results.cases.iloc[group.rows], results.cases) | {"reason": "say why this is accepted"}
+    return dump_config({"known_failures": [entry]})
 
 
 def _culprits_first(ranks: pd.DataFrame, case: Row) -> list[Row]:

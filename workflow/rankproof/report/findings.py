@@ -1,31 +1,78 @@
 """What every kind of report opens with: the verdict, what failed, and what the verdict does not cover."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pandas as pd
 
+from rankproof.analysis.comparing.sides import Sides, sides_of
 from rankproof.analysis.judging.failures import FailureGroup, group_changes, group_failures
+from rankproof.analysis.judging.known_failures import stale_entries
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
-from rankproof.analysis.judging.verdict import Verdict, decide
-from rankproof.analysis.results import Results
+from rankproof.analysis.judging.verdict import Verdict, decide, leaks
+from rankproof.analysis.results import Results, timing_is_off
+from rankproof.analysis.rows import records
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import Outcome, Status
+from rankproof.model.units import format_size
+from rankproof.report import answers
+from rankproof.report.answers import Answer
+from rankproof.report.changes import method, worst_undecided
+from rankproof.report.labels import full_labels, target_label
 from rankproof.report.text import percent
+
+_MOST_CRASH_REASONS = 3
+
+
+class Notice(NamedTuple):
+    text: str
+    log: str = ""
 
 
 @dataclass(frozen=True)
 class Findings:
     verdict: Verdict
-    groups: list[FailureGroup]
+    heading: Answer
+    correctness: Answer
+    speed: Answer
+    sides: Sides
+    method: str  # of the comparison
+    groups: list[FailureGroup]  # what fails the run
+    known_groups: list[FailureGroup]
+    undecided: list[str]  # the worst of those cases, with their change
     suspects: list[Suspect]  # slow ranks and links
+    warnings: list[Notice]
     caveats: list[str]
 
 
 def gather_findings(results: Results) -> Findings:
-    verdict = decide(results)
-    changes = [_with_cause(group, results.comparison) for group in group_changes(results, failing_outcomes(results))]
-    suspects = slow_ranks(results) + slow_links(results)
-    return Findings(verdict, group_failures(results) + changes, suspects, _caveats(results, verdict))
+    verdict, sides, failures = decide(results), sides_of(results.manifest), group_failures(results)
+    changes = group_changes(results, failing_outcomes(results))
+    speed = answers.speed(results, verdict, sides)
+    return Findings(
+        verdict=verdict,
+        heading=answers.heading(verdict, speed),
+        correctness=answers.correctness(results, verdict),
+        speed=speed,
+        sides=sides,
+        method=method(results.manifest, sides),
+        groups=[group for group in failures if not group.known]
+        + [_with_cause(group, results.comparison, sides) for group in changes],
+        known_groups=[group for group in failures if group.known],
+        undecided=worst_undecided(results.comparison),
+        suspects=slow_ranks(results) + slow_links(results),
+        warnings=_leak_warning(results) + _stale_warnings(results) + _run_warnings(results),
+        caveats=_caveats(results, verdict),
+    )
+
+
+def first_reasons(group: FailureGroup, results: Results) -> list[str]:
+    """A cause is only a few words: the library's own are in the reason, and crashes of one cause can differ in them."""
+    if group.table != "cases":
+        return []
+    reasons = results.cases["reason"].iloc[group.rows].unique()
+    return [reason for reason in reasons[: _MOST_CRASH_REASONS if group.kind == Status.CRASH else 1] if reason]
 
 
 def failing_outcomes(results: Results) -> list[Outcome]:
@@ -34,30 +81,52 @@ def failing_outcomes(results: Results) -> list[Outcome]:
     return [*always, Outcome.INCONCLUSIVE] if results.manifest["config"].get("strict") else always
 
 
-def leaks(results: Results) -> pd.DataFrame:
-    """The rows of the ranks whose memory kept growing."""
-    return results.ranks[results.ranks["leak_bytes"].fillna(0) > 0]
-
-
-def _with_cause(group: FailureGroup, comparison: pd.DataFrame) -> FailureGroup:
+def _with_cause(group: FailureGroup, comparison: pd.DataFrame, sides: Sides) -> FailureGroup:
     changes = comparison["change"].iloc[group.rows].dropna()
     if group.kind != Outcome.REGRESSED or changes.empty:
         return replace(group, cause=comparison["reason"].iloc[group.rows[0]])
     span = " to ".join(dict.fromkeys([percent(changes.min()), percent(changes.max())]))
-    return replace(group, cause=f"{span} slower than the baseline")
+    return replace(group, cause=f"{span} slower than {sides.old}")
+
+
+def _leak_warning(results: Results) -> list[Notice]:
+    leaking = leaks(results)
+    cases = counted(len(leaking.drop_duplicates(["suite", "case_id"])), "case")
+    return [
+        Notice(
+            f"Memory grew steadily in {cases}, which looks like a leak: "
+            f"by {format_size(worst['leak_bytes'])} on rank {worst['rank']} in {worst['label']}"
+        )
+        for worst in records(leaking.head(1).assign(label=full_labels(leaking.head(1))))
+    ]
+
+
+def _stale_warnings(results: Results) -> list[Notice]:
+    return [Notice(text[0].upper() + text[1:]) for text in stale_entries(results)]
+
+
+def _run_warnings(results: Results) -> list[Notice]:
+    """Unknown settings first. The same words from many launches of one target make one notice."""
+    alike = defaultdict(list)
+    for warning in sorted(results.manifest.get("warnings", ()), key=lambda warning: warning["kind"] != "setting"):
+        alike[target_label(dict(warning)), warning["text"]].append(warning)
+    notices = []
+    for (target, text), warnings in alike.items():
+        suites = listing(list(dict.fromkeys(warning["suite"] for warning in warnings)))
+        notices.append(Notice(f"{target}, in {suites}: {text}", warnings[0]["log"]))
+    return notices
 
 
 def _caveats(results: Results, verdict: Verdict) -> list[str]:
     cases, manifest = results.cases, results.manifest
-    oversubscribed = int((cases["oversubscribed"] & cases["time_us"].notna()).sum())
+    oversubscribed = int((cases["oversubscribed"] & cases["time_us"].notna() & ~timing_is_off(results)).sum())
     oversubscribed += int(results.training["oversubscribed"].sum())
     counts = [
         (verdict.injected, "Faults were planted in {} to try the pipeline itself; this is not a release run."),
         (verdict.simulated, "{} ran in simulation on the CPU: that checks the logic, not the hardware or its speed."),
-        (leaks(results)["case_id"].nunique(), "Memory grew steadily in {}, which looks like a leak."),
         (verdict.counts[Status.UNCHECKED], "{} came from a tool that did not check the data."),
+        (verdict.by_exit_status, "{} ran your own command, judged by exit status only: rankproof saw no data."),
         (oversubscribed, "{} had more ranks than cores or GPUs: checked in full, but left out of speed claims."),
-        (verdict.outcomes.get(Outcome.INCONCLUSIVE, 0), "{} could not be judged against the baseline."),
     ]
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
     if only := manifest.get("only"):

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Row, label_rows, records
 from rankproof.model.phrases import AXES, describe_axes
 from rankproof.model.status import Status
@@ -11,11 +12,12 @@ from rankproof.report.labels import SERIES_AXES, series_label
 VIEW_AXES = tuple(axis for axis in AXES if axis not in SERIES_AXES)
 
 
-def timed_cases(cases: pd.DataFrame) -> pd.DataFrame:
+def timed_cases(results: Results) -> pd.DataFrame:
     """The cases whose time may be shown, each with its `series`. A pairwise round is no collective's speed.
 
     A failed case has a time only if all it missed was a floor, and that dip is what its reader looks for.
     """
+    cases = results.cases[~timing_is_off(results)]
     timed = cases[~cases["simulated"] & (cases["time_us"] > 0) & cases["pairing"].isna()]
     return timed.assign(series=label_rows(timed, SERIES_AXES, series_label))
 

@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from rankproof.analysis.judging.verdict import Verdict
+from rankproof.analysis.judging.known_failures import expired_entries
+from rankproof.analysis.judging.verdict import Verdict, leaks
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
 from rankproof.model.phrases import axis_phrase
 from rankproof.model.status import Status
+from rankproof.model.units import format_size
 from rankproof.report.findings import failing_outcomes
 from rankproof.report.labels import case_labels, training_label
 from rankproof.report.text import clip, one_line, printable
 
+_EXPECTED = "EXPECTED_FAILURE"
 _TAGS: dict[str, str | None] = {
     Status.PASS: None,
+    _EXPECTED: "skipped",  # as pytest writes one
     Status.SKIP: "skipped",
     Status.UNCHECKED: "skipped",
     Status.CRASH: "error",
@@ -39,7 +43,8 @@ class _Test(NamedTuple):
 
 
 def junit_xml(results: Results, verdict: Verdict) -> str:
-    tests = [*_cases(results), *_training(results), *_changes(results)]
+    tests = [*_cases(results), *_training(results), *_changes(results), *_strict_leaks(results)]
+    tests += [_Test("rankproof", "known_failures", entry, Status.FAIL, entry) for entry in expired_entries(results)]
     if results.manifest["errors"] or not (verdict.passed or any(test.tag in ("failure", "error") for test in tests)):
         details = "\n\n".join(results.manifest["errors"])
         tests.append(_Test("rankproof", "run", "verdict", Status.FAIL, "; ".join(verdict.reasons), details))
@@ -67,9 +72,12 @@ def _totals(tests: list[_Test]) -> dict[str, str]:
 
 def _cases(results: Results) -> Iterator[_Test]:
     columns = ["case_id", "suite", "backend", "status", "reason", "simulated", "emulated", "injected", "log", "rerun"]
-    for case in records(results.cases[columns].assign(label=case_labels(results.cases))):
+    for case in records(results.cases[[*columns, "known"]].assign(label=case_labels(results.cases))):
         name = f"{case['label']}{_marks(case)} [{case['case_id']}]"
-        yield _Test(case["suite"], case["backend"], name, case["status"], case["reason"], _where_to_look(case))
+        status, message = case["status"], case["reason"]
+        if case["known"]:
+            status, message = _EXPECTED, f"known failure ({case['known']}); {status}: {message}"
+        yield _Test(case["suite"], case["backend"], name, status, message, _where_to_look(case))
 
 
 def _training(results: Results) -> Iterator[_Test]:
@@ -80,9 +88,19 @@ def _training(results: Results) -> Iterator[_Test]:
 
 def _changes(results: Results) -> Iterator[_Test]:
     changes = results.comparison[results.comparison["outcome"].isin(failing_outcomes(results))]
+    suite = "versus" if "versus" in results.manifest else "baseline"
     for row in records(changes.assign(label=case_labels(changes))):
         name = f"{row['label']} [{row['case_id']}]"
-        yield _Test("baseline", f"{row['suite']}.{row['backend']}", name, row["outcome"], row["reason"])
+        yield _Test(suite, f"{row['suite']}.{row['backend']}", name, row["outcome"], row["reason"])
+
+
+def _strict_leaks(results: Results) -> Iterator[_Test]:
+    if not results.manifest["config"].get("strict"):
+        return
+    leaking = leaks(results).drop_duplicates(["suite", "case_id"])
+    for row in records(leaking.assign(label=case_labels(leaking))):
+        message = f"the memory of rank {row['rank']} grew steadily, by {format_size(row['leak_bytes'])}"
+        yield _Test("leaks", f"{row['suite']}.{row['backend']}", f"{row['label']} [{row['case_id']}]", "LEAK", message)
 
 
 def _marks(case: Row) -> str:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from rankproof.analysis.judging.stragglers import searched
+from rankproof.analysis.judging.verdict import leaks
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.config_text import dump_config
@@ -9,7 +11,7 @@ from rankproof.report import changes, coverage
 from rankproof.report.assets import page_assets
 from rankproof.report.case_table import case_table
 from rankproof.report.failure_details import gather_details
-from rankproof.report.findings import Findings, leaks
+from rankproof.report.findings import Findings
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.heat_maps import link_views, rank_views
 from rankproof.report.labels import SYMBOLS, TONES, full_labels
@@ -24,21 +26,26 @@ _MOST_ROWS = 100  # of any list that is written into the page itself
 
 def report_html(results: Results, findings: Findings, folder: Path) -> str:
     cases, manifest = results.cases, results.manifest
-    timed, runs = timed_cases(cases), ranked_runs(results.training)
-    speed = SpeedCharts(timed, results.comparison)
+    timed, runs = timed_cases(results), ranked_runs(results.training)
+    charts = SpeedCharts(timed, results.comparison, overlay_old="versus" not in manifest)
     views = {
-        "changes": changes.change_views(results.comparison),
-        "speed": speed.by_size(),
-        "scaling": speed.by_ranks(),
+        "changes": changes.change_views(results.comparison, findings.sides.threshold),
+        "speed": charts.by_size(),
+        "scaling": charts.by_ranks(),
         "ranks": rank_views(timed, results.ranks, findings.suspects),
         "links": link_views(results),
         "memory": memory_views(results),
         "curves": curve_views(runs, results.curves),
     }
-    data = {"views": views, "cases": case_table(results, findings.groups), "symbols": SYMBOLS, "tones": TONES}
+    data = {
+        "views": views,
+        "cases": case_table(results, findings.groups + findings.known_groups),
+        "symbols": SYMBOLS,
+        "tones": TONES,
+        "old": findings.sides.old,
+    }
     notable = changes.notable_changes(results.comparison)
-    leaking = leaks(results)[["suite", "case_id", "rank", "host", "leak_bytes"]]
-    leaking = leaking.merge(cases, on=["suite", "case_id"])
+    leaking = leaks(results)
     return render(
         "report.html.j2",
         **vars(findings),
@@ -50,6 +57,8 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         scope=coverage.scope(results),
         worst_error=cases["worst_error"].fillna(0).to_numpy().max(initial=0),
         failures=gather_details(findings.groups[:_MOST_ROWS], results, folder),
+        known_failures=gather_details(findings.known_groups[:_MOST_ROWS], results, folder),
+        searched=searched(results),
         matrices=coverage.matrices(cases),
         gaps=coverage.gaps(cases),
         notable=changes.change_rows(notable.head(_MOST_ROWS)),

@@ -10,14 +10,13 @@ from rankproof.analysis.rows import Row, label_rows, records
 from rankproof.model.phrases import describe_axes
 from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
-from rankproof.report.charts import Axis, Palette, Plot, Trace, View
+from rankproof.report.charts import ALONG, Axis, Palette, Plot, Trace, View
 from rankproof.report.headline import VIEW_AXES
 from rankproof.report.labels import target_labels
 from rankproof.report.text import percent
 
 _SETTINGS_A_COLLECTIVE = 100
 _SIZE_STEPS = 8  # a doubling; sizes that were rounded to whole shards stay on one step
-_ALONG = {"bytes": Axis("Size of the whole array", "bytes", log=True), "ranks": Axis("Ranks", "ranks", log=True)}
 _FIGURES = {
     "busbw_gb_s": ("Bus bandwidth", Axis("GB/s, higher is better", "GB/s", log=True)),
     "time_us": ("Latency", Axis("Time of a call, lower is better", "µs", log=True)),
@@ -28,7 +27,12 @@ _ALARMS = (Outcome.REGRESSED, Status.FAIL)
 
 
 class SpeedCharts:
-    def __init__(self, timed: pd.DataFrame, comparison: pd.DataFrame) -> None:
+    def __init__(self, timed: pd.DataFrame, comparison: pd.DataFrame, overlay_old: bool = True) -> None:
+        """In `versus` the old side has lines of its own, and needs no overlay."""
+        # A time that has no change beside it was not taken in the same way.
+        comparison = comparison.assign(
+            old_time_us=comparison["old_time_us"].where(comparison["change"].notna() & overlay_old)
+        )
         key = ["suite", "case_id"]
         judged = comparison.loc[comparison["outcome"] != Outcome.UNTIMED, [*key, *_AGAINST_BASELINE]].drop_duplicates(
             key
@@ -58,7 +62,7 @@ class SpeedCharts:
 
     def _views(self, cases: pd.DataFrame, along: str) -> Iterator[View]:
         topics: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for case in records(cases[[*_COLUMNS, *_AGAINST_BASELINE, *_ALONG, *_FIGURES]]):
+        for case in records(cases[[*_COLUMNS, *_AGAINST_BASELINE, *ALONG, *_FIGURES]]):
             topics[case["collective"] or "unknown"][case["setting"]].append(case)
         alarming = set(cases["collective"][cases["alarm"] != ""])
         for topic, settings in sorted(
@@ -107,7 +111,7 @@ def _plot(lines: dict[str, list[Row]], styles: list[int], along: str, figure: st
             notes = [f"{case['series']}: {_note(case)}" for case in marked]
             traces.append(Trace(alarm, alarm, *_coordinates(marked, along, figure), "points", notes=notes))
     title, axis = _FIGURES[figure]
-    return Plot(title, _ALONG[along], axis, traces)
+    return Plot(title, ALONG[along], axis, traces)
 
 
 def _coordinates(cases: list[Row], along: str, figure: str) -> tuple[list[float], list[float]]:

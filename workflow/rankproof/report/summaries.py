@@ -6,7 +6,7 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.folder import FORMAT_VERSION
 from rankproof.report.changes import doubts
-from rankproof.report.findings import Findings
+from rankproof.report.findings import Findings, first_reasons
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.templates import render
 from rankproof.report.text import one_line
@@ -20,6 +20,7 @@ def summary_json(results: Results, findings: Findings) -> str:
         "format_version": FORMAT_VERSION,
         "verdict": verdict.word,
         "counts": verdict.counts,
+        "known": verdict.known.total(),
         "simulated": verdict.simulated,
         "injected": verdict.injected,
         "outcomes": verdict.outcomes,
@@ -27,7 +28,14 @@ def summary_json(results: Results, findings: Findings) -> str:
         "only": results.manifest.get("only", []),
         "tally": verdict.tally,
         "reasons": [one_line(reason) for reason in verdict.reasons],
+        "correctness": {"tone": findings.correctness.tone, "text": one_line(findings.correctness.text)},
+        "speed": {"tone": findings.speed.tone, "text": one_line(findings.speed.text)},
+        "comparison": {"title": one_line(findings.sides.title), "method": one_line(findings.method)},
         "failures": [one_line(group.line) for group in findings.groups],
+        "failure_reasons": [list(map(one_line, first_reasons(group, results))) for group in findings.groups],
+        "known_failures": [one_line(f"{group.line}: {group.known}") for group in findings.known_groups],
+        "undecided": [one_line(line) for line in findings.undecided],
+        "warnings": [one_line(warning.text) for warning in findings.warnings],
         "suspects": [one_line(suspect.text) for suspect in findings.suspects],
         "doubts": [f"{count} inconclusive: {one_line(reason)}" for reason, count in doubts(results.comparison)],
         "caveats": [one_line(caveat) for caveat in findings.caveats],
@@ -42,7 +50,8 @@ def summary_markdown(results: Results, findings: Findings) -> str:
         **vars(findings),
         manifest=results.manifest,
         rerun=first and results.cases["rerun"].iloc[first.rows[0]],
-        best=best_figures(timed_cases(results.cases)),
+        reasons=[first_reasons(group, results) for group in findings.groups[:_MARKDOWN_ROWS]],
+        best=best_figures(timed_cases(results)),
         training=records(results.training),
         doubts=doubts(results.comparison),
         limit=_MARKDOWN_ROWS,

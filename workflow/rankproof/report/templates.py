@@ -12,6 +12,7 @@ from rankproof.model.phrases import counted, listing, rank_phrase
 from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
 from rankproof.report import text
+from rankproof.report.failure_details import log_link
 from rankproof.report.labels import SYMBOLS, TONES
 
 _LONGEST_TEXT = 8000
@@ -39,6 +40,7 @@ def _environment(is_page: bool) -> Environment:
         "duration": text.duration,
         "figure": text.figure,
         "listing": lambda names, limit=4: listing([str(name) for name in names], limit),
+        "log_link": log_link,
         "moment": text.moment,
         "one_line": text.one_line,
         "percent": text.percent,

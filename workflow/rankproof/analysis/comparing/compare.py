@@ -1,6 +1,7 @@
 """Two sets of results, case by case."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,17 @@ from rankproof.analysis.comparing.noise import Floats
 from rankproof.analysis.comparing.pairs import pair_cases, subjects
 from rankproof.analysis.comparing.setups import differences, require_same_hardware
 from rankproof.analysis.comparing.speed import judge_speeds
-from rankproof.analysis.results import Baseline, Results
+from rankproof.analysis.comparing.timers import unlike_timers
+from rankproof.analysis.results import Baseline, Results, timing_is_off
 from rankproof.analysis.rows import records
-from rankproof.model.status import FAILING, Outcome, Status
+from rankproof.model.status import BROKEN, Doubt, Outcome, Status
 
 __all__ = ["DEFAULT_THRESHOLD", "compare", "require_same_hardware"]
 
 DEFAULT_THRESHOLD = 0.05
 
 _KEY = ["suite", "case_id"]
+_UNTRIED = ["", Status.SKIP, Status.NOT_RUN]
 _TIMED = "timed"  # stands for an outcome until the times are judged
 
 
@@ -35,6 +38,7 @@ def compare(
         require_same_hardware(old.manifest["hosts"], new.manifest["hosts"])
     old_side, new_side = subjects(old), subjects(new)
     before, now = pair_cases(old_side, new_side, across_socs=allow_other_hardware)
+    now["timing_off"] = now["suite"].isin(new.cases["suite"][timing_is_off(new)])
     table = pd.concat([now[now["status"] != ""], before[now["status"] == ""]]).sort_index()
     table = table.assign(
         old_status=before["status"],
@@ -43,49 +47,70 @@ def compare(
         new_time_us=now["time_us"],
         **_judge_statuses(before, now, bool(new.manifest["config"].get("allow_unchecked"))),
     )
+    baseline = Baseline(
+        folder=old_folder,
+        created=old.manifest["created"],
+        differences=differences(old.manifest, new.manifest),
+        threshold=threshold,
+    )
     if (timed := table["outcome"] == _TIMED).any():
-        speeds = judge_speeds(now[timed], _times(before[timed], old_side), _times(now[timed], new_side), threshold)
-        other_timer = (before["timer"] != now["timer"])[timed]
-        caveat = "timers differ: " + before["timer"] + " in the baseline, " + now["timer"] + " now"
-        speeds["reason"] = speeds["reason"].mask(other_timer, (speeds["reason"] + "; " + caveat).str.lstrip("; "))
+        times = _times(before[timed], old_side), _times(now[timed], new_side)
+        baseline["repeats"] = [int(np.isfinite(side).sum(axis=1).min()) for side in times]
+        speeds = judge_speeds(now[timed], *times, threshold)
         judged = table[timed].assign(**{name: speeds[name] for name in speeds.columns})
         table = pd.concat([table[~timed], judged]).sort_index()
     manifest = new.manifest.copy()
-    manifest["baseline"] = Baseline(
-        folder=old_folder, created=old.manifest["created"], differences=differences(old.manifest, new.manifest)
-    )
+    manifest["baseline"] = baseline
+    manifest.pop("versus", None)  # its comparison is replaced
     return replace(new, manifest=manifest, comparison=tables.make_table(tables.COMPARISON, table))
 
 
+class _Rule(NamedTuple):
+    applies: pd.Series
+    outcome: str
+    reason: str | pd.Series
+    doubt: str = ""
+
+
 def _judge_statuses(old: pd.DataFrame, new: pd.DataFrame, allow_unchecked: bool) -> dict[str, np.ndarray]:
-    failed, fails = old["status"].isin(FAILING), new["status"].isin(FAILING)
-    ran, runs = ~old["status"].isin(["", Status.SKIP]), ~new["status"].isin(["", Status.SKIP])
-    absent = new["status"] == ""
-    made_whole = _made_whole(old[failed & absent], new[runs]).reindex(old.index, fill_value=False)
-    check_lost = (old["status"] == Status.PASS) & (new["status"] == Status.UNCHECKED) & (not allow_unchecked)
+    """The first rule that applies decides. A case that was not run says nothing of its library, good or bad."""
+    failed, fails = old["status"].isin(BROKEN), new["status"].isin(BROKEN)
+    ran, runs = ~old["status"].isin(_UNTRIED), ~new["status"].isin(_UNTRIED)
+    absent, unreached = new["status"] == "", old["status"] == Status.NOT_RUN
+    made_whole = _made_whole(old[(failed | unreached) & absent], new[runs]).reindex(old.index, fill_value=False)
+    # A failure that has a time only missed a floor.
+    checked = (old["status"] == Status.PASS) | ((old["status"] == Status.FAIL) & old["time_us"].isna())
+    check_lost = checked & (new["status"] == Status.UNCHECKED)
+    both_timed, unlike = _is_timed(old) & _is_timed(new), unlike_timers(old, new)
+    crowded_now = _is_timed(old) & new["oversubscribed"]
     rules = [
-        (fails & failed, Outcome.STILL_FAILING, new["reason"]),
-        (fails, Outcome.NEW_FAILURE, new["reason"]),
-        (made_whole | (failed & runs), Outcome.FIXED, old["reason"]),
-        (ran & absent, Outcome.MISSING, "in the baseline, but not in this run"),
-        (ran & ~runs, Outcome.MISSING, "ran in the baseline, but is skipped now: " + new["reason"]),
-        (check_lost, Outcome.MISSING, "checked in the baseline, but not now"),
-        (~runs, Outcome.UNTIMED, "ran on neither side"),
-        (~ran, Outcome.ADDED, ""),
-        (_is_timed(old) & _is_timed(new), _TIMED, ""),
-        (
-            _is_timed(old) & new["oversubscribed"],
+        _Rule(fails & failed, Outcome.STILL_FAILING, new["reason"]),
+        _Rule(fails, Outcome.NEW_FAILURE, new["reason"]),
+        _Rule(check_lost & (failed | (not allow_unchecked)), Outcome.MISSING, "checked in the baseline, but not now"),
+        _Rule(failed & (made_whole | runs), Outcome.FIXED, old["reason"]),
+        _Rule((ran | unreached) & absent & ~made_whole, Outcome.MISSING, "in the baseline, but not in this run"),
+        _Rule(ran & ~runs, Outcome.MISSING, "ran in the baseline, but not now: " + new["reason"]),
+        _Rule(~runs, Outcome.UNTIMED, "ran on neither side"),
+        _Rule(unreached, Outcome.ADDED, "was never reached in the baseline"),
+        _Rule(~ran, Outcome.ADDED, ""),
+        _Rule(both_timed & (unlike != ""), Outcome.INCONCLUSIVE, unlike, Doubt.UNLIKE_TIMERS),
+        _Rule(both_timed, _TIMED, ""),
+        _Rule(new["timing_off"], Outcome.UNTIMED, "its suite has `timing: 0`"),
+        _Rule(crowded_now, Outcome.INCONCLUSIVE, "more ranks than cores now; give each rank a core", Doubt.NO_NEW_TIME),
+        _Rule(
+            _is_timed(old),
             Outcome.INCONCLUSIVE,
-            "more ranks than cores now; give each rank a core",
+            "timed in the baseline, but not now; run it with timing on",
+            Doubt.NO_NEW_TIME,
         ),
-        (_is_timed(old), Outcome.INCONCLUSIVE, "timed in the baseline, but not now; run it with timing on"),
-        (old["simulated"] | new["simulated"], Outcome.UNTIMED, "simulated"),
-        (old["oversubscribed"] | new["oversubscribed"], Outcome.UNTIMED, "more ranks than cores"),
+        _Rule(old["simulated"] | new["simulated"], Outcome.UNTIMED, "simulated"),
+        _Rule(old["oversubscribed"] | new["oversubscribed"], Outcome.UNTIMED, "more ranks than cores"),
     ]
-    conditions, outcomes, reasons = zip(*rules, strict=True)
+    conditions, outcomes, reasons, doubts = zip(*rules, strict=True)
     return {
         "outcome": np.select(conditions, outcomes, Outcome.UNTIMED),
         "reason": np.select(conditions, [np.asarray(reason, object) for reason in reasons], "no time to compare"),
+        "doubt": np.select(conditions, doubts, ""),
     }
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from rankproof.analysis import tables
 from rankproof.analysis.importing.cases import AXES as PRINTED_AXES
 from rankproof.analysis.importing.repeats import fold_runs
-from rankproof.analysis.results import Results
+from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Positions
 from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES
@@ -22,10 +22,11 @@ _ONLY_MOVE_BYTES = [name for name, collective in COLLECTIVES.items() if not coll
 def subjects(results: Results) -> Results:
     """What is compared: cases, then training runs in their shape. Imported runs of one case are its repeats."""
     cases, samples = results.cases, results.samples
+    cases = cases.assign(time_us=cases["time_us"].mask(timing_is_off(results)))
     if results.manifest["source"] == "import":
         # Without a collective or a rank count, there is no telling that two files ran the same thing.
         apart = cases["suite"].where((cases["collective"] == "") | cases["ranks"].isna(), "")
-        cases, samples = fold_runs(cases.assign(apart=apart), samples, [*PRINTED_AXES, "apart"])
+        cases, samples = fold_runs(cases.assign(apart=apart), samples, [*PRINTED_AXES, "pacing", "apart"])
     if not results.training.empty:
         runs = results.training.rename(columns={"run_id": "case_id", "name": "suite", "trial": "algorithm"})
         cases = pd.concat([cases, tables.make_table(tables.CASES, runs.assign(collective="training"))])
@@ -38,6 +39,8 @@ def pair_cases(old: Results, new: Results, *, across_socs: bool) -> tuple[pd.Dat
     matches = [["suite", "case_id"], ["case_id"]]
     if across_socs:
         matches.append([axis for axis in _AXES if axis != "soc"])
+    # With another pacing it is the same call, so it is not missing; only its times cannot be compared.
+    matches.append([axis for axis in _AXES if axis != "pacing" and not (axis == "soc" and across_socs)])
     partners = np.full(len(new.cases), -1)
     for keys in matches:
         if (partners >= 0).all():
@@ -77,6 +80,10 @@ def _nearest(old: pd.DataFrame, new: pd.DataFrame) -> tuple[Positions, Positions
         immaterial = pairs["collective"].isin(_ONLY_MOVE_BYTES) & (axis == "dtype")
         possible &= (before == now) | (before == "") | (now == "") | immaterial
         likeness += before == now
+    # A row takes a partner of another pacing only where it has none of its own.
+    paced_alike = possible & (pairs["pacing_old"] == pairs["pacing_new"])
+    has_own = [paced_alike.groupby(pairs[side]).transform("any") for side in ("row_old", "row_new")]
+    possible &= paced_alike | ~(has_own[0] | has_own[1])
     best = pairs.assign(likeness=likeness)[possible].sort_values("likeness", ascending=False, kind="stable")
     best = best.drop_duplicates("row_new")
     return best["row_new"].to_numpy(np.intp), best["row_old"].to_numpy(np.intp)

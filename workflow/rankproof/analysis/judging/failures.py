@@ -28,6 +28,7 @@ class FailureGroup:
     injected: str
     table: Literal["cases", "training", "comparison"]
     rows: list[int]  # positions in that table
+    known: str = ""  # why the config accepts it
 
     @property
     def extent(self) -> str:
@@ -53,10 +54,10 @@ def group_failures(results: Results) -> list[FailureGroup]:
 
 
 def group_changes(results: Results, outcomes: Iterable[Outcome]) -> list[FailureGroup]:
-    """The comparison's rows with these outcomes, in that order."""
+    """The comparison's rows with these outcomes, in that order. A case that was not run is told as a failure."""
     order = list(outcomes)
-    table = results.comparison.rename(columns={"outcome": "kind"}).assign(cause="", blame="")
-    chosen = table["kind"].isin(order).to_numpy()
+    table = results.comparison.rename(columns={"outcome": "kind"}).assign(cause="", blame="", known="")
+    chosen = (table["kind"].isin(order) & (table["new_status"] != Status.NOT_RUN)).to_numpy()
     groups = _group(table, chosen, (table["kind"] != Outcome.ADDED).to_numpy(), "comparison")
     return sorted(groups, key=lambda group: order.index(Outcome(group.kind)))
 
@@ -77,7 +78,7 @@ def _group(
 ) -> list[FailureGroup]:
     if not chosen.any():
         return []
-    shared = ["kind", "suite", "backend", "cause", "blame", "injected"]
+    shared = ["kind", "suite", "backend", "cause", "blame", "injected", "known"]
     text = {name: cells(table[name]) for name in (*shared, "collective")}
     contrast = _Contrast(table, tried)
     places = np.flatnonzero(chosen)
@@ -89,11 +90,11 @@ def _group(
         operation = f"{text['collective'][rows[0]]} {op}".strip()
         merged[(*(text[name][rows[0]] for name in shared), *where)][operation] = rows
     groups = []
-    for (kind, suite, backend, cause, blame, injected, *where), operations in merged.items():
+    for (kind, suite, backend, cause, blame, injected, known, *where), operations in merged.items():
         subject = f"{backend} {listing(list(operations), 3)}".strip()
         title = ", ".join(filter(None, [subject, *where, blame]))
         together = np.sort(np.concatenate(list(operations.values()))).tolist()
-        groups.append(FailureGroup(kind, title, cause, suite, injected, source, together))
+        groups.append(FailureGroup(kind, title, cause, suite, injected, source, together, known))
     return groups
 
 

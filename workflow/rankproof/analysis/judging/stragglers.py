@@ -74,6 +74,15 @@ def slow_links(results: Results) -> list[Suspect]:
     ]
 
 
+def searched(results: Results) -> list[str]:
+    """Of "rank" and "link", those that were measured beside others of their kind, so that a slow one could show."""
+    cases = results.cases[results.cases["pairing"].isna() & ~results.cases["simulated"]]
+    arrivals = _join(cases, [], results.ranks, ["late_us"])
+    links = _link_ends(results)[["rank", "peer"]].drop_duplicates()
+    # Both ends of a link have a row.
+    return [kind for kind, several in (("rank", arrivals["rank"].nunique() > 1), ("link", len(links) > 2)) if several]
+
+
 def link_times(results: Results) -> pd.DataFrame:
     """The time that each rank measured with each peer, in pairwise suites."""
     ends = _link_ends(results)

@@ -3,20 +3,27 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import pandas as pd
+
+from rankproof.analysis.comparing.sides import sides_of
+from rankproof.analysis.judging.known_failures import expired_entries
 from rankproof.analysis.results import Results
-from rankproof.model.phrases import listing
+from rankproof.model.phrases import counted, listing
 from rankproof.model.status import FAILING, Outcome, Status
 
-_AGAINST_BASELINE = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
+_KEY = ["suite", "case_id"]
+_FAILING_CHANGES = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
 
 
 @dataclass(frozen=True)
 class Verdict:
     reasons: list[str]  # why it is not a PASS
     counts: dict[str, int]  # cases and training runs, by status
+    known: Counter[str]  # those of them that are known failures
     simulated: int
     injected: int
-    outcomes: dict[str, int]  # against the baseline
+    by_exit_status: int
+    outcomes: dict[str, int]  # of the comparison
 
     @property
     def passed(self) -> bool:
@@ -27,10 +34,20 @@ class Verdict:
         return "PASS" if self.passed else "FAIL"
 
     @property
+    def unexpected(self) -> dict[str, int]:
+        """The counts, less the known failures."""
+        return {status: count - self.known[status] for status, count in self.counts.items()}
+
+    @property
     def tally(self) -> str:
-        parts = [f"{self.counts[Status.PASS]} passed"]
-        parts += [f"{count} {status}" for status in (*FAILING, Status.UNCHECKED) if (count := self.counts[status])]
-        parts += [f"{self.counts[Status.SKIP]} skipped", f"{self.simulated} simulated"]
+        counts = self.unexpected
+        parts = [f"{counts[Status.PASS]} passed"]
+        parts += [f"{counts[status]} {status}" for status in (*FAILING, Status.UNCHECKED) if counts[status]]
+        if self.known:
+            parts.append(counted(self.known.total(), "known failure"))
+        parts += [f"{counts[Status.SKIP]} skipped", f"{self.simulated} simulated"]
+        if self.by_exit_status:
+            parts.append(f"{self.by_exit_status} judged by exit status only")
         if self.injected:
             parts.append(f"{self.injected} with planted faults")
         return ", ".join(parts)
@@ -39,21 +56,40 @@ class Verdict:
 def decide(results: Results) -> Verdict:
     cases, training, config = results.cases, results.training, results.manifest["config"]
     counts = dict.fromkeys(map(str, Status), 0) | Counter([*cases["status"], *training["status"]])
-    outcomes = dict(Counter(results.comparison["outcome"]))
+    known = Counter(cases["status"][cases["known"] != ""])
     reasons = [error.partition("\n")[0].rstrip(":") for error in results.manifest["errors"]]
-    if failing := sum(counts.values()) - counts[Status.PASS] - counts[Status.SKIP] - counts[Status.UNCHECKED]:
-        reasons.append(f"{failing} of {sum(counts.values())} cases did not pass")
+    failing = sum(counts.values()) - counts[Status.PASS] - counts[Status.SKIP] - counts[Status.UNCHECKED]
+    if unexpected := failing - known.total():
+        reasons.append(f"{unexpected} of {sum(counts.values())} cases did not pass")
     if not (counts[Status.PASS] or failing or (counts[Status.UNCHECKED] and config.get("allow_unchecked"))):
         reasons.append("nothing was checked")
     for table, column in ((cases, "suite"), (training, "name")):
         all_skipped = (table["status"] == Status.SKIP).groupby(table[column], sort=False).all()
         reasons += [f"every case of {name} was skipped" for name in all_skipped.index[all_skipped]]
-    against = dict(_AGAINST_BASELINE)
+    reasons += expired_entries(results)
     if config.get("strict"):
-        against[Outcome.INCONCLUSIVE] = "inconclusive"
         if counts[Status.SKIP]:
             reasons.append(f"{counts[Status.SKIP]} skipped, and the run is strict")
-    if changes := [f"{outcomes[key]} {words}" for key, words in against.items() if key in outcomes]:
-        reasons.append(f"{listing(changes)} against the baseline")
+        if leaking := len(leaks(results).drop_duplicates(_KEY)):
+            reasons.append(f"{counted(leaking, 'case')} leaked memory, and the run is strict")
+    if changes := _failing_changes(results):
+        reasons.append(f"{listing(changes)} against {sides_of(results.manifest).old}")
     injected = int((cases["injected"] != "").sum() + (training["injected"] != "").sum())
-    return Verdict(reasons, counts, int(cases["simulated"].sum()), injected, outcomes)
+    outcomes = dict(Counter(results.comparison["outcome"]))
+    by_exit_status = int((cases["judge_by"] == "exit_status").sum())
+    return Verdict(reasons, counts, known, int(cases["simulated"].sum()), injected, by_exit_status, outcomes)
+
+
+def leaks(results: Results) -> pd.DataFrame:
+    """A row for each case and rank whose memory kept growing, the largest growth first."""
+    ranks = results.ranks.loc[results.ranks["leak_bytes"].fillna(0) > 0, [*_KEY, "rank", "host", "leak_bytes"]]
+    return ranks.merge(results.cases, on=_KEY).sort_values("leak_bytes", ascending=False, kind="stable")
+
+
+def _failing_changes(results: Results) -> list[str]:
+    failing = dict(_FAILING_CHANGES)
+    if results.manifest["config"].get("strict"):
+        failing[Outcome.INCONCLUSIVE] = "inconclusive"
+    known = results.cases.loc[results.cases["known"] != "", _KEY]
+    outcomes = Counter(results.comparison["outcome"]) - Counter(results.comparison.merge(known, on=_KEY)["outcome"])
+    return [f"{outcomes[outcome]} {words}" for outcome, words in failing.items() if outcome in outcomes]

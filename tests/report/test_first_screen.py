@@ -1,0 +1,121 @@
+"""What the page, summary.md and the terminal must all say before anything else."""
+
+import html
+import re
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from rankproof.pipeline.terminal import print_summary
+from rankproof.report import write_reports
+from tests.support.reports import VERSUS, compared, fail, rank_rows, results_of, sweep
+
+ROWS = sweep(["mpi"], ["all_reduce"], [2])
+
+
+def plain(markup):
+    return " ".join(html.unescape(re.sub("<[^>]+>", "", markup)).split())
+
+
+@pytest.fixture
+def screens(tmp_path, capsys):
+    """The text of the page's header, of summary.md and of the terminal."""
+
+    def write(results):
+        write_reports(results, tmp_path)
+        print_summary(tmp_path)
+        header = re.search("<header.*</header>", (tmp_path / "report.html").read_text(), re.DOTALL)[0]
+        markdown = MarkdownIt("commonmark").enable("table").render((tmp_path / "summary.md").read_text())
+        return [plain(header), plain(markdown), capsys.readouterr().out]
+
+    return write
+
+
+def changes(*outcomes):
+    pairs = enumerate(zip(ROWS, outcomes, strict=False))
+    return [compared(row, outcome, 0.02 * place, reason="too noisy") for place, (row, outcome) in pairs]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "words", "green"),
+    [
+        ([], "not compared with another stack", True),
+        (["SAME", "IMPROVED"], "this run is no slower than the baseline in 2 of 2 cases; faster in 1", True),
+        (["SAME", "INCONCLUSIVE", "UNTIMED"], "not decided for 1 of 2 cases", False),
+        (["INCONCLUSIVE"] * 4, "not decided for 4 of 4 cases", False),
+        (["UNTIMED", "ADDED"], "not decided, since no case has a time on both sides", False),
+        (["REGRESSED", "SAME"], "this run is slower than the baseline in 1 of 2 cases", False),
+    ],
+)
+def test_right_and_fast_are_answered_apart(outcomes, words, green, screens):
+    page, markdown, terminal = screens(results_of(ROWS, comparison=changes(*outcomes)))
+    for text in (page, markdown, terminal):
+        assert "Correctness: every element was right on every rank" in text
+        assert f"Speed: {words}" in text
+        assert ("speed not decided" in text) == words.startswith("not decided")
+    assert page.startswith("✓") == markdown.startswith("✓") == green
+
+
+def test_a_missed_floor_is_a_matter_of_speed(screens):
+    for text in screens(results_of([ROWS[0] | {"status": "FAIL", "cause": "over the limit"}, *ROWS[1:]])):
+        assert "Correctness: every element was right" in text and "Speed: 1 case missed a floor" in text
+
+
+def test_the_worst_undecided_cases_are_named_with_the_threshold_and_repeats(screens):
+    baseline = {"folder": "v1", "created": "", "differences": [], "threshold": 0.025, "repeats": [5, 3]}
+    for text in screens(results_of(ROWS, manifest={"baseline": baseline}, comparison=changes(*["INCONCLUSIVE"] * 4))):
+        assert "mpi all_reduce 4 MiB, sum, float32, 2 ranks: +6.0% in time (+3.0% to +9.0%)" in text
+        assert "+0.0% in time" not in text
+        assert "4 inconclusive: too noisy" in text
+        assert "hreshold 2.5%; at least 5 repeats per case in the baseline, and 3 now" in text
+
+
+def test_versus_speaks_of_its_two_stacks_and_of_how_they_ran(screens, tmp_path):
+    versus = VERSUS | {"resident": False, "why_not_resident": "the GPU is too small"}
+    results = results_of(ROWS, {"threshold": 0.05}, {"versus": versus}, comparison=changes("SAME", "REGRESSED"))
+    for text in screens(results):
+        assert "Speed: ompi5 is slower than ompi4 in 1 of 2 cases" in text
+        assert "1 regressed against ompi4" in text
+        assert "the launches alternated, since both could not be resident: the GPU is too small" in text
+        assert "baseline" not in text
+    assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite[@name='versus']").get("failures") == "1"
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_leak_is_told_and_fails_a_strict_run(strict, screens, tmp_path):
+    ranks = rank_rows(ROWS)
+    ranks[1] |= {"leak_bytes": 19 << 20}
+    for text in screens(results_of(ROWS, {"strict": strict}, ranks=ranks)):
+        assert "looks like a leak: by 19 MiB on rank 1 in mpi all_reduce 1 KiB" in text
+        assert ("1 case leaked memory, and the run is strict" in text) == ("FAIL" in text) == strict
+    assert ("grew steadily, by 19 MiB" in (tmp_path / "junit.xml").read_text()) == strict
+
+
+def test_a_warning_of_many_launches_is_told_once(screens):
+    warning = {"kind": "setting", "text": "Open MPI has no <b>OMPI_MCA_x", "backend": "mpi", "mpi": "site", "log": ""}
+    warnings = [warning | {"suite": suite, "environment": "tuned"} for suite in "aab"]
+    for text in screens(results_of(ROWS, manifest={"warnings": warnings})):
+        assert text.count("mpi · site · tuned, in a and b: Open MPI has no <b>OMPI_MCA_x") == 1
+
+
+def test_the_librarys_own_words_are_shown_beside_the_cause(screens, tmp_path):
+    words = ["rank 0 raised MPI_ERR_TYPE: invalid datatype", "rank 0 raised MPI_ERR_OP: invalid operation"]
+    rows = fail(ROWS, lambda _: True, status="CRASH", cause="an error")
+    _, markdown, terminal = screens(results_of([row | {"reason": words[n // 2]} for n, row in enumerate(rows)]))
+    for text in (markdown, terminal, (tmp_path / "junit.xml").read_text()):
+        assert words[0] in text and words[1] in text
+
+
+def test_an_exit_status_is_no_claim_about_data(screens):
+    row = {"suite": "mine", "case_id": "a", "backend": "mpi", "ranks": 2, "status": "PASS", "judge_by": "exit_status"}
+    for text in screens(results_of([row])):
+        assert "rankproof checked no data" in text and "every element" not in text
+
+
+@pytest.mark.parametrize(("rounds", "claim"), [((), "No rank was found"), ((1, 2, 3), "No rank or link was found")])
+def test_links_are_cleared_only_if_they_were_measured(rounds, claim, tmp_path):
+    pairs = [row for turn in rounds for row in sweep(["mpi"], ["send_recv"], [4], [1024], pairing=turn)]
+    ends = [rank | {"peer": rank["rank"] ^ row["pairing"]} for row in pairs for rank in rank_rows([row])]
+    write_reports(results_of(ROWS + pairs, ranks=rank_rows(ROWS) + ends), tmp_path)
+    assert claim in (tmp_path / "report.html").read_text()

@@ -1,0 +1,123 @@
+import html
+import json
+import re
+from datetime import date, timedelta
+from xml.etree import ElementTree
+
+import pytest
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+
+from rankproof.analysis.comparing.compare import compare
+from rankproof.analysis.judging.known_failures import COLUMNS, mark_known, stale_entries
+from rankproof.analysis.judging.verdict import decide
+from rankproof.plan.known_failures import KnownFailure
+from rankproof.report import write_reports
+from tests.support.reports import fail, results_of, sweep
+
+SOUND = [row for in_place in (False, True) for row in sweep(["mpi"], in_place=in_place, group=(0, 1))]
+ENTRY = {"collectives": "allreduce", "in_place": "true", "min_size": "256K", "reason": "reported upstream"}
+
+
+def faulty(**cells):
+    return fail(SOUND, lambda row: row["op"] and row["in_place"] and row["bytes"] >= 1 << 18, **cells)
+
+
+def judged(rows, *entries, **others):
+    resolved = [KnownFailure.model_validate(entry).model_dump(mode="json", exclude_none=True) for entry in entries]
+    results = results_of(rows, {"known_failures": resolved}, **others)
+    results.cases = mark_known(results.cases, resolved)
+    return results
+
+
+def test_a_known_failure_keeps_its_status_is_listed_apart_and_passes(tmp_path):
+    results = judged(faulty(), ENTRY)
+    assert results.cases.query("known == 'reported upstream'")["status"].tolist() == ["FAIL"] * 4
+    assert write_reports(results, tmp_path).passed
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["counts"]["FAIL"], summary["known"], summary["failures"], summary["warnings"]) == (4, 4, [], [])
+    assert summary["tally"].startswith("28 passed, 4 known failures,")
+    for name in ("report.html", "summary.md"):
+        text = (tmp_path / name).read_text()
+        assert "Known failures" in text and "reported upstream" in text and "What failed" not in text
+    junit = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert (junit.get("failures"), len(junit.findall(".//skipped[@type='EXPECTED_FAILURE']"))) == ("0", 4)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cells", "covered"),
+    [
+        ({"cause": "Stale data"}, {}, True),
+        ({"cause": "stale data"}, {"cause": "flipped bit"}, False),
+        ({"cause": "stale data"}, {"other_causes": "died of SIGSEGV"}, False),
+        ({"causes": ["stale data", "died of SIGSEGV"]}, {"other_causes": "died of SIGSEGV"}, True),
+        ({"status": "crash"}, {}, False),
+        ({"message": "MPI_ERR_TYPE ("}, {"reason": "rank 0 raised MPI_ERR_TYPE (3)"}, True),
+        ({"message": "MPI_ERR_TYPE"}, {"reason": "rank 0 raised MPI_ERR_OP"}, False),
+        ({}, {"status": "NOT_RUN"}, False),
+        ({"mpi": "embedded", "groups": ["0", "1"], "ranks": "2, 4"}, {}, True),
+        ({"mpi": "site"}, {}, False),
+        ({"max_size": "1M"}, {}, False),
+        ({"until": str(date.today())}, {}, True),
+    ],
+)
+def test_what_an_entry_covers(keys, cells, covered):
+    assert decide(judged(faulty(**cells), ENTRY | keys)).passed == covered
+
+
+@pytest.mark.parametrize("rows", [SOUND, faulty()])
+def test_an_expired_entry_fails_the_run(rows, tmp_path):
+    yesterday = str(date.today() - timedelta(days=1))
+    results = judged(rows, ENTRY | {"until": yesterday, "expired": "false"})
+    assert f"known failure 1 (reported upstream) expired after {yesterday}" in write_reports(results, tmp_path).reasons
+    assert set(results.cases["known"]) == {""}
+    assert "expired after" in (tmp_path / "junit.xml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("rows", "keys", "words"),
+    [
+        (SOUND, {}, "no longer fails in its 4 cases"),
+        (SOUND, {"backends": "nccl"}, "matches no case that ran"),
+        (faulty(status="NOT_RUN"), {}, "matches no case that ran"),
+        (faulty(), {"cause": "deadlock"}, "its cases fail in another way"),
+    ],
+)
+def test_an_entry_that_covers_nothing_is_pointed_out(rows, keys, words, tmp_path):
+    write_reports(judged(rows, ENTRY | keys), tmp_path)
+    assert words in json.loads((tmp_path / "summary.json").read_text())["warnings"][0]
+    assert not list(stale_entries(judged(rows, ENTRY | keys, manifest={"only": ["suite other"]})))
+
+
+def test_a_known_failure_that_the_baseline_lacked_does_not_fail_the_comparison():
+    results = compare(results_of(SOUND), judged(faulty(), ENTRY), old_folder="old")
+    assert decide(results).passed and decide(results).outcomes["NEW_FAILURE"] == 4
+
+
+def test_the_entry_that_the_page_offers_covers_those_failures_and_no_others(tmp_path):
+    cause = "odd: {words}, #1 <b>"
+    write_reports(results_of(faulty(cause=cause, other_causes="stale data")), tmp_path)
+    offered = re.search('entry">(.*?)</pre>', (tmp_path / "report.html").read_text(), re.DOTALL)[1]
+    (entry,) = YAML(typ="safe").load(html.unescape(offered))["known_failures"]
+    assert decide(judged(faulty(cause=cause), entry)).passed
+    assert decide(judged(fail(SOUND, lambda _: True, cause=cause), entry)).known.total() == 4
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"reason": "all of it"}, "would cover every failure"),
+        ({"ops": "sum"}, "reason"),
+        (ENTRY | {"until": "1/3/2027"}, "year-month-day"),
+        (ENTRY | {"status": "NOT_RUN"}, "FAIL, CRASH, HANG"),
+        (ENTRY | {"max_size": "1K"}, "above max_size"),
+    ],
+)
+def test_a_bad_entry_is_refused(entry, words):
+    with pytest.raises(ValidationError, match=words):
+        KnownFailure.model_validate(entry)
+
+
+def test_no_key_of_an_entry_is_ignored():
+    others = {"min_size", "max_size", "status", "causes", "message", "reason", "until", "expired"}
+    assert set(KnownFailure.model_fields) == set(COLUMNS) | others

@@ -1,0 +1,68 @@
+"""An entry of `known_failures`: a fault that is accepted for now, and the cases in which it shows."""
+
+from datetime import date
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from rankproof.model.case import PACINGS, THREAD_LEVELS
+from rankproof.model.dtypes import DATA_KINDS
+from rankproof.model.status import BROKEN
+from rankproof.plan.fields import Lines, Listed, Name, Numbers, Rank, RankCount, Section, Size, choice
+from rankproof.plan.job import BackendName
+from rankproof.plan.suite import CollectiveName, DTypeName, Group, OpName, Share, _one_or_many
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+
+def _day(value: object) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date as year-month-day, such as 2027-03-01") from None
+
+
+class KnownFailure(Section):
+    """A key that is left out matches anything."""
+
+    suites: Listed[Name] | None = None
+    backends: Listed[BackendName] | None = None
+    soc: Listed[Name] | None = None
+    mpi: Listed[Name] | None = None
+    environments: Listed[Name] | None = None
+    collectives: Listed[CollectiveName] | None = None
+    algorithms: Listed[Name] | None = None
+    dtypes: Listed[DTypeName] | None = None
+    ops: Listed[OpName] | None = None
+    ranks: Numbers[RankCount] | None = None
+    nodes: Numbers[RankCount] | None = None
+    roots: Numbers[Rank] | None = None
+    in_place: Listed[bool] | None = None
+    groups: Annotated[Listed[Group], BeforeValidator(_one_or_many)] | None = None
+    offsets: Numbers[int] | None = None
+    strided: Listed[bool] | None = None
+    shares: Annotated[Listed[Share], BeforeValidator(_one_or_many)] | None = None
+    buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
+    data: Listed[Annotated[str, choice("kind of data", DATA_KINDS)]] | None = None
+    pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] | None = None
+    thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] | None = None
+    min_size: Size | None = None
+    max_size: Size | None = None
+
+    status: Listed[Annotated[str, choice("status of a failure", map(str, BROKEN))]] | None = None
+    causes: Annotated[Lines, Field(min_length=1)] | None = None
+    message: Words | None = None  # a part of the failure's reason, such as the library's own words
+
+    reason: Words
+    until: Annotated[date, BeforeValidator(_day)] | None = None
+    # Worked out on loading: a run is then judged by its own day, whenever it is reported again.
+    expired: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.model_fields_set - {"reason", "until", "expired"}:
+            raise ValueError("this entry would cover every failure; name at least one axis, or a cause")
+        if self.max_size is not None and (self.min_size or 0) > self.max_size:
+            raise ValueError(f"min_size ({self.min_size}) is above max_size ({self.max_size})")
+        self.expired = self.until is not None and self.until < date.today()
+        return self

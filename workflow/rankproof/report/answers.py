@@ -1,0 +1,110 @@
+"""The two answers that every report opens with: are the results right, and are they fast?"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rankproof.analysis.comparing.sides import Sides
+from rankproof.analysis.judging import floors
+from rankproof.analysis.judging.verdict import Verdict
+from rankproof.analysis.results import Results
+from rankproof.model.phrases import counted
+from rankproof.model.status import BROKEN, Outcome, Status
+
+Tone = Literal["bad", "doubt", "good", "quiet"]
+
+_SYMBOLS = {"bad": "✕", "doubt": "?", "good": "✓", "quiet": "\u2013"}  # from worst to best
+_TIMED = (Outcome.REGRESSED, Outcome.INCONCLUSIVE, Outcome.IMPROVED, Outcome.SAME)
+
+
+@dataclass(frozen=True)
+class Answer:
+    topic: str
+    tone: Tone
+    text: str
+
+    @property
+    def symbol(self) -> str:
+        return _SYMBOLS[self.tone]
+
+
+def heading(verdict: Verdict, speed: Answer) -> Answer:
+    """The verdict as it is shown: a PASS that leaves the speed open gets no green tick."""
+    if not verdict.passed:
+        return Answer(verdict.word, "bad", "")
+    if speed.tone in ("good", "quiet"):
+        return Answer(verdict.word, "good", "")
+    return Answer(verdict.word, "doubt", "speed not decided")
+
+
+def correctness(results: Results, verdict: Verdict) -> Answer:
+    counts, total = verdict.unexpected, sum(verdict.counts.values())
+    too_slow, idle_floors = _floor_counts(results)
+    parts: list[tuple[Tone, str]] = []
+    if broken := sum(counts[status] for status in BROKEN) - too_slow:
+        parts.append(("bad", f"{broken:,} of {counted(total, 'case')} failed"))
+    if unreached := counts[Status.NOT_RUN] - idle_floors:
+        parts.append(("bad", f"{unreached:,} of {counted(total, 'case')} did not run"))
+    if verdict.known:
+        known = counted(verdict.known.total(), "known failure")
+        parts.append(("doubt", known if parts else f"nothing failed but {known}"))
+    if parts:
+        return _joined("Correctness", parts)
+    if not (counts[Status.PASS] or (too_slow and not counts[Status.UNCHECKED] and _checked_by_us(results))):
+        return Answer("Correctness", "doubt", "no data was checked")
+    if verdict.by_exit_status and verdict.by_exit_status >= counts[Status.PASS]:
+        return Answer("Correctness", "good", "every command exited with status 0; rankproof checked no data")
+    if results.manifest["source"] == "import":
+        return Answer("Correctness", "good", "the imported logs report no wrong data")
+    if results.cases.empty:
+        return Answer("Correctness", "good", "every training run agreed across its ranks")
+    if counts[Status.UNCHECKED] or counts[Status.SKIP] or not _checked_by_us(results):
+        return Answer("Correctness", "good", "every case that was checked was right")
+    return Answer("Correctness", "good", "every element was right on every rank")
+
+
+def speed(results: Results, verdict: Verdict, sides: Sides) -> Answer:
+    parts = _against_old(verdict.outcomes, sides) if verdict.outcomes else []
+    too_slow, idle_floors = _floor_counts(results)
+    if too_slow:
+        parts.append(("bad", f"{counted(too_slow, 'case')} missed a floor"))
+    if idle_floors:
+        parts.append(("bad", f"{counted(idle_floors, 'floor')} judged nothing"))
+    if results.manifest["config"].get("floors") and not results.manifest.get("only") and verdict.passed:
+        known = "but for known failures, " if verdict.known else ""
+        parts.append(("good", f"{known}every floor was met"))
+    return _joined("Speed", parts or [("quiet", "not compared with another stack")])
+
+
+def _against_old(outcomes: dict[str, int], sides: Sides) -> list[tuple[Tone, str]]:
+    slower, undecided, faster, same = (outcomes.get(outcome, 0) for outcome in _TIMED)
+    if not (timed := slower + undecided + faster + same):
+        return [("doubt", "not decided, since no case has a time on both sides")]
+    of_all = f"of {counted(timed, 'case')}"
+    parts: list[tuple[Tone, str]] = []
+    if slower:
+        parts.append(("bad", f"{sides.new} is slower than {sides.old} in {slower:,} {of_all}"))
+    if undecided:
+        parts.append(("doubt", f"not decided for {undecided:,} {of_all}"))
+    if not slower and (faster or same):
+        parts.append(("good", f"{sides.new} is no slower than {sides.old} in {faster + same:,} {of_all}"))
+    if faster:
+        parts.append(("good", f"faster in {faster:,}"))
+    return parts
+
+
+def _floor_counts(results: Results) -> tuple[int, int]:
+    """The cases that missed a floor, which are the only failures with a time; and the floors that judged nothing."""
+    cases = results.cases[results.cases["known"] == ""]
+    too_slow = (cases["status"] == Status.FAIL) & cases["time_us"].notna()
+    idle = (cases["status"] == Status.NOT_RUN) & (cases["suite"] == floors.SUITE) & (cases["backend"] == "")
+    return int(too_slow.sum()), int(idle.sum())
+
+
+def _checked_by_us(results: Results) -> bool:
+    cases = results.cases
+    return bool((cases["data"][cases["status"] != Status.NOT_RUN] != "").all())
+
+
+def _joined(topic: str, parts: list[tuple[Tone, str]]) -> Answer:
+    ordered = sorted(parts, key=lambda part: list(_SYMBOLS).index(part[0]))
+    return Answer(topic, ordered[0][0], "; ".join(text for _, text in ordered))
