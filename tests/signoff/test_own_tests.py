@@ -1,5 +1,7 @@
 """A user's own test as a suite's command, on real ranks."""
 
+from xml.etree import ElementTree
+
 import pytest
 
 from rankproof.evidence.fatal_signal import fatal_signal
@@ -20,9 +22,14 @@ SUITES = [
 
 
 @pytest.fixture(scope="module")
-def rows(tmp_path_factory):
+def ran(tmp_path_factory):
     ran = run_stages(tmp_path_factory.mktemp("own"), {"soc": "host", "suites": SUITES})
     assert ran.code == 1, ran.output
+    return ran
+
+
+@pytest.fixture
+def rows(ran):
     return ran.cases.set_index("suite")
 
 
@@ -39,9 +46,17 @@ def test_such_a_row_says_how_it_was_judged_and_claims_no_check(rows):
     assert own[["wrong", "iterations", "time_us"]].isna().all(axis=None)
 
 
-def test_a_failure_that_may_be_the_configs_says_what_to_set(rows):
-    assert "raise the suite's `timeout`" in rows["reason"]["quiet"]
-    assert "`judge_by: exit_status`" in rows["reason"]["unread"]
+def test_every_view_has_the_label(ran):
+    assert "4 judged by exit status only" in ran.output
+    for name in ("summary.md", "report.html"):
+        assert "judged by exit status only" in (ran.out / name).read_text()
+    passed = ElementTree.parse(ran.out / "junit.xml").find("testsuite[@name='passes']/testcase")
+    assert "judged by exit status only" in passed.get("name")
+
+
+def test_a_failure_that_may_be_the_configs_says_what_to_set(ran):
+    assert "raise the suite's `timeout`" in ran.output
+    assert "`judge_by: exit_status`" in ran.output
 
 
 @pytest.mark.parametrize(
