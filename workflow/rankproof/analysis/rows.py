@@ -13,11 +13,14 @@ Row = dict[str, Any]
 
 def cells(column: pd.Series) -> list[Any]:
     """Plain Python values, with None for what is unknown."""
-    values: list[Any] = np.where(column.isna(), np.array(None), column.to_numpy(dtype=object)).tolist()
+    array = column.array
+    values: list[Any] = np.where(array.isna(), np.array(None), array.to_numpy(dtype=object)).tolist()
     return values
 
 
 def records(table: pd.DataFrame) -> list[Row]:
+    if table.empty:
+        return []
     names = list(table.columns)
     return [dict(zip(names, row, strict=True)) for row in zip(*(cells(table[name]) for name in names), strict=True)]
 
@@ -33,6 +36,8 @@ def positions_by(table: pd.DataFrame, columns: Sequence[str]) -> list[Positions]
 
 def label_rows(table: pd.DataFrame, columns: Sequence[str], label: Callable[[Row], str]) -> pd.Series:
     """A label for every row, worked out once for each combination of these columns."""
+    if table.empty:
+        return pd.Series(index=table.index, dtype=object)
     numbers = _number(table, columns)
     firsts = np.unique(numbers, return_index=True)[1]
     labels = np.array([label(row) for row in records(table[list(columns)].iloc[firsts])], dtype=object)
@@ -40,4 +45,9 @@ def label_rows(table: pd.DataFrame, columns: Sequence[str], label: Callable[[Row
 
 
 def _number(table: pd.DataFrame, columns: Sequence[str]) -> Positions:
-    return np.asarray(table.groupby(list(columns), sort=False, dropna=False).ngroup(), np.intp)
+    """As groupby's ngroup, whose fixed cost would be most of a small report's."""
+    numbers = np.zeros(len(table), np.intp)
+    for name in columns:
+        codes, values = pd.factorize(table[name].array, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(values) + codes)[0]
+    return numbers

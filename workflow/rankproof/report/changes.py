@@ -79,6 +79,8 @@ def method(manifest: Manifest, sides: Sides) -> str:
 def change_views(comparison: pd.DataFrame, threshold: float | None) -> list[View]:
     """All cases in one chart, then each collective by setting, with the worst change first."""
     timed = comparison[comparison["outcome"].isin(_TIMED)].dropna(subset="change")
+    if timed.empty:
+        return []
     timed = timed.sort_values("change", ascending=False, kind="stable")
     rows = change_rows(timed.assign(setting=full_labels(timed.assign(collective="", bytes=None))))
     settings = defaultdict(list)

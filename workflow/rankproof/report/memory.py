@@ -23,9 +23,9 @@ _KEY = ["suite", "case_id"]
 
 def memory_views(results: Results) -> list[View]:
     """Each target's heaviest rank, then each target rank by rank; always in the case where a rank used the most."""
-    rows = _heaviest_cases(results)
-    if rows.empty:
+    if results.ranks["host_startup_bytes"].isna().all():
         return []
+    rows = _heaviest_cases(results)
     heaviest = rows.drop_duplicates("launch").sort_values(["target", "ranks"]).head(_MOST_BARS)
     views = [View("Heaviest rank of each backend", "", _plots(heaviest, heaviest["launch"]))]
     for places in positions_by(rows, ["launch"])[:_MOST_VIEWS]:

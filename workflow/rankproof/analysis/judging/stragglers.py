@@ -54,6 +54,8 @@ def slow_ranks(results: Results) -> list[Suspect]:
 def slow_links(results: Results) -> list[Suspect]:
     """A link is set against the others of its kind: within a host, or between hosts."""
     ends = _link_ends(results)
+    if ends.empty:
+        return []
     ends = ends.assign(low=ends[["rank", "peer"]].min(axis=1), high=ends[["rank", "peer"]].max(axis=1))
     links = ends.groupby(["case", "low", "high"], as_index=False).agg(
         **{name: (name, "first") for name in (*_JOB, "bytes", "dtype", "oversubscribed")},
