@@ -2,6 +2,7 @@
 
 import platform
 import shlex
+import shutil
 
 from rankproof.model.paths import KERNELS
 
@@ -19,7 +20,10 @@ A3_CHIPS = """\tNPU ID     Chip ID    Chip Logic ID    Chip Phy-ID    Chip Name
 \t1          0          2                2              Ascend910
 \t1          1          3                3              Ascend910
 """
-A5_CHIPS = A2_CHIPS.replace("Ascend 910B4", "Ascend950PR")
+A5_CHIPS = """NPU ID  Slot ID  Chip ID  Chip Phy-ID  Chip Name
+0       74       0        0            Ascend950PR
+1       76       0        1            Ascend950PR
+"""
 
 
 def board(chip_name, npu_name):
@@ -41,12 +45,13 @@ class Machine:
 
     def install_npus(self, chips, board="", status=0):
         answer = f'if [ "$2" = -m ]; then printf %s {shlex.quote(chips)}; else printf %s {shlex.quote(board)}; fi'
+        if "Slot ID" in chips:  # an A5's npu-smi has no option -c
+            answer = f'case " $* " in *" -c "*) exit 215;; esac\n{answer}'
         write_script(self.folder / "bin/npu-smi", f"#!/bin/sh\n{answer}\nexit {status}\n")
 
     def install_cann(self, version="9.1.0"):
         """PTO's headers are the model's."""
-        (self.toolkit / "include").mkdir(parents=True)
-        (self.toolkit / "include/pto").symlink_to(KERNELS / "ascend/sim/include/pto")
+        shutil.copytree(KERNELS / "ascend/sim/include/pto", self.toolkit / "include/pto")
         (self.toolkit / "ascend_toolkit_install.info").write_text(
             f"package_name=Ascend-cann-toolkit\nversion={version}\ninnerversion=V100R001C25\n"
         )

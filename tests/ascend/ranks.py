@@ -11,7 +11,7 @@ MARGIN = 67  # odd, so that no buffer is aligned
 
 def wrong_bytes(comm, algorithm, shard_bytes, *, in_place=False):
     """How many bytes of the allocation, margins included, are not as they should be after the call."""
-    size_bytes = 3 * MARGIN + shard_bytes * (comm.size + (not in_place))
+    size_bytes = 3 * MARGIN + shard_bytes * (comm.size if in_place else comm.size + 1)
     shards = [np.random.default_rng(rank).bytes(shard_bytes) for rank in range(comm.size)]
     recv = MARGIN
     send = recv + comm.rank * shard_bytes if in_place else recv + comm.size * shard_bytes + MARGIN

@@ -9,7 +9,7 @@ from rankproof.model.paths import KERNELS
 from tests.ascend.machines import A2_CHIPS
 from tests.ascend.ranks import A2, A5, ALGORITHMS
 from tests.support import rankproof
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 SUITE = {"collectives": ["all_gather"], "ranks": [2]}
 
@@ -31,7 +31,7 @@ def test_the_demo_prints_the_engines_three(soc, first, tags):
 
 def test_one_config_simulates_both_engines_and_claims_no_speed(tmp_path):
     suite = SUITE | {"backends": ["ascend-sim"], "algorithms": ALGORITHMS, "counts": [1, 20_000], "iterations": 2}
-    ran = run_pipeline(tmp_path, {"soc": [A2, A5], "suites": [suite]})
+    ran = run_stages(tmp_path, {"soc": [A2, A5], "suites": [suite]})
     assert ran.code == 0, ran.output
     assert ran.cases.groupby(["soc", "status", "simulated"]).size().to_dict() == {
         (A2, "PASS", True): 6,
@@ -51,7 +51,7 @@ def test_one_config_simulates_both_engines_and_claims_no_speed(tmp_path):
 def test_a_machine_that_lacks_something_runs_nothing(machine, cann, suite, message):
     machine.install_npus(A2_CHIPS)
     machine.install_cann(cann)
-    ran = run_pipeline(machine.folder, {"suites": [SUITE | suite]})
+    ran = run_stages(machine.folder, {"suites": [SUITE | suite]})
     assert ran.code == 2
     assert message in ran.output
     assert "rankproof demo --soc Ascend910B4 --simulate" in ran.output

@@ -1,5 +1,6 @@
 """SoC names, and what is said of a machine that lacks something."""
 
+import re
 from importlib import metadata
 
 import pytest
@@ -32,6 +33,8 @@ def refusal(backend="ascend", soc=A2, ranks=2):
         ("Ascend910_9599", "Ascend910_9599", "urma"),
         ("ascend950pr_9599", "Ascend950PR_9599", "urma"),
         ("ASCEND950DT_958B", "Ascend950DT_958b", "urma"),
+        ("ascend950dt_95a1", "Ascend950DT_95A1", "urma"),
+        *((name, name, "urma") for name in ("Ascend950", "Ascend950DT_95A2", "Ascend950PR_957bx", "Ascend950PR_950z")),
     ],
 )
 def test_a_name_picks_its_engine(typed, proper, dma):
@@ -39,7 +42,7 @@ def test_a_name_picks_its_engine(typed, proper, dma):
     assert (family.name, soc, engine(soc)) == ("ascend", proper, dma)
 
 
-@pytest.mark.parametrize("name", ["Ascend910B", "Ascend910A", "Ascend910B9", "Ascend310P3", "Ascend950", "Kirin9030"])
+@pytest.mark.parametrize("name", ["Ascend910B", "Ascend910A", "Ascend910B9", "Ascend310P3", "Ascend9500", "Kirin9030"])
 def test_an_unknown_name_is_refused_with_the_known_ones(name):
     with pytest.raises(UsageError, match=f"unknown SoC '{name}'.*Ascend910B1.*Ascend950PR_9599"):
         resolve(name)
@@ -52,6 +55,8 @@ def test_an_unknown_name_is_refused_with_the_known_ones(name):
         (A2_CHIPS.replace("Ascend 910B4", "910B"), board("910B3", "NA"), ["Ascend910B3"] * 2),
         (A3_CHIPS, board("Ascend910", 9392), ["Ascend910_9392"] * 4),
         (A5_CHIPS, board("Ascend950PR", 9599), [A5] * 2),
+        (A5_CHIPS.replace("950PR", "950"), board("Ascend950DT", "95A1"), ["Ascend950DT_95A1"] * 2),
+        (A5_CHIPS, board("Ascend950PR", "NA"), ["Ascend950PR"] * 2),
         (A2_CHIPS.replace("910B4", "310P3"), board("310P3", "NA"), []),
         ("", "", []),
     ],
@@ -104,7 +109,7 @@ def test_cann_must_be_recent_enough_for_the_engine(machine, version, soc, needed
     ("part", "message"),
     [
         ("*-linux/ascend_toolkit_install.info", "CANN was not found in ASCEND_HOME_PATH"),
-        ("*-linux/include/pto", "set PTO_ISA_ROOT"),
+        ("*-linux/include/pto/comm/async/sdma/*manager.hpp", "set PTO_ISA_ROOT"),
         ("bin/bisheng", "the bisheng compiler is neither in"),
         ("lib64/libopapi.so", "ops package is not installed"),
     ],
@@ -116,13 +121,32 @@ def test_each_missing_part_of_cann_is_named(machine, part, message):
     assert message in refusal()
 
 
+def test_pto_must_have_what_the_engine_uses(machine):
+    machine.install_cann()
+    machine.install_npus(A5_CHIPS, board("Ascend950PR", 9599))
+    header = machine.toolkit / "include/pto/comm/async/urma/urma_workspace_manager.hpp"
+    header.write_text(header.read_text().replace("PeerBaseAddr", "Other"))
+    [doctor] = [finding for finding in FAMILY.findings() if finding.subject == "PTO headers"]
+    assert not doctor.found
+    assert re.search("need PeerBaseAddr .* pto-isa at commit 3186c381", doctor.detail)
+    assert doctor.detail in refusal(soc=A5)
+    machine.install_npus(A2_CHIPS)
+    FAMILY.require("ascend", A2, 2)
+
+
 def test_hccl_needs_torch_npu_and_no_compiler_of_cann(machine, monkeypatch):
     machine.install_cann("8.3.RC1")
     machine.install_npus(A2_CHIPS)
     machine.bisheng.unlink()
-    monkeypatch.setattr(metadata.Distribution, "discover", lambda **_: iter(()))
+
+    def version(name):
+        if name != "torch":
+            raise metadata.PackageNotFoundError(name)
+        return "2.10.0+cpu"
+
+    monkeypatch.setattr(metadata, "version", version)
     assert refusal("hccl").splitlines()[1:-1] == [
-        "  - torch_npu is not installed; run `pip install torch-npu`, at torch's version"
+        "  - torch_npu is not installed; run `pip install 'torch==2.10.0' 'torch-npu==2.10.0.*'`"
     ]
 
 
@@ -144,6 +168,6 @@ def test_another_soc_cann_or_pto_is_another_build(machine, monkeypatch):
     header.parent.mkdir(parents=True)
     monkeypatch.setenv("PTO_ISA_ROOT", str(machine.folder / "pto-isa"))
     for revision in ("// one", "// two"):
-        header.write_text(revision)
+        header.write_text(f"class SdmaWorkspaceManager;  {revision}")
         paths.add(library_path("ascend", A2))
     assert len(paths) == 5

@@ -18,7 +18,8 @@ namespace rankproof::ascend {
 // URMA's limit for a post. SDMA's depends on the queue depth that the driver reports, and is nominally 2047 MiB.
 constexpr uint64_t kPieceBytes = uint64_t{256} << 20;
 
-// SDMA's Wait gives up after 100000 polls, even on a healthy transfer. URMA's fails only on an error.
+// SDMA's Wait gives up after 100000 polls, even on a healthy transfer, so it is called again.
+// URMA's returns false on an error, and traps after a million polls: the host then sees its wait for the stream fail.
 constexpr int kSdmaWaits = 100;
 
 constexpr uint32_t kScratchAddress = 0;

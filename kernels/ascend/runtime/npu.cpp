@@ -38,9 +38,9 @@ std::string recent_error() {
   return message && *message ? std::string(": ") + message : "";
 }
 
-DeviceMemory allocate_on_device(uint64_t bytes, aclrtMemMallocPolicy policy) {
+DeviceMemory allocate_on_device(uint64_t bytes) {
   void* start = nullptr;
-  check_acl(aclrtMalloc(&start, bytes, policy), "allocate NPU memory");
+  check_acl(aclrtMalloc(&start, bytes, ACL_MEM_MALLOC_HUGE_FIRST), "allocate NPU memory");
   DeviceMemory memory(start);
   check_acl(aclrtMemset(start, bytes, 0, bytes), "clear NPU memory");
   return memory;

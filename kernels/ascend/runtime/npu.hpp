@@ -22,7 +22,7 @@ using DeviceMemory = Owned<aclrtFree>;
 std::string recent_error();
 
 // These act on the calling thread's device.
-DeviceMemory allocate_on_device(uint64_t bytes, aclrtMemMallocPolicy policy = ACL_MEM_MALLOC_HUGE_FIRST);
+DeviceMemory allocate_on_device(uint64_t bytes);
 void copy_to_device(void* to, const void* from, uint64_t bytes);
 void copy_to_host(void* to, const void* from, uint64_t bytes);
 MemoryUse memory_use();

@@ -13,7 +13,7 @@ class UrmaWindow final : public Window {
  public:
   UrmaWindow(const rp_bootstrap& bootstrap, uint64_t bytes) {
     if (bytes > UINT32_MAX) fail(RP_UNSUPPORTED, "a URMA window must be under 4 GiB, and this needs ", bytes, " bytes");
-    all_or_none(bootstrap, [&] { buffer_ = allocate_on_device(bytes, ACL_MEM_MALLOC_HUGE_ONLY); });
+    all_or_none(bootstrap, [&] { buffer_ = allocate_on_device(bytes); });
     communicator_ = connect_hccl(bootstrap, 0);
     all_or_none(bootstrap, [&] {
       if (!manager_.Init(communicator_.get(), bootstrap.rank, bootstrap.size, buffer_.get(), bytes)) {

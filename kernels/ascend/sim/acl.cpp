@@ -109,11 +109,12 @@ aclError aclrtGetDevice(int32_t* id) {
   return *id < 0 ? ACL_ERROR_INVALID_PARAM : ACL_SUCCESS;
 }
 
-// Only a URMA window asks for huge pages, and on all ranks at once, which is when shared memory has to be made.
-aclError aclrtMalloc(void** start, size_t bytes, aclrtMemMallocPolicy policy) {
+// Only a window takes a huge page or more, and on all ranks at once, which is when shared memory has to be made.
+aclError aclrtMalloc(void** start, size_t bytes, aclrtMemMallocPolicy) {
+  constexpr size_t kHugePage = 2 << 20;
   return sim::acl_call([&] {
     sim::Device& npu = sim::device();
-    *start = (policy == ACL_MEM_MALLOC_HUGE_ONLY ? npu.allocate_window(bytes) : npu.allocate(bytes)).own.start;
+    *start = (bytes >= kHugePage ? npu.allocate_window(bytes) : npu.allocate(bytes)).own.start;
   });
 }
 

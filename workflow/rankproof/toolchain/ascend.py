@@ -17,8 +17,18 @@ from rankproof.toolchain.host import require_compiler
 from rankproof.toolchain.probing import Finder, finding, found_details, require_all, tool_output
 
 # A generation's names, in lower case and after "ascend". 910_95xx is the older spelling of A5.
-_GENERATIONS = {"A2": r"910b(?:[1-4]|2c|4-1)", "A3": r"910_93\d\d|910c", "A5": r"(?:950pr|950dt|910)_95\d[0-9a-z]"}
+_GENERATIONS = {
+    "A2": r"910b(?:[1-4]|2c|4-1)",
+    "A3": r"910_93\d\d|910c",
+    "A5": r"950|950(?:pr|dt)(?:_95[0-9a-z]{2,3})?|910_95\d[0-9a-z]",
+}
 _OLDEST_CANN = {"sdma": (9, 0), "urma": (9, 1)}
+# A header under pto/comm/async, and the newest name that we use from it. PTO's version number does not tell.
+_PTO_NAMES = {
+    "sdma": ("sdma/sdma_workspace_manager.hpp", "SdmaWorkspaceManager"),
+    "urma": ("urma/urma_workspace_manager.hpp", "PeerBaseAddr"),
+}
+_PTO_COMMIT = "3186c381"  # of pto-isa; the kernels are known to compile against it
 _DRIVER_INFO = Path("/usr/local/Ascend/driver/version.info")
 
 _GET_CANN = (
@@ -42,7 +52,8 @@ def _canonical(soc: str) -> str | None:
     if not name:
         return None
     chip, underscore, number = name[1].partition("_")
-    return f"Ascend{chip.upper()}{underscore}{number}"
+    # CANN writes a letter in third place as a capital, and later ones small: 95A1, 957bx.
+    return f"Ascend{chip.upper()}{underscore}{number[:3].upper()}{number[3:]}"
 
 
 def generation(soc: str) -> str:
@@ -72,13 +83,23 @@ def _version_in(path: Path) -> str:
         raise MissingToolError(f"{path} gives no version") from None
 
 
-def _full_name(chip_name: str, npu: str, chip: str) -> str:
+def _chips(listing: str) -> list[dict[str, str]]:
+    """The rows of `npu-smi info -m`, by its header: the columns differ between generations and drivers."""
+    lines = [re.split(r"\s{2,}", line.expandtabs().strip()) for line in listing.splitlines()]
+    header = next((line for line in lines if {"NPU ID", "Chip ID", "Chip Name"} <= set(line)), [])
+    rows = [dict(zip(header, line, strict=True)) for line in lines if len(line) == len(header) and line != header]
+    return [row for row in rows if row["Chip Name"] != "Mcu"]  # a board's management chip
+
+
+def _full_name(chip: dict[str, str]) -> str:
     """From A3 on, the list of chips has only the first half of a SoC's name."""
-    if name := _canonical(chip_name):
-        return name
-    board = _settings(tool_output("npu-smi", "info", "-t", "board", "-i", npu, "-c", chip), ":")
+    listed = _canonical(chip["Chip Name"])
+    if listed and generation(listed) == "A2":
+        return listed
+    which = [] if "Slot ID" in chip else ["-c", chip["Chip ID"]]  # an A5's driver lists slots, and refuses -c
+    board = _settings(tool_output("npu-smi", "info", "-t", "board", "-i", chip["NPU ID"], *which), ":")
     stem = "Ascend" + board.get("chip name", "").removeprefix("Ascend").strip()
-    return _canonical(stem) or _canonical(f"{stem}_{board.get('npu name')}") or chip_name
+    return _canonical(f"{stem}_{board.get('npu name')}") or _canonical(stem) or listed or chip["Chip Name"]
 
 
 def find_npus() -> list[str]:
@@ -86,13 +107,12 @@ def find_npus() -> list[str]:
     if not shutil.which("npu-smi"):
         raise MissingToolError("no Ascend NPU was found: npu-smi is not on PATH; use a machine with Ascend's driver")
     listing = tool_output("npu-smi", "info", "-m")
-    # NPU, chip, logical id, on some drivers a physical id, and name. A management chip has no logical id.
-    rows = re.findall(r"^\s*(\d+) +(\d+) +(\d+) +(?:\d+ +)?(\S.*?)\s*$", listing.expandtabs(), re.MULTILINE)
-    if not rows:
+    chips = _chips(listing)
+    if not chips:
         raise MissingToolError(f"no Ascend NPU was found: npu-smi printed {' '.join(listing.split())!r}")
-    places = {name: (npu, chip) for npu, chip, _, name in reversed(rows)}
-    socs = {name: _full_name(name, *place) for name, place in places.items()}
-    npus = [socs[name] for *_, name in rows]
+    first_of_each_kind = {chip["Chip Name"]: chip for chip in reversed(chips)}
+    socs = {name: _full_name(chip) for name, chip in first_of_each_kind.items()}
+    npus = [socs[chip["Chip Name"]] for chip in chips]
     chosen = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
     if chosen and not (npus := _visible(npus, chosen)):
         raise MissingToolError(f"ASCEND_RT_VISIBLE_DEVICES={chosen!r} hides every NPU; unset it")
@@ -130,14 +150,20 @@ def find_bisheng() -> str:
     return path
 
 
-def find_pto() -> Path:
+def _pto_folder() -> Path:
     """The folder that holds pto/: a checkout's if PTO_ISA_ROOT is set, otherwise CANN's."""
     root = os.environ.get("PTO_ISA_ROOT") or find_cann().home / f"{platform.machine()}-linux"
-    include = Path(root, "include").absolute()
-    if not (include / "pto/comm/async/sdma/sdma_workspace_manager.hpp").is_file():
+    return Path(root, "include").absolute()
+
+
+def find_pto(soc: str) -> Path:
+    include = _pto_folder()
+    name, used = _PTO_NAMES[engine(soc)]
+    header = include / "pto/comm/async" / name
+    if not header.is_file() or used not in header.read_text(errors="replace"):
         raise MissingToolError(
-            f"PTO's headers for asynchronous transfers are not in {include}; "
-            "install CANN's pto-isa package, or set PTO_ISA_ROOT to a checkout of pto-isa 9.1"
+            f"the {engine(soc).upper()} kernels need {used} from {header}, and PTO is missing there or too old; "
+            f"set PTO_ISA_ROOT to a checkout of pto-isa at commit {_PTO_COMMIT}"
         )
     return include
 
@@ -146,7 +172,10 @@ def find_torch_npu() -> str:
     try:
         return metadata.version("torch-npu")
     except metadata.PackageNotFoundError:
-        raise MissingToolError("torch_npu is not installed; run `pip install torch-npu`, at torch's version") from None
+        # A bare `pip install torch-npu` takes the newest, and replaces torch to suit it.
+        torch = metadata.version("torch").partition("+")[0]
+        command = f"pip install 'torch=={torch}' 'torch-npu=={torch}.*'"
+        raise MissingToolError(f"torch_npu is not installed; run `{command}`") from None
 
 
 def _require_npus(soc: str, local_ranks: int) -> None:
@@ -188,7 +217,7 @@ class AscendFamily(Family):
     default_soc = "Ascend910B1"
     known_socs = (
         "Ascend910B1, B2, B2C, B3, B4, B4-1 (A2), Ascend910C, Ascend910_93xx (A3), "
-        "Ascend950PR_9599, Ascend950PR_95xx, Ascend950DT_95xx, Ascend910_95xx (A5)"
+        "Ascend950, Ascend950PR_9599, Ascend950PR_95xx, Ascend950DT_95xx, Ascend910_95xx (A5)"
     )
     libraries: ClassVar = dict.fromkeys(("ascend", "ascend-sim"), ("ascend", "common"))
 
@@ -210,7 +239,7 @@ class AscendFamily(Family):
         if spec.world == "torch":
             needs += [find_cann, find_torch_npu]
         else:
-            needs += [lambda: _require_recent_cann(soc), find_bisheng, find_pto]
+            needs += [lambda: _require_recent_cann(soc), find_bisheng, lambda: find_pto(soc)]
             needs += [_require_ops_package] if engine(soc) == "sdma" else []
         require_all(needs, backend, soc, "ascend-sim")
 
@@ -221,7 +250,7 @@ class AscendFamily(Family):
                 f"-DCMAKE_CXX_COMPILER={find_bisheng()}",
                 "-DCMAKE_LINK_DEPENDS_USE_LINKER=FALSE",
                 f"-DASCEND_HOME={find_cann().home}",
-                f"-DPTO_INCLUDE={find_pto()}",
+                f"-DPTO_INCLUDE={find_pto(soc)}",
             ]
         return arguments
 
@@ -233,7 +262,7 @@ class AscendFamily(Family):
             "cann": lambda: find_cann().version,
         }
         if backend == "ascend":
-            finders["pto headers"] = lambda: hash_sources([find_pto() / "pto"])
+            finders["pto headers"] = lambda: hash_sources([_pto_folder() / "pto"])
         return found_details(finders)
 
     def findings(self) -> list[Finding]:
@@ -242,5 +271,6 @@ class AscendFamily(Family):
             cann := finding("CANN", lambda: "{0.version} at {0.home}".format(find_cann())),
         ]
         if cann.found:
-            found += [finding("bisheng", find_bisheng), finding("PTO headers", find_pto)]
+            soc = next(iter(self.devices()), self.default_soc)
+            found += [finding("bisheng", find_bisheng), finding("PTO headers", lambda: find_pto(soc))]
         return [*found, finding("torch_npu", find_torch_npu)]

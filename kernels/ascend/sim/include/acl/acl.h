@@ -15,7 +15,7 @@ constexpr aclError ACL_ERROR_RT_MEMORY_ALLOCATION = 207001;
 constexpr aclError ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046;
 constexpr uint32_t ACL_EVENT_TIME_LINE = 8;
 
-enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY };
+enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST };
 enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_DEVICE = 1, ACL_MEMCPY_DEVICE_TO_HOST };
 enum aclrtMemAttr { ACL_HBM_MEM = 1 };
 
