@@ -48,7 +48,12 @@ class World:
         return bits
 
     def inputs(self):
-        return decode(np.stack([self.bits(rank) for rank in range(self.ranks)]), self.dtype)
+        bits = np.empty((self.ranks, self.count), f"u{ITEMSIZE[self.dtype]}")
+        fill, span, address = checker().fill, Span(0, self.first, self.count), bits.ctypes.data
+        for rank in range(self.ranks):
+            span.source = rank
+            fill(self.data, span, address + rank * bits.strides[0])
+        return decode(bits, self.dtype)
 
     def verify(self, bits, source=REDUCED):
         bits = np.ascontiguousarray(bits)
@@ -57,14 +62,17 @@ class World:
     def reduce(self, rows, precision=None, tree=True, scale_first=False, watch=lambda partial: None):
         """The bits that a library gets from these rows, rounding every step to `precision`."""
         precision = precision or self.dtype
+        combine = COMBINE[self.op]
         rows = rounded(rows, precision)
         if scale_first:
             rows = rounded(rows * rounded(np.array([1 / self.ranks]), precision), precision)
+        if not tree and precision != "bfloat16":  # NumPy's own types round each step of a chain by themselves
+            return self.finish(combine.accumulate(rows, dtype=rows.dtype)[-1], divide=not scale_first)
         rows = rows.copy()
         while len(rows) > 1:
-            watch(rows if tree else rows[0])
+            watch(rows)
             pairs = len(rows) // 2 if tree else 1
-            rows[:pairs] = rounded(COMBINE[self.op](rows[:pairs], rows[-pairs:]), precision)
+            rows[:pairs] = rounded(combine(rows[:pairs], rows[-pairs:]), precision)
             rows = rows[:-pairs]
         return self.finish(rows[0], divide=not scale_first)
 

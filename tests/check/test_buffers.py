@@ -82,8 +82,8 @@ def test_even_one_exact_element_tells_ranks_and_iterations_apart(dtype):
 
 
 def test_no_two_ranks_share_a_random_tile():
-    tiles = World("int64", "", 16, 16 * TILE, kind="random").inputs().reshape(-1, TILE)
-    assert len(np.unique(tiles)) == tiles.size
+    values = np.sort(World("int64", "", 16, 16 * TILE, kind="random").inputs(), axis=None)
+    assert (values[1:] != values[:-1]).all()
 
 
 def test_random_terms_are_uniform():
