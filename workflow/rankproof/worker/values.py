@@ -28,4 +28,4 @@ def neutral(op: str, dtype: str) -> float:
     if function.identity is not None:
         return int(function.identity)
     lowest, highest = (-np.inf, np.inf) if is_float(dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return {np.minimum: highest, np.maximum: lowest}[function]
+    return {"min": highest, "max": lowest}[op]
