@@ -11,6 +11,7 @@ from rankproof.model.collectives import bandwidths
 from rankproof.model.errors import UsageError
 from rankproof.model.plan import Plan
 from rankproof.model.shares import pairing_rounds, partner
+from rankproof.model.study import FixedList, Versus
 from rankproof.pipeline import resources
 from rankproof.plan.launches import make_plan
 from rankproof.plan.loader import parse_config
@@ -105,6 +106,16 @@ def test_resources_follow_from_the_cases():
     small, large, stated = plan(
         *({"backends": "mpi"} | suite for suite in ({"sizes": 8}, {"sizes": "1G"}, {"time": "1:30:00", "gpus": 4}))
     ).launches
-    assert resources.minutes(large) > resources.minutes(small) >= 5
-    assert resources.node_memory_mb(large) > 2 * 2 * 1024 > resources.node_memory_mb(small)
-    assert (resources.minutes(stated), resources.gpus(stated), resources.gpus(small)) == (90, "gpu:4", "")
+    minutes, memory_mb = (
+        [need(FixedList(launch)) for launch in (small, large, stated)]
+        for need in (resources.minutes, resources.node_memory_mb)
+    )
+    assert minutes[1] > minutes[0] >= 5
+    assert memory_mb[1] > 2 * 2 * 1024 > memory_mb[0]
+    assert (minutes[2], resources.gpus(stated), resources.gpus(small)) == (90, "gpu:4", "")
+    assert resources.minutes(Versus(small, small, "", 600, 0.05, True, 1)) == minutes[0] + 10
+
+
+def test_too_many_ranks_are_refused_however_they_are_asked_for():
+    with pytest.raises(UsageError, match="1,200 ranks, and the limit is 1,024"):
+        plan({"backends": "mpi", "nodes": [1, 600], "ranks_per_node": 2})

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, 
 from rankproof.model.study import Sides
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Seconds, Section, Size, UserPath, unknown
 from rankproof.plan.job import BackendName, Job
+from rankproof.plan.known_failures import KnownFailure
 from rankproof.plan.suite import CollectiveName, Suite
 from rankproof.plan.training import TrainingJob
 
@@ -63,6 +64,7 @@ class Config(Section):
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.05
     allow_other_hardware: bool = False
     floors: Annotated[list[Floor], OneOrMore] = []
+    known_failures: Annotated[list[KnownFailure], OneOrMore] = []
     setup: Lines = []
     directory: UserPath | None = None
     mpi: dict[Name, Annotated[MpiInstallation, MayBeEmpty]] = {}

@@ -136,7 +136,9 @@ def _merge(suite: str, case: Case, repeats: list[Row]) -> Row:
     row |= {"suite": suite, "simulated": BACKENDS[case.backend].simulated, "repeats": len(repeats), "time_us": None}
     row["blamed_ranks"] = " ".join(map(str, row.get("blamed", ())))
     broken = (repeat for repeat in repeats if repeat["status"] in BROKEN)
-    causes = {cause for repeat in broken for cause in (repeat.get("cause"), *repeat.get("other_causes", ()))}
+    causes = {
+        cause for repeat in broken for cause in (repeat.get("cause"), *repeat.get("other_causes", "").splitlines())
+    }
     row["other_causes"] = "\n".join(sorted(filter(None, causes - {row.get("cause")})))
     if row["status"] not in FAILING:
         row["cause"] = ""

@@ -12,6 +12,7 @@ from rankproof.analysis.collecting.case_tables import CaseTables
 from rankproof.analysis.collecting.commands import command_tables
 from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
+from rankproof.analysis.judging.known_failures import mark_known
 from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, new_manifest, read_results
 from rankproof.evidence.journal import read_journal
 from rankproof.evidence.paired_times import paired_times
@@ -50,6 +51,7 @@ def collect(folder: Path) -> Results:
     cases = apply_floors(cases, plan.config.get("floors", []))
     if plan.only:  # the cases that a floor is meant for may have been left out
         cases = cases[cases["suite"].isin(order)].copy()
+    cases = mark_known(cases, plan.config.get("known_failures", []))
     training, curves = training_tables(trainings)
     training["rerun"] = _rerun_commands(training["name"], folder)
     for table in (cases, training):

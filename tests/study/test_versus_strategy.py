@@ -1,0 +1,126 @@
+"""The strategy of `versus` and its rule for stopping, on simulated launches."""
+
+import math
+import random
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from rankproof.evidence.breakdowns import Breakdown
+from rankproof.evidence.journal import Attempt
+from rankproof.evidence.median_interval import median_interval
+from rankproof.evidence.paired_times import paired_times
+from rankproof.evidence.rank_history import RankHistory
+from rankproof.model.case import Case
+from rankproof.model.launch import Launch
+from rankproof.model.records import Ending
+from rankproof.model.status import Status
+from rankproof.model.study import Versus
+from rankproof.model.work import Cases
+from rankproof.study.versus import next_pair
+
+COUNTS = (16, 256, 4096, 65536)
+
+
+def side(name):
+    cases = tuple(Case("mpi", "all_reduce", 1, count, op="sum", mpi=name) for count in COUNTS)
+    return Launch("s", "mpi", 1, work=Cases(cases), mpi=name)
+
+
+STUDY = Versus(side("a"), side("b"), "versus", 60, 0.05, resident=True, cases_in_run=len(COUNTS))
+CHECKED = dict.fromkeys([*STUDY.old.task_ids, *STUDY.new.task_ids], 10.0)
+
+
+def launched(launch, time_us):
+    leaves = {
+        case.case_id: {0: {"status": "PASS", "turns_us": [time_us(launch, case)] * launch.work.rounds}}
+        for case in launch.cases
+    }
+    histories = [RankHistory(0, entered=1, last={"met": {}})]
+    return Attempt(launch, Path(), Ending.EXITED, histories, launch.task_ids, leaves=leaves, seconds=1.0)
+
+
+def run(time_us, study=STUDY, launch_with=launched, checked=CHECKED):
+    journal = []
+    while launches := next_pair(study, checked, journal):
+        journal += [launch_with(launch, time_us) for launch in launches]
+    changes = paired_times(study, journal).changes
+    return journal, [changes[case_id].outcome(study, out_of_time=True) for case_id in study.new.task_ids]
+
+
+def noisy(seed, noise, changes=()):
+    """Each launch has luck of its own, and one in ten is twice as slow."""
+    generator = random.Random(seed)
+
+    def time_us(launch, case):
+        change = dict(changes).get(case.count, 1) if launch.side == "new" else 1
+        return 10 * change * math.exp(generator.gauss(0, noise)) * generator.choice([1] * 9 + [2])
+
+    return time_us
+
+
+def test_changes_are_found_and_decided_cases_are_timed_no_more():
+    journal, outcomes = run(noisy(0, 0.01, {256: 1.1, 4096: 0.8}))
+    assert outcomes == ["SAME", "REGRESSED", "IMPROVED", "SAME"]
+    assert len(journal[0].launch.cases) == 4 > len(journal[-1].launch.cases)
+    assert len(journal) < 2 * STUDY.seconds
+
+
+def test_the_sides_take_turns_to_go_first_and_name_each_other():
+    journal, _ = run(noisy(0, 0.01))
+    assert [(attempt.launch.side, attempt.launch.work.goes_first) for attempt in journal[:4]] == [
+        ("old", True),
+        ("new", False),
+        ("new", True),
+        ("old", False),
+    ]
+    assert [attempt.launch.work.partner for attempt in journal[2:4]] == ["attempt-4", "attempt-3"]
+
+
+def test_too_much_noise_uses_the_time_and_raises_no_alarm():
+    outcomes = Counter()
+    for seed in range(5):
+        journal, found = run(noisy(seed, 0.5), replace(STUDY, seconds=30))
+        outcomes.update(found)
+        assert len(journal) == 2 * 30
+    assert outcomes == {"INCONCLUSIVE": 20}
+
+
+def test_a_case_that_did_not_pass_on_both_sides_is_not_timed():
+    checked = {case_id: 10.0 for case_id in CHECKED if case_id != STUDY.old.task_ids[1]}
+    journal, _ = run(noisy(0, 0.01), checked=checked)
+    assert {case.count for attempt in journal for case in attempt.launch.cases} == {16, 4096, 65536}
+
+
+@pytest.mark.parametrize(("entered", "what"), [(0, "ranks never started"), (1, "raised CUDA out of memory")])
+def test_sides_that_cannot_be_resident_together_alternate(entered, what):
+    def crowded(launch, time_us):
+        if launch.work.partner and not launch.work.goes_first:
+            breakdown = Breakdown(Status.CRASH, "", what)
+            histories = [RankHistory(0, entered=entered)]
+            return Attempt(launch, Path(), Ending.EXITED, histories, (), breakdown, launch.task_ids[:1])
+        return launched(launch, time_us)
+
+    journal, outcomes = run(noisy(1, 0.01), replace(STUDY, seconds=200), crowded)
+    times = paired_times(STUDY, journal)
+    assert (outcomes, times.failures) == (["SAME"] * 4, [])
+    assert what in times.why_not_resident
+    assert [attempt.launch.side for attempt in journal[2:6]] == ["new", "old", "old", "new"]
+    assert not any(attempt.launch.work.partner for attempt in journal[2:])
+
+
+def test_an_interval_needs_seven_values_and_then_narrows():
+    assert median_interval(range(6), 0.05) == (-math.inf, math.inf)
+    assert median_interval(range(7), 0.05) == (0, 6)
+    assert median_interval(range(100), 0.05) == (33, 66)
+
+
+def test_the_interval_keeps_its_risk_however_often_it_is_looked_at():
+    generator, missed = random.Random(0), 0
+    for _ in range(300):
+        values = [generator.lognormvariate(0, 1) for _ in range(60)]
+        intervals = (median_interval(values[:count], 0.05) for count in range(1, 61))
+        missed += any(not low <= 1 <= high for low, high in intervals)
+    assert 0 < missed <= 0.05 * 300

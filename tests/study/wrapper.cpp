@@ -1,0 +1,37 @@
+// A PMPI layer with faults, each chosen by a variable that holds the count of the all_reduce to strike.
+// Handles are passed on as words, so it needs no mpi.h.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cassert>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <string>
+
+namespace {
+
+bool strikes(const char* fault, int count) {
+  const char* chosen = std::getenv(fault);
+  return chosen && std::atoi(chosen) == count;
+}
+
+// A rank's command line names the folder of its study.
+bool in_versus() {
+  std::ifstream file("/proc/self/cmdline");
+  return std::string(std::istreambuf_iterator<char>(file), {}).find("/runs/versus-") != std::string::npos;
+}
+
+}  // namespace
+
+extern "C" int MPI_Allreduce(void* send, char* recv, int count, void* type, void* op, void* comm) {
+  static const auto real = reinterpret_cast<decltype(&MPI_Allreduce)>(
+      dlsym(dlopen(std::getenv("MPI4PY_LIBMPI"), RTLD_LAZY), "PMPI_Allreduce"));
+  static const bool taking_turns = in_versus();
+  assert(!strikes("ASSERTS", count) && "the ring has no room");
+  if (strikes("SLOW", count)) usleep(2000);
+  if (taking_turns && strikes("CRASHES_IN_TURN", count)) std::abort();
+  const int status = real(send, recv, count, type, op, comm);
+  if (taking_turns && strikes("WRONG_IN_TURN", count)) recv[0] ^= 1;
+  return status;
+}
