@@ -15,7 +15,8 @@ from rankproof.model.study import Versus
 from rankproof.model.work import Turns
 
 _TURN_US = 2000.0
-_FEWEST_CALLS, _MOST_CALLS = 5, 400  # in a turn
+_CHECK_US = 30.0  # what checking a call takes at the least
+_FEWEST_CALLS = 5  # in a turn
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16  # in a launch; even, so that each side goes first equally often
 _PAIRS_WANTED = 60  # within the time, if no case is decided early: a launch has luck of its own, which no round removes
 
@@ -55,9 +56,9 @@ def next_pair(study: Versus, checked_us: Mapping[str, float], journal: Sequence[
     if not undecided or times.seconds + seconds_per_pair > study.seconds:
         return []
 
-    # A call is filled and checked too, which takes about as long again on each count.
-    call_us = [3 * max(checked_us[old.case_id], checked_us[new.case_id]) + 2 for old, new in undecided]
-    calls = tuple(min(max(round(_TURN_US / each), _FEWEST_CALLS), _MOST_CALLS) for each in call_us)
+    # Filling a call's buffers and checking them each take about as long as the call.
+    call_us = [3 * max(checked_us[old.case_id], checked_us[new.case_id]) + _CHECK_US for old, new in undecided]
+    calls = tuple(max(round(_TURN_US / each), _FEWEST_CALLS) for each in call_us)
     round_s = 2 * sum(count * each for count, each in zip(calls, call_us, strict=True)) / 1e6
     rounds = min(max(int(study.seconds / _PAIRS_WANTED / round_s / 2) * 2, _FEWEST_ROUNDS), _MOST_ROUNDS)
     side = ("old", "new")[len(pairs) % 2]
