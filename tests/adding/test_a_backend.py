@@ -9,7 +9,7 @@ import yaml
 
 from rankproof.model.paths import CONFIGS, PACKAGE, ROOT
 from tests.support import REPO
-from tests.support.pipeline import run_stages
+from tests.support.pipeline import run_pipeline
 
 ROWS = """
         BackendSpec("postal", "postal:PostalBackend", "mpi", collectives=("all_gather",)),
@@ -35,7 +35,7 @@ def ran(tmp_path_factory):
     edges |= {"backends": BACKENDS, "ranks": [2]}
     stale = edges | {"name": "stale", "counts": [1025], "inject": {"fault": "stale", "rank": 1}}
     paths = os.pathsep.join([str(package.parent), str(REPO)])
-    return run_stages(folder, {"suites": [edges, stale]}, env={"PYTHONPATH": paths})
+    return run_pipeline(folder, {"suites": [edges, stale]}, env={"PYTHONPATH": paths})
 
 
 @pytest.mark.parametrize(("backend", "collective"), [("postal", "all_gather"), ("vendor", "all_reduce")])
