@@ -1,0 +1,76 @@
+"""A run's warnings: settings that may have changed nothing, and what its libraries printed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from rankproof.analysis.results import RunWarning
+from rankproof.evidence.library_warnings import printed_warnings
+from rankproof.evidence.rejected_settings import rejected_settings
+from rankproof.model.launch import Launch
+from rankproof.model.mpi_kinds import reader_of
+from rankproof.model.plan import RUNS, Plan
+from rankproof.model.records import LAUNCHER_LOG, attempt_folders
+from rankproof.model.settings import SETTINGS_FILE, SettingsReport
+
+_MOST_PRINTED = 10  # distinct messages in a run
+
+
+def run_warnings(plan: Plan, results: Path) -> list[RunWarning]:
+    attempts = [(launch, each) for launch in plan.runnable for each in attempt_folders(results / RUNS / launch.folder)]
+    found = [*_doubts(attempts), *_never_reached_mpi(plan, attempts)]
+    warnings = [_warning("setting", text, launch, log.relative_to(results)) for text, launch, log in found]
+    warnings += [
+        _warning("library", text, launch, log.relative_to(results)) for text, launch, log in _printed(attempts)
+    ]
+    return list({(each["text"], each["suite"], each["mpi"], each["environment"]): each for each in warnings}.values())
+
+
+def _warning(kind: Literal["setting", "library"], text: str, launch: Launch, log: Path) -> RunWarning:
+    return RunWarning(
+        kind=kind,
+        text=text,
+        suite=launch.suite,
+        backend=launch.backend,
+        mpi=launch.mpi,
+        environment=launch.environment,
+        log=log.as_posix(),
+    )
+
+
+def _doubts(attempts: list[tuple[Launch, Path]]) -> Iterator[tuple[str, Launch, Path]]:
+    reports = [(launch, attempt / SETTINGS_FILE, SettingsReport.read(attempt)) for launch, attempt in attempts]
+    # An environment applies to every backend, and its folder need serve only one.
+    used = {folder for *_, report in reports for folder, loaded in report.folders.items() if loaded}
+    for launch, file, report in reports:
+        yield from ((doubt, launch, file) for doubt in report.doubts)
+        for folder in sorted(report.folders.keys() - used):
+            used.add(folder)
+            yield f"LD_LIBRARY_PATH names {folder}, and the ranks loaded nothing from it", launch, file
+
+
+def _never_reached_mpi(plan: Plan, attempts: list[tuple[Launch, Path]]) -> Iterator[tuple[str, Launch, Path]]:
+    """An MPI's variable in an environment that only ranks without MPI were given."""
+    seen = {launch.environment for launch in plan.runnable if launch.uses_mpi}
+    for launch, attempt in attempts:
+        if launch.environment not in seen and not plan.only:
+            seen.add(launch.environment)
+            for name in filter(reader_of, launch.stack.variables):
+                text = f"{name} is a setting of {reader_of(name)}, and no launch with it used MPI"
+                yield text, launch, attempt / LAUNCHER_LOG
+
+
+def _printed(attempts: list[tuple[Launch, Path]]) -> list[tuple[str, Launch, Path]]:
+    """Each message once, with the first launch that printed it."""
+    found: dict[str, tuple[str, Launch, Path]] = {}
+    for launch, attempt in attempts:
+        # A command's log is its result, and is read as that.
+        for printed in printed_warnings(attempt) if launch.keeps_records else ():
+            rejection = rejected_settings(launch, attempt) if printed.gist not in found else None
+            if not (rejection and printed.text in rejection.reason):
+                found.setdefault(printed.gist, (printed.text, launch, printed.log))
+    messages = list(found.values())
+    if len(messages) <= _MOST_PRINTED:
+        return messages
+    _, launch, log = messages[_MOST_PRINTED - 1]
+    return [*messages[: _MOST_PRINTED - 1], (f"{len(messages) - _MOST_PRINTED + 1} more kinds of warning", launch, log)]

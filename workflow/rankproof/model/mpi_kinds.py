@@ -1,0 +1,12 @@
+"""The MPI implementations that rankproof tells apart."""
+
+MPICH, OPEN_MPI, INTEL_MPI = "MPICH", "Open MPI", "Intel MPI"
+
+# How the environment variables begin that each reads. Intel MPI is made from MPICH.
+_MPICH_PREFIXES = ("MPIR_CVAR_", "MPIR_PARAM_", "MPICH_")
+PREFIXES = {MPICH: _MPICH_PREFIXES, OPEN_MPI: ("OMPI_MCA_",), INTEL_MPI: ("I_MPI_", *_MPICH_PREFIXES)}
+
+
+def reader_of(variable: str) -> str:
+    """The implementation that a variable is meant for; empty if none."""
+    return next((kind for kind, prefixes in PREFIXES.items() if variable.startswith(prefixes)), "")
