@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rankproof.evidence.breakdowns import Breakdown, after_wrong_data, explain_breakdown, wrong_world
 from rankproof.evidence.rank_history import RankHistory, read_history
+from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.model.launch import Launch
 from rankproof.model.records import BEGIN_FILE, END_FILE, LAUNCH_FILE, Ending, Record, attempt_folders
 from rankproof.model.status import Status
@@ -83,7 +84,7 @@ def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None) -> Atte
 
 def _with_outcome(attempt: Attempt) -> Attempt:
     launch, folder, histories, tasks = attempt.launch, attempt.folder, attempt.histories, attempt.launch.task_ids
-    if breakdown := wrong_world(launch, folder, histories):
+    if breakdown := wrong_world(launch, folder, histories) or rejected_settings(launch, folder):
         return replace(attempt, breakdown=breakdown, affected=tasks)
     reached = min(history.left for history in histories)
     if reached == len(tasks) and all(map(_ended_well, histories)):

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rankproof.launch.mpis import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.launch.slurm import Allocation
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
+from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.quick_start import python_module
 
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from rankproof.launch.environment import launcher_environment, own_variables, with_setup, with_variables
 from rankproof.launch.launchers import LAUNCHERS, Start
-from rankproof.launch.mpis import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.launch.slurm import Allocation
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Launch
 from rankproof.model.machine import usable_cores
+from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.model.work import Command, Demo, Work
 
 # An MPI that spins while it waits keeps the rank it waits for off the core.

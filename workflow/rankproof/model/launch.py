@@ -61,6 +61,7 @@ class Stack:
     mpi_kind: str = ""  # of the mpiexec: MPICH, Open MPI or Intel MPI
     setup: tuple[str, ...] = ()  # shell lines, such as `module load`
     variables: dict[str, str] = field(default_factory=dict)
+    inherited: tuple[str, ...] = ()  # the MPI variables that the shell or the set-up gives
     directory: str = ""  # where the set-up and the ranks start
     clash: str = ""  # why the mpiexec and the library cannot work together
 

@@ -10,6 +10,7 @@ from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
+from rankproof.model.mpi_kinds import reader_of
 from rankproof.model.plan import Plan
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.units import format_size
@@ -123,6 +124,8 @@ def _at_the_site(launch: Launch, findings: Findings) -> Launch:
         mpi = first["mpi"]
         clash = mpi["clash"] if launch.launcher == "mpiexec" else ""
         stack = replace(stack, mpiexec=mpi["mpiexec"], mpi_library=mpi["library"], mpi_kind=mpi["kind"], clash=clash)
+        inherited = (name for name in first["environment"] if reader_of(name) and name not in stack.variables)
+        stack = replace(stack, inherited=tuple(inherited))
     launch = replace(
         launch,
         stack=stack,

@@ -23,6 +23,7 @@ from rankproof.worker.monitor import leave
 from rankproof.worker.node import loaded_libraries, settle
 from rankproof.worker.progress import Progress
 from rankproof.worker.session import Session
+from rankproof.worker.settings import note_settings, refuse_unreadable_settings
 from rankproof.worker.turns import TurnTaker, meet
 from rankproof.worker.watched import WatchedWorld
 
@@ -81,6 +82,7 @@ class Rank:
         try:
             self._progress.waiting("start-up")
             preloaded_libraries()  # the survey may not have seen this node
+            refuse_unreadable_settings(self._launch, self._attempt)
             world = join()
             self._recorder.write("world", rank=world.rank, size=world.size)
             if (world.rank, world.size) == (self._rank, self._launch.ranks):
@@ -143,6 +145,7 @@ class Rank:
         """At the start too: a launch that crashes must run again once the library is mended."""
         if self._rank == 0 and not self._launch.side:  # the studies that checked each side have noted theirs
             write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded_libraries()))
+            note_settings(self._launch, self._attempt)
 
     def _do(self, task: str, world: World, work: Callable[[], Record]) -> None:
         if not gc.isenabled():

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rankproof.analysis.collecting.case_tables import CaseTables
 from rankproof.analysis.collecting.commands import command_tables
+from rankproof.analysis.collecting.settings import run_warnings
 from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.known_failures import mark_known
@@ -44,6 +45,7 @@ def collect(folder: Path) -> Results:
         cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)
         manifest["launches"] += notes
     _add_environments(manifest, plan)
+    manifest["warnings"] = run_warnings(plan, folder)
     manifest["created"] = max((note["finished"] for note in manifest["launches"]), default="") or manifest["created"]
 
     order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}

@@ -14,6 +14,7 @@ from rankproof.evidence.breakdowns import describe_exit
 from rankproof.evidence.fatal_signal import fatal_signal
 from rankproof.evidence.journal import read_end
 from rankproof.evidence.last_words import last_words
+from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
@@ -35,7 +36,9 @@ def command_tables(launches: list[Launch], results: Path) -> tuple[pd.DataFrame,
 def _launch_tables(launch: Launch, attempts: list[Path], results: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not attempts:
         return _one_row(_row(launch, Status.NOT_RUN, "never reached", "its launch never started"))
-    if _is_own_test(launch):
+    if rejection := rejected_settings(launch, attempts[-1]):
+        cases, samples = _one_row(_row(launch, rejection.status, rejection.cause, rejection.reason))
+    elif _is_own_test(launch):
         cases, samples = _one_row(_judge_exit(launch, attempts[-1]))
     else:
         cases, samples = _judge_output(launch, attempts[-1])
