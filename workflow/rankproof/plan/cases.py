@@ -30,7 +30,7 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
         size = len(group) or launch.ranks
         fixed |= {"collective": name, "group": group if size < launch.ranks else ()}
         if name == "barrier":
-            yield Case(**fixed, count=0, buffers=spec.buffers[0])
+            yield from (Case(**fixed, count=0, buffers=spec.buffers[0], pacing=pacing) for pacing in suite.pacing)
             continue
         collective = COLLECTIVES[name]
         known = ("auto", *spec.algorithms.get(name, ()))

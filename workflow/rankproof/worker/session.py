@@ -95,11 +95,11 @@ class Session:
         try:
             record, excess = self._check_plainly(trial, bench, account)
             with bench.memory(slots) as memory:
+                check_conditions(trial, bench, memory)  # first, since they say more of a fault than a timed call does
                 if timed_calls:
                     stopwatch = Stopwatch(trial, bench.slots(memory, timed_calls, "timed"), group.world, case.pacing)
                     stopwatch.run_for(timing_s)
                     record |= stopwatch.figures()
-                check_conditions(trial, bench, memory)
             check_agreement(trial, bench)
         except (NoRoomError, UnsupportedError) as error:
             if isinstance(error, UnsupportedError) and trial.iterations:
