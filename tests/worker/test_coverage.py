@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.dtypes import DTYPES, OPS, is_float
 from tests.support import REPO
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 BACKENDS = ["host", "mpi", "gloo"]
 REDUCING = [name for name, collective in COLLECTIVES.items() if collective.reduces]
@@ -50,7 +50,7 @@ SUITES = [
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    return run_pipeline(tmp_path_factory.mktemp("coverage"), {"suites": SUITES}, timeout=1800)
+    return run_stages(tmp_path_factory.mktemp("coverage"), {"suites": SUITES}, timeout=1800)
 
 
 def test_right_libraries_raise_no_alarm(ran):

@@ -7,17 +7,20 @@ import sys
 import pytest
 
 from tests.support import require
-from tests.support.pipeline import Ran, run_pipeline, write_config
+from tests.support.pipeline import Ran, run_stages, write_config
 
 MIB = 1024**2
 BASE = {"backends": "host", "collectives": "all_reduce", "ranks": 2, "sizes": "1K", "timing": 0}
+ADDED = 9 + 6  # calls of an all_reduce on `host` under the conditions, and timed ones at `timing: 0`
 WEAK = {"ranks": 9, "dtypes": "bfloat16", "data": "random", "sizes": 128, "iterations": 2}
 SUITES = {
     "soak": {"soak": "1s", "inject": {"fault": "intermittent", "rank": 1}},
-    "repeats": {"repeats": 2, "iterations": 39, "inject": "intermittent"},
+    "repeats": {"repeats": 2, "iterations": 40 - ADDED, "inject": "intermittent"},
     "no-barrier": {"collectives": "barrier", "inject": "skip_call"},
     "weak": WEAK,
-    "phases": {"backends": ["host", "mpi"], "sizes": ["32M", "16M"], "iterations": 4, "memory_budget": "1G"},
+    # Without threads, MPICH needs scratch space only for its first few calls.
+    "phases": {"backends": ["host", "mpi"], "sizes": ["32M", "16M"], "iterations": 4, "memory_budget": "1G"}
+    | {"thread_level": "multiple"},
     "leak": {"inject": {"fault": "leak", "rank": 1}},
     "budget": {"memory_budget": "1M"},
     "huge": {"backends": ["host", "mpi"], "sizes": ["512T", "1K"]},
@@ -27,7 +30,7 @@ SUITES = {
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
     suites = [BASE | settings | {"name": name} for name, settings in SUITES.items()]
-    return run_pipeline(tmp_path_factory.mktemp("effort"), {"suites": suites})
+    return run_stages(tmp_path_factory.mktemp("effort"), {"suites": suites})
 
 
 def needed_and_available(reason):
@@ -37,13 +40,13 @@ def needed_and_available(reason):
 def test_a_soak_goes_on_and_reports_its_failure_rate(ran):
     [case] = ran.suite("soak").itertuples()
     assert (case.status, case.blamed_ranks) == ("FAIL", "1")
-    assert case.iterations > 21
+    assert case.iterations > 20 + ADDED
     assert case.failure_rate == pytest.approx(1 / 20, abs=1.5 / case.iterations)
 
 
 def test_repeats_add_up(ran):
     [case] = ran.suite("repeats").itertuples()
-    assert (case.status, case.iterations, case.failure_rate) == ("FAIL", 80, pytest.approx(4 / 80))
+    assert (case.status, case.iterations, case.failure_rate) == ("FAIL", 2 * 40, pytest.approx(4 / 80))
 
 
 def test_a_barrier_that_does_not_wait_fails(ran):
@@ -53,7 +56,7 @@ def test_a_barrier_that_does_not_wait_fails(ran):
 
 def test_random_data_that_could_hide_a_rank_does_not_pass_alone(ran):
     [case] = ran.suite("weak").itertuples()
-    assert (case.status, case.iterations) == ("PASS", 2 + 2 + 1)
+    assert (case.status, case.iterations) == ("PASS", 2 + 2 + ADDED - 1)  # its own data is inexact
     assert "exact data was checked too" in case.reason
 
 
@@ -75,6 +78,7 @@ def test_a_leak_is_flagged_on_its_rank_alone(ran):
     ranks = ran.suite("leak", "ranks").set_index("rank")
     assert ranks["reason"].str.contains("memory leak").tolist() == [False, True]
     assert ranks.loc[1, "host_growth_bytes"] == pytest.approx(55 * MIB, rel=0.2)
+    assert ranks["leak_bytes"].fillna(0).tolist() == [0, ranks.loc[1, "host_growth_bytes"]]
     assert "rank 1: host memory leak" in ran.suite("leak")["reason"][0]
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from rankproof.analysis.results import read_results
+from rankproof.model.faults import CONDITION_FAULTS
 from rankproof.pipeline.selftest import PROBES, judge
 from tests.support import rankproof
 from tests.support.pipeline import Ran
@@ -15,7 +16,8 @@ from tests.support.pipeline import Ran
 CAUGHT_AS = {
     "control": "PASS",
     **dict.fromkeys(["flip_bit", "swap_shards", "shift", "stale", "drop_rank", "double_rank", "overrun"], "FAIL"),
-    **dict.fromkeys(["clobber_input", "intermittent", "skip_call", "disagree", "wrong_world"], "FAIL"),
+    **dict.fromkeys(["clobber_input", "intermittent", "skip_call", "disagree"], "FAIL"),
+    **dict.fromkeys([*CONDITION_FAULTS, "wrong_world"], "FAIL"),
     **{"hang": "HANG", "crash": "CRASH", "exit": "CRASH"},
 }
 
@@ -58,7 +60,7 @@ def test_a_fail_says_where_to_look(ran):
 def test_later_passes_do_not_erase_a_failure(ran):
     [case] = ran.suite("intermittent").itertuples()
     assert case.iterations >= 20
-    assert case.failure_rate == pytest.approx(1 / case.iterations)
+    assert case.failure_rate == pytest.approx(2 / case.iterations)
 
 
 def test_the_rerun_command_repeats_only_that_case(ran, tmp_path):

@@ -1,0 +1,37 @@
+"""A rank that makes MPI's `_c` calls with small counts, since 2^31 elements would take gigabytes."""
+
+import json
+import sys
+from pathlib import Path
+
+from rankproof.backends import mpi_calls
+from rankproof.backends.base import Context
+from rankproof.backends.mpi import MpiBackend
+from rankproof.backends.mpi_world import MpiWorld
+from rankproof.model.backends import BACKENDS
+from rankproof.model.case import Case
+from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.launch import Launch
+from rankproof.worker.node import Node
+from rankproof.worker.progress import Progress
+from rankproof.worker.session import Session
+
+
+def main(check):
+    mpi_calls.LARGE_COUNT = 1
+    world = MpiWorld()
+    backend = MpiBackend(Context(BACKENDS["mpi"], world, None, world.rank, 0, 60.0, Path(check)))
+    launch = Launch("large", "mpi", world.size, libraries={"check": check})
+    session = Session(launch, backend, Node("here", world.rank, [], 0), Progress(), lambda *_: None)
+    statuses = {}
+    for name, collective in COLLECTIVES.items():
+        if name != "barrier":
+            axes = {"op": "sum" if collective.reduces else "", "shares": "ramp" if collective.uneven else ""}
+            turn = session.time_turn(Case("mpi", name, world.size, 60_000, **axes), 0, 1)
+            statuses[name] = sorted(set(world.exchange(turn["status"])))
+    if world.rank == 0:
+        print(json.dumps(statuses))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
