@@ -9,7 +9,7 @@ import yaml
 
 from rankproof.model.paths import CONFIGS, PACKAGE, ROOT
 from tests.support import REPO
-from tests.support.pipeline import run_pipeline
+from tests.support.pipeline import run_stages
 
 ROWS = """
         BackendSpec("postal", "postal:PostalBackend", "mpi", collectives=("all_gather",)),
@@ -32,10 +32,10 @@ def ran(tmp_path_factory):
         shutil.copy(Path(__file__).with_name(f"{backend}.py"), package / "backends")
 
     [edges] = yaml.safe_load((CONFIGS / "edges.yaml").read_text())["suites"]
-    edges |= {"backends": BACKENDS, "ranks": [2]}
+    edges |= {"backends": BACKENDS, "ranks": [2], "launcher": "mpiexec"}  # torchrun is slow to start
     stale = edges | {"name": "stale", "counts": [1025], "inject": {"fault": "stale", "rank": 1}}
     paths = os.pathsep.join([str(package.parent), str(REPO)])
-    return run_pipeline(folder, {"suites": [edges, stale]}, env={"PYTHONPATH": paths})
+    return run_stages(folder, {"suites": [edges, stale]}, inside=["env", f"PYTHONPATH={paths}"])
 
 
 @pytest.mark.parametrize(("backend", "collective"), [("postal", "all_gather"), ("vendor", "all_reduce")])
