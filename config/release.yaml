@@ -14,6 +14,16 @@ soc: host
 # floors:
 #   - {backends: mpi, collectives: all_reduce, min_size: 16M, busbw_gb_s: 1}
 
+# Faults that are accepted for now; see docs/known-failures.md. Remove this one if you sign off another MPI.
+known_failures:
+  - backends: [mpi]
+    mpi: [embedded]
+    collectives: [reduce_scatter_v]
+    in_place: [true]
+    min_size: 512K
+    message: typerep_yaksa_pack.c
+    reason: MPICH 5.0.2 copies between overlapping ranges in a large in-place MPI_Reduce_scatter, and aborts
+
 suites:
   - name: types
     backends: [host, mpi, gloo]

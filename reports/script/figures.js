@@ -83,7 +83,7 @@ function plotlyTrace(trace, plot) {
     return { ...common, mode: trace.x.length > 40 ? "lines" : "lines+markers", line, marker };
   }
   const reach = (end) => trace.interval.map((ends, point) => (ends[end] == null ? 0 : Math.abs(ends[end] - trace.y[point])));
-  const error_y = { array: reach(1), arrayminus: reach(0), color: `${colour}66`, thickness: 1, width: 0 };
+  const error_y = { array: reach(1), arrayminus: reach(0), color: `${colour}99`, thickness: 1.3, width: 0 };
   return { ...common, mode: "markers", marker, error_y };
 }
 

@@ -11,7 +11,9 @@ from ruamel.yaml import YAML
 from rankproof.analysis.comparing.compare import compare
 from rankproof.analysis.judging.known_failures import COLUMNS, mark_known, stale_entries
 from rankproof.analysis.judging.verdict import decide
+from rankproof.model.config_text import dump_config
 from rankproof.plan.known_failures import KnownFailure
+from rankproof.plan.loader import load_config
 from rankproof.report import write_reports
 from tests.support.reports import fail, results_of, sweep
 
@@ -116,6 +118,16 @@ def test_the_entry_that_the_page_offers_covers_those_failures_and_no_others(tmp_
 def test_a_bad_entry_is_refused(entry, words):
     with pytest.raises(ValidationError, match=words):
         KnownFailure.model_validate(entry)
+
+
+def test_a_config_loads_again_with_its_entries(tmp_path):
+    path = tmp_path / "config.yaml"
+    path.write_text("known_failures: {collective: reduce, groups: [1, 0], cause: a, reason: b, until: 2020-03-01}")
+    resolved = load_config(path).resolved()
+    entry = {"collectives": ["reduce"], "groups": [[0, 1]], "causes": ["a"], "reason": "b", "until": "2020-03-01"}
+    assert resolved["known_failures"] == [entry | {"expired": True}]
+    path.write_text(dump_config(resolved))
+    assert load_config(path).resolved() == resolved
 
 
 def test_no_key_of_an_entry_is_ignored():

@@ -71,7 +71,8 @@ def entry_for(failures: pd.DataFrame, cases: pd.DataFrame) -> Entry:
     entry: Entry = {"suites": failures["suite"].unique().tolist()} if from_a_tool else {}
     for key, column in COLUMNS.items():
         own = cells(failures[column].drop_duplicates())
-        sets_apart = not peers[column].isin(own).all() or (key in _ALWAYS_NAMED and any(own))
+        is_on_mpi = key == "mpi" and (failures["backend"] == "mpi").all()
+        sets_apart = not peers[column].isin(own).all() or (key in _ALWAYS_NAMED and any(own)) or is_on_mpi
         values = [_config_value(column, cell) for cell in own]
         if sets_apart and key != "suites" and not from_a_tool and "" not in values:
             entry[key] = values
