@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from tests.support import NAMESPACES, finish, require_namespaces, start
-from tests.support.pipeline import Ran, processes_of, run_pipeline
+from tests.support.pipeline import Ran, processes_of, run_pipeline, run_stages
 
 TIMEOUT_S = 3
 
@@ -27,7 +27,7 @@ def ran(tmp_path_factory):
         suite("mpi", "crash", [32, 64, 128, 256], restarts=1),
         suite("mpi", "exit", [64, 256]),
         suite("gloo", "hang", [64]),
-        suite("gloo", "crash", [64, 256]),
+        suite("gloo", "crash", [64]),
     ]
     require_namespaces()
     # A /dev/shm of its own, listed afterwards.
@@ -79,12 +79,16 @@ def test_a_crash_gives_the_signal_and_the_end_of_the_log(ran, backend):
     [
         ("mpi-hang", ["HANG", "PASS"]),
         ("mpi-exit", ["CRASH", "PASS"]),
-        ("gloo-crash", ["CRASH", "PASS"]),
         ("mpi-crash", ["CRASH", "CRASH", "NOT_RUN", "NOT_RUN"]),
     ],
 )
 def test_the_launch_restarts_with_what_remains_a_bounded_number_of_times(ran, name, statuses):
     assert list(ran.suite(name)["status"]) == statuses
+
+
+def test_torch_ranks_meet_again_after_a_crash(tmp_path):
+    ran = run_stages(tmp_path, {"soc": "host", "suites": [suite("gloo", "crash", [64, 256])]})
+    assert list(ran.cases["status"]) == ["CRASH", "PASS"], ran.output
 
 
 def test_the_rerun_command_runs_that_case_alone(ran):

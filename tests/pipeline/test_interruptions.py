@@ -48,7 +48,7 @@ def test_wrong_data_seen_before_ctrl_c_is_not_forgotten(tmp_path):
 
 
 def test_two_pipelines_run_side_by_side_but_not_in_one_folder(tmp_path):
-    config = {"soc": "host", "suites": [QUICK | {"name": "both", "backends": "gloo", "ranks": 1}]}
+    config = {"soc": "host", "suites": [QUICK | {"name": "both"}]}
     runs = []
     for name in ("a", "b"):
         (tmp_path / name).mkdir()
