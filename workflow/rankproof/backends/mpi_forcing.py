@@ -1,0 +1,84 @@
+"""Making the MPI library use one of its own algorithms, for the length of a case."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from mpi4py import MPI
+
+from rankproof.backends.mpi_library import MpiError
+from rankproof.model.algorithms import MPI_NAMES, TUNED_FIRST, Algorithm, control_variable
+from rankproof.model.case import Case
+from rankproof.model.mpi_kinds import MPICH, OPEN_MPI
+from rankproof.native.kernels import UnsupportedError
+from rankproof.native.mpi_algorithms import algorithms_of
+from rankproof.native.mpi_tools import MpiTools, listed_choices, mpi_tools
+from rankproof.native.timer import NativeCall, Timer
+
+_DEVICE, _FALLBACK = "MPIR_CVAR_DEVICE_COLLECTIVES", "MPIR_CVAR_COLLECTIVE_FALLBACK"
+_MPICH_REFUSAL = "collective algorithm is not usable"
+
+
+@contextmanager
+def forcing(case: Case, timer: Timer) -> Iterator[Timer]:
+    """Gives the timer to call the case with. Open MPI forces only the communicators that are made meanwhile."""
+    tools = mpi_tools(MPI.__file__)
+    algorithm = next((each for each in algorithms_of(tools, case.collective) if each.name == case.algorithm), None)
+    if not algorithm:
+        raise RuntimeError(f"the MPI library on this node has no {case.algorithm} for {case.collective}")
+    with _holding(tools, _switches(tools, algorithm)):
+        yield _FirstCallStrict(timer, tools, algorithm)
+
+
+def _switches(tools: MpiTools, algorithm: Algorithm) -> dict[str, int]:
+    switches = {}
+    if algorithm.switchable:
+        switches[control_variable(tools.kind, algorithm.collective)] = algorithm.number
+    if tools.kind == OPEN_MPI:
+        switches["coll_tuned_priority"] = TUNED_FIRST
+    if tools.kind == MPICH:  # the device's own algorithm would come first
+        switches[f"MPIR_CVAR_{MPI_NAMES[algorithm.collective].upper()}_DEVICE_COLLECTIVE"] = 0
+        if tools.read(_DEVICE) == _number(tools, _DEVICE, "all"):
+            switches[_DEVICE] = _number(tools, _DEVICE, "percoll")
+    return switches
+
+
+@contextmanager
+def _holding(tools: MpiTools, values: dict[str, int]) -> Iterator[None]:
+    earlier = {name: tools.read(name) for name in values}
+    written = [name for name, value in values.items() if isinstance(earlier[name], int) and tools.write(name, value)]
+    try:
+        yield
+    finally:
+        for name in written:
+            tools.write(name, int(earlier[name] or 0))
+
+
+class _FirstCallStrict(Timer):
+    """The first call shows whether the algorithm applies. MPICH's own inner calls must stay free to fall back."""
+
+    def __init__(self, timer: Timer, tools: MpiTools, algorithm: Algorithm) -> None:
+        self._timer, self._tools, self._algorithm = timer, tools, algorithm
+        self._function = f"MPI_{MPI_NAMES[algorithm.collective].capitalize()}"
+        self._applies = False
+
+    def run(self, calls: Sequence[NativeCall]) -> list[int]:
+        if self._applies or not any(call.name.removesuffix("_c") == self._function for call in calls):
+            return self._timer.run(calls)
+        strict = {_FALLBACK: _number(self._tools, _FALLBACK, "error")} if self._algorithm.is_confirmed else {}
+        try:
+            with _holding(self._tools, strict):
+                readings = self._timer.run(calls)
+        except MpiError as error:
+            if error.error_class == "MPI_ERR_UNSUPPORTED_OPERATION" or _MPICH_REFUSAL in str(error):
+                name = f"{self._algorithm.library}'s {self._algorithm.name}"
+                raise UnsupportedError(f"{name} does not apply here: {error}") from None
+            raise
+        self._applies = True
+        return readings
+
+
+def _number(tools: MpiTools, name: str, choice: str) -> int:
+    variable = tools.find(name)
+    if not variable:
+        raise RuntimeError(f"this MPICH has no {name}, so its algorithms cannot be forced")
+    return listed_choices(variable)[choice]

@@ -1,0 +1,141 @@
+"""An MPI library's own algorithms: their stated limits, and how one is forced. `native.mpi_algorithms` finds them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from rankproof.model.case import Case
+from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.shares import shard_counts
+
+# Each collective as the libraries' settings spell it.
+MPI_NAMES = {
+    "all_gather": "allgather",
+    "all_gather_v": "allgatherv",
+    "all_reduce": "allreduce",
+    "all_to_all": "alltoall",
+    "all_to_all_v": "alltoallv",
+    "barrier": "barrier",
+    "broadcast": "bcast",
+    "gather": "gather",
+    "reduce": "reduce",
+    "reduce_scatter": "reduce_scatter_block",
+    "reduce_scatter_v": "reduce_scatter",
+    "scatter": "scatter",
+}
+DYNAMIC_RULES = {"OMPI_MCA_coll_tuned_use_dynamic_rules": "1"}  # without it, Open MPI ignores a forced algorithm
+TUNED_FIRST = 100  # a priority above that of every other collective component of Open MPI
+
+
+class Limit(StrEnum):
+    """What an algorithm needs. Without it a library may refuse, take another, abort or give wrong data."""
+
+    TWO_RANKS = "exactly 2 ranks"
+    EVEN_RANKS = "an even number of ranks"
+    POWER_OF_TWO_RANKS = "a rank count that is a power of two"
+    ELEMENT_PER_RANK = "at least one element per rank"
+    ELEMENT_PER_HALVING = "as many elements as the largest power of two within the rank count"
+    EQUAL_SHARES = "the same count for every rank"
+    IN_PLACE = "in-place buffers"
+    OUT_OF_PLACE = "separate buffers"
+    COMMUTATIVE = "a commutative op"
+    PREDEFINED_OP = "a predefined op"
+
+    def is_met(self, case: Case) -> bool:
+        ranks = case.group_size
+        met: dict[Limit, bool] = {
+            Limit.TWO_RANKS: ranks == 2,
+            Limit.EVEN_RANKS: ranks % 2 == 0,
+            Limit.POWER_OF_TWO_RANKS: ranks.bit_count() == 1,
+            Limit.ELEMENT_PER_RANK: case.count >= ranks,
+            Limit.ELEMENT_PER_HALVING: case.count >= 2 ** (ranks.bit_length() - 1),
+            Limit.EQUAL_SHARES: len(set(shard_counts(case))) == 1,
+            Limit.IN_PLACE: case.in_place,
+            Limit.OUT_OF_PLACE: not case.in_place,
+            Limit.COMMUTATIVE: True,  # a case's op is always one of the predefined
+            Limit.PREDEFINED_OP: True,
+        }
+        return met[self]
+
+
+# By limit and collective. From MPICH's src/mpi/coll and Open MPI's ompi/mca/coll/base.
+_LIMITS = {
+    MPICH: {
+        Limit.POWER_OF_TWO_RANKS: {
+            "all_gather": "recursive_doubling",
+            "all_gather_v": "recursive_doubling",
+            "reduce_scatter": "noncommutative",
+            "reduce_scatter_v": "noncommutative",
+        },
+        Limit.EQUAL_SHARES: {"reduce_scatter_v": "noncommutative"},
+        Limit.ELEMENT_PER_HALVING: {"all_reduce": "reduce_scatter_allgather", "reduce": "reduce_scatter_gather"},
+        Limit.PREDEFINED_OP: {"all_reduce": "reduce_scatter_allgather", "reduce": "reduce_scatter_gather"},
+        Limit.IN_PLACE: {"all_to_all": "pairwise_sendrecv_replace", "all_to_all_v": "pairwise_sendrecv_replace"},
+        Limit.OUT_OF_PLACE: {"all_to_all": "brucks k_brucks pairwise scattered", "all_to_all_v": "scattered"},
+        Limit.COMMUTATIVE: {
+            "all_reduce": "smp recursive_multiplying ring k_reduce_scatter_allgather",
+            "reduce": "smp",
+            "reduce_scatter": "pairwise recursive_halving",
+            "reduce_scatter_v": "pairwise recursive_halving",
+        },
+    },
+    OPEN_MPI: {
+        Limit.TWO_RANKS: dict.fromkeys(("all_gather", "all_gather_v", "all_to_all", "barrier"), "two_proc"),
+        Limit.EVEN_RANKS: {"all_gather": "neighbor", "all_gather_v": "neighbor"},
+        Limit.POWER_OF_TWO_RANKS: {"all_gather": "recursive_doubling"},
+        Limit.ELEMENT_PER_RANK: {
+            "all_reduce": "ring segmented_ring",
+            "broadcast": "scatter_allgather scatter_allgather_ring",
+        },
+        Limit.ELEMENT_PER_HALVING: {"reduce": "rabenseifner"},
+        Limit.OUT_OF_PLACE: {"all_to_all": "linear pairwise modified_bruck linear_sync two_proc"},
+        Limit.COMMUTATIVE: {
+            "all_reduce": "ring segmented_ring rabenseifner",
+            "reduce": "chain pipeline binary binomial rabenseifner",
+            "reduce_scatter": "recursive_halving",
+            "reduce_scatter_v": "recursive_halving ring",
+        },
+    },
+}
+
+
+def control_variable(library: str, collective: str) -> str:
+    """The name in MPI_T of what chooses a collective's algorithm."""
+    name = MPI_NAMES[collective]
+    return {
+        MPICH: f"MPIR_CVAR_{name.upper()}_INTRA_ALGORITHM",
+        OPEN_MPI: f"coll_tuned_{name}_algorithm",
+        INTEL_MPI: f"MPIR_CVAR_USE_{name.upper()}",
+    }[library]
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    library: str  # MPICH, Open MPI or Intel MPI
+    collective: str
+    name: str
+    number: int
+    switchable: bool  # in a running rank; any other needs a launch that starts with its `variables`
+
+    @property
+    def limits(self) -> list[Limit]:
+        stated = _LIMITS.get(self.library, {})
+        return [limit for limit, names in stated.items() if self.name in names.get(self.collective, "").split()]
+
+    def why_not(self, case: Case) -> str | None:
+        unmet = [limit for limit in self.limits if not limit.is_met(case)]
+        return f"{self.library}'s {self.name} needs {unmet[0]}" if unmet else None
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Only MPICH can be told to fail rather than fall back. Its `smp` and `ccl` rely on falling back."""
+        return self.library == MPICH and self.switchable and self.name not in ("smp", "ccl")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment that forces it in any program."""
+        chooser, upper = control_variable(self.library, self.collective), MPI_NAMES[self.collective].upper()
+        return {
+            MPICH: {chooser: self.name, f"MPIR_CVAR_{upper}_DEVICE_COLLECTIVE": "0"},
+            OPEN_MPI: DYNAMIC_RULES | {f"OMPI_MCA_{chooser}": str(self.number)},
+            INTEL_MPI: {f"I_MPI_ADJUST_{upper}": str(self.number)},
+        }[self.library]
