@@ -78,7 +78,7 @@ def run_pipeline(folder, config, *arguments, timeout=600, **options):
 
 
 def run_stages(folder, config, *arguments, timeout=600, inside=(), **options):
-    """The same run and the same results, without Snakemake and torchrun."""
+    """The same run and the same results, without Snakemake and torchrun. Only `inside` can set PYTHONPATH."""
     if inside:  # no fork of the server would be in there
         command = [*inside, "env", f"--unset={ADDRESS}", sys.executable, "-P", "-m", _STAGES]
     else:

@@ -12,7 +12,10 @@ import click
 from rankproof.cli import run_command
 from rankproof.launch.launchers import LAUNCHERS
 from rankproof.model.errors import UsageError
+from rankproof.pipeline.results_folder import open_run
 from rankproof.pipeline.stages import run_stage
+from rankproof.pipeline.terminal import print_outcome
+from rankproof.plan.request import Request
 from rankproof.quick_start import collect_rarely
 from tests.support import forked_ranks, warm
 
@@ -27,14 +30,14 @@ def forking_launcher(start):
 
 
 def run_in_order(request):
-    run, out = run_command.open_run(request), request.out.absolute()
+    run, out = open_run(request), request.out.absolute()
     builds = [name for name, build in run.plan.builds().items() if not build.path.exists()]
     if not any(run_stage("build", out, name) for name in builds):
-        for launch in run.pending:
-            run_stage("launch", out, launch.folder)
+        for study in run.pending:
+            run_stage("launch", out, study.folder)
     if not run_stage("collect", out):
         run_stage("report", out)
-    return run_command.print_outcome(request.out)
+    return print_outcome(request.out)
 
 
 @click.command(params=run_command.command.params)
@@ -43,7 +46,7 @@ def main(out: Path, config, fresh, ranks, socs, suites, cases, **snakemake_optio
     collect_rarely()
     if warm.ADDRESS in os.environ:
         LAUNCHERS["torchrun"] = forking_launcher
-    request = run_command.Request(out, config, fresh=fresh, ranks=ranks, socs=socs, suites=suites, cases=cases)
+    request = Request(out, config, fresh=fresh, ranks=ranks, socs=socs, suites=suites, cases=cases)
     try:
         sys.exit(run_in_order(request))
     except (UsageError, OSError) as error:

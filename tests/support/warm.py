@@ -1,7 +1,7 @@
 """Running a module in a fork of a server that has done the slow imports: those of torch and pandas take seconds.
 
 The command from `warm_python` stands in for the fork, which gets its variables, folder and streams, gives it its exit
-status, and ends with it. Namespaces, limits and LD_PRELOAD do not carry over: those need a Python of their own.
+status, and ends with it. Namespaces, limits, PYTHONPATH and LD_PRELOAD do not carry over: they need a new Python.
 """
 
 import fcntl
@@ -63,6 +63,7 @@ def serve():
 
 def _take_over(client, streams, request):
     gc.enable()
+    os.setsid()  # as a launcher has; Linux shares the cores out by session
     # When the client goes, its socket raises SIGIO, which ends this process.
     fcntl.fcntl(client, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(client, fcntl.F_SETFL, os.O_ASYNC)
