@@ -99,12 +99,14 @@ def test_a_warning_of_many_launches_is_told_once(screens):
         assert text.count("mpi · site · tuned, in a and b: Open MPI has no <b>OMPI_MCA_x") == 1
 
 
-def test_the_librarys_own_words_are_shown_beside_the_cause(screens, tmp_path):
+@pytest.mark.parametrize("status", ["CRASH", "NOT_RUN"])
+def test_the_librarys_own_words_are_shown_beside_the_cause(status, screens, tmp_path):
     words = ["rank 0 raised MPI_ERR_TYPE: invalid datatype", "rank 0 raised MPI_ERR_OP: invalid operation"]
-    rows = fail(ROWS, lambda _: True, status="CRASH", cause="an error")
+    rows = fail(ROWS, lambda _: True, status=status, cause="an error")
     _, markdown, terminal = screens(results_of([row | {"reason": words[n // 2]} for n, row in enumerate(rows)]))
     for text in (markdown, terminal, (tmp_path / "junit.xml").read_text()):
         assert words[0] in text and words[1] in text
+    assert words[0] in re.search("<summary>.*?</summary>", (tmp_path / "report.html").read_text(), re.DOTALL)[0]
 
 
 def test_an_exit_status_is_no_claim_about_data(screens):

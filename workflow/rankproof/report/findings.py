@@ -22,7 +22,7 @@ from rankproof.report.changes import method, worst_undecided
 from rankproof.report.labels import full_labels, target_label
 from rankproof.report.text import percent
 
-_MOST_CRASH_REASONS = 3
+_MOST_REASONS = 3
 
 
 class Notice(NamedTuple):
@@ -68,11 +68,11 @@ def gather_findings(results: Results) -> Findings:
 
 
 def first_reasons(group: FailureGroup, results: Results) -> list[str]:
-    """A cause is only a few words: the library's own are in the reason, and crashes of one cause can differ in them."""
+    """The first case's reason; and the next that differ, where those hold what the cause does not say."""
     if group.table != "cases":
         return []
     reasons = results.cases["reason"].iloc[group.rows].unique()
-    return [reason for reason in reasons[: _MOST_CRASH_REASONS if group.kind == Status.CRASH else 1] if reason]
+    return [reason for reason in reasons[: _MOST_REASONS if group.needs_reason else 1] if reason]
 
 
 def failing_outcomes(results: Results) -> list[Outcome]:

@@ -31,6 +31,11 @@ class FailureGroup:
     known: str = ""  # why the config accepts it
 
     @property
+    def needs_reason(self) -> bool:
+        """The cause of a crash or a refusal says little: the library's own words are in each case's reason."""
+        return self.table == "cases" and self.kind in (Status.CRASH, Status.NOT_RUN)
+
+    @property
     def extent(self) -> str:
         if self.table == "training":
             return counted(len(self.rows), "training run")
