@@ -19,7 +19,7 @@ function legend(view, hidden, redraw) {
   });
   const keys = [
     traces.some((trace) => trace.mark === "baseline") && "Dashed: the baseline.",
-    view.charts[0].threshold && `Shaded: within the threshold of ${SHORT.format(100 * view.charts[0].threshold)}%.`,
+    view.charts[0].threshold && `Shaded: within the threshold of ${SHORT.format(100 * view.charts[0].threshold)}%. A very wide interval runs off the chart; hover for its ends.`,
     traces.some((trace) => trace.hollow.includes(true)) && "Hollow: more ranks than cores or GPUs, so not a speed claim.",
   ];
   return element("div", { class: "legend" }, ...entries, element("span", {}, keys.filter(Boolean).join(" ")));

@@ -101,12 +101,23 @@ function thresholdBand(threshold) {
   return [band, edge(-threshold), edge(threshold)];
 }
 
+// One very wide interval must not flatten the points and the threshold, so it runs off the chart.
+function changeRange({ traces, threshold }) {
+  const extent = (values) => [Math.min(-threshold, ...values), Math.max(threshold, ...values)];
+  const [low, high] = extent(traces.flatMap((trace) => trace.y));
+  const [lowest, highest] = extent(traces.flatMap((trace) => trace.interval.flat()));
+  const reach = Math.max(4 * threshold, (high - low) / 2);
+  const [from, to] = [Math.max(Math.min(low, lowest), low - reach), Math.min(Math.max(high, highest), high + reach)];
+  return [from - 0.05 * (to - from), to + 0.05 * (to - from)];
+}
+
 function plotFigure(plot, hidden) {
   const data = plot.traces.filter((trace) => !hidden.has(trace.name)).flatMap((trace) => {
     const drawn = plotlyTrace(trace, plot);
     return [drawn, ...trustedStretch(trace, drawn)];
   });
   const [xaxis, yaxis] = ["x", "y"].map((side) => plotlyAxis(plot[side], plot.traces.flatMap((trace) => trace[side])));
+  if (plot.threshold) yaxis.range = changeRange(plot);
   const bars = plot.traces[0].mark === "bars" && plot.traces[0].y.length;
   const stacked = { barmode: "stack", bargap: 0.3, height: 60 + 30 * Math.max(bars, 2), uniformtext: { mode: "hide", minsize: 9 } };
   return { data, layout: { xaxis, yaxis, shapes: known(plot.threshold, thresholdBand) || [], ...(bars && stacked) } };
