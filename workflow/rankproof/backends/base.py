@@ -4,6 +4,7 @@ import ctypes
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -217,6 +218,10 @@ class Communicator(ABC):
 
     @abstractmethod
     def bind(self, binding: Binding) -> Operation: ...
+
+    def for_case(self, case: Case) -> AbstractContextManager["Communicator"]:
+        """The handle to run a case on, with the library set up for its algorithm. All ranks of the group call this."""
+        return nullcontext(self)
 
     def relatives(self) -> dict[str, "Communicator"]:
         """Other handles on the same ranks, `world` or `copy`, that can bind this one's memory. All ranks call this."""

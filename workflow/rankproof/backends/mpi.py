@@ -1,7 +1,8 @@
 """An MPI library. mpi4py starts it and makes communicators; the calls under test go straight to its C functions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from rankproof.backends.base import (
     in_turn,
 )
 from rankproof.backends.mpi_calls import DATATYPES, LARGE_COUNT, OPS, MpiCall, Own, mpi_call
+from rankproof.backends.mpi_forcing import forcing
 from rankproof.backends.mpi_library import has_datatype, predefined, raise_error, to_native
 from rankproof.backends.mpi_world import split
 from rankproof.backends.native import Channel, NativeOperation
@@ -78,6 +80,16 @@ class MpiCommunicator(Communicator):
             emulated="; ".join(emulations),
             input_undefined=case.in_place and case.collective.startswith("reduce_scatter"),
         )
+
+    @contextmanager
+    def for_case(self, case: Case) -> Iterator[Communicator]:
+        if case.algorithm == "auto":
+            yield self
+            return
+        with forcing(case, self._timer) as timer:
+            forced = MpiCommunicator(self._comm.Dup(), timer)
+            yield forced
+        forced.close()
 
     def relatives(self) -> dict[str, Communicator]:
         is_whole = self._comm.size == MPI.COMM_WORLD.size

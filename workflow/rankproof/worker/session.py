@@ -85,6 +85,10 @@ class Session:
         group = self._group(case.members)
         if group is None:
             return {"outside": True}
+        with group.communicator.for_case(case) as communicator:
+            return self._run(case, group._replace(communicator=communicator))
+
+    def _run(self, case: Case, group: _Group) -> Record:
         bench = self._bench(case, group)
         timing_s = self._launch.effort.timing_s if self._node.threads else 0.0
         timed_calls = 0 if self._backend.context.spec.simulated else calls_per_round(bench, bool(timing_s))
