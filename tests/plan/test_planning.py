@@ -82,7 +82,7 @@ def test_installations_and_environments_are_axes():
         ({"groups": [[1, 5]]}, "needs more than 2 ranks"),
         ({"collectives": "all_gather_v", "shares": [1, 2, 3]}, "no group has 3 ranks"),
         ({"collectives": "broadcast", "roots": 4}, "no rank 4"),
-        ({"backends": "mpi", "algorithms": "ring"}, "none of its backends has ring"),
+        ({"backends": "gloo", "algorithms": "ring"}, "none of its backends has ring"),
         (
             {"collectives": "all", "dtypes": "all", "ops": "all", "sizes": {"max": "1G", "factor": 1.03}},
             "100,000 cases",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
@@ -53,6 +54,7 @@ class Plan:
     only: list[str] = field(default_factory=list)  # the suites or cases that were picked from the config
     sides: Sides | None = None
     versus: list[Versus] = field(default_factory=list)
+    algorithms: dict[str, list[Algorithm]] = field(default_factory=dict)  # of each MPI that a suite asked, by its name
     key: str = ""  # a hash of all that the tables and the report depend on
 
     @property
@@ -82,6 +84,7 @@ class Plan:
         skipped = [(suite, case.axes(), reason) for suite, case, reason in self.skipped]
         versus = [vars(study) | {"old": study.old.folder, "new": study.new.folder} for study in self.versus]
         content = {"format_version": FORMAT_VERSION} | vars(self) | {"launches": launches, "skipped": skipped}
+        content["algorithms"] = {mpi: list(map(vars, offered)) for mpi, offered in self.algorithms.items()}
         write_text(path, json.dumps(content | {"versus": versus}))
 
     @classmethod
@@ -93,6 +96,8 @@ class Plan:
             content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
             content["skipped"] = [Skipped(suite, Case.from_axes(axes), why) for suite, axes, why in content["skipped"]]
             content["sides"] = Sides(*content["sides"]) if content.get("sides") else None
+            offered = content.get("algorithms", {})
+            content["algorithms"] = {mpi: [Algorithm(**each) for each in offered[mpi]] for mpi in offered}
             return cls(**content)
         except (KeyError, TypeError, ValueError) as error:
             raise UsageError(f"{path} is damaged, or from a later rankproof: {error!r}") from error

@@ -43,7 +43,8 @@ def open_run(request: Request) -> Run:
             loaded = {path.parent.name: _read_loaded(path) for path in (out / RUNS).glob(f"*/{LOADED_FILE}")}
             draft = draft_plan(request, config)
             files = sorted(set().union(*loaded.values()))
-            survey = Site(request.executor, out / STATE).survey(draft.plan.launches, draft.open_families, files)
+            site = Site(request.executor, out / STATE)
+            survey = site.survey(draft.plan.launches, draft.open_families, files, draft.forcing_suites)
             config, plan, signatures = resolve_plan(draft, survey)
             if config.baseline:
                 _admit_baseline(plan, config)

@@ -26,6 +26,11 @@ class Draft:
     open_families: list[str]  # whose SoCs `auto` is to find
     placeholders: dict[str, str]  # by family: a suite on one rank, where the devices decide on a suite of its kernels
 
+    @property
+    def forcing_suites(self) -> dict[str, Suite]:
+        """Those that name algorithms of an MPI library."""
+        return {suite.name: suite for suite in self.config.suites if suite.library_algorithms}
+
 
 def draft_plan(request: Request, config: Config) -> Draft:
     """A SoC that no suite has a backend for gains a suite of its kernels, so that naming one never passes untried.
@@ -51,6 +56,11 @@ def draft_plan(request: Request, config: Config) -> Draft:
     plan = make_plan(request.narrow(config), socs)
     if config.sides and not request.only and not any(facing_launches(config.sides, plan.launches)):
         raise UsageError("versus has nothing to compare: no suite runs on both of its sides")
+    if config.versus and (forcing := [suite for suite in config.suites if suite.library_algorithms]):
+        raise UsageError(
+            f"suite {forcing[0].name}: versus cannot take an MPI library's own algorithms; run them without versus, "
+            "and then the config that this writes under tuning/"
+        )
     return Draft(request, config, plan, socs, open_families, placeholders)
 
 

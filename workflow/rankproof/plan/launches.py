@@ -70,7 +70,9 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> i
         plan.skipped += [Skipped(suite.name, case, reason) for case, reason in reasons.items() if reason]
         if kept := tuple(case for case, reason in reasons.items() if not reason):
             runnable.append(replace(launch, effort=effort, work=Cases(kept)))
-    if not suite.command and (unused := list(unused_settings(suite, planned))):
+    # A library's algorithms take the place of `auto` only after the survey.
+    drafted = suite.model_copy(update={"algorithms": ["auto"]}) if suite.library_algorithms else suite
+    if not suite.command and (unused := list(unused_settings(drafted, planned))):
         raise UsageError(f"suite {suite.name}: " + "; ".join(unused))
     _check_launch_count(len(runnable) * suite.repeats)
     plan.launches += [replace(launch, repeat=repeat) for repeat in range(suite.repeats) for launch in runnable]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from rankproof.model.algorithms import Algorithm
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.hashing import hash_value
@@ -15,9 +16,10 @@ from rankproof.model.plan import Plan
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.units import format_size
 from rankproof.model.work import Cases, Command
+from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.config import Config
 from rankproof.plan.draft import Draft, kernel_suite
-from rankproof.plan.launches import check_limits, make_plan
+from rankproof.plan.launches import MAX_CASES, check_limits, make_plan
 from rankproof.plan.versus import facing_launches, versus_studies
 from rankproof.toolchain.socs import FAMILIES
 
@@ -49,6 +51,7 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
         socs = found.get(BACKENDS[skipped.case.backend].family) or [skipped.case.soc]
         plan.skipped += [skipped._replace(case=replace(skipped.case, soc=soc)) for soc in socs]
     surveyed = [(on_soc, findings) for launch, findings in surveyed for on_soc in _on_its_socs(launch, findings)]
+    surveyed = _add_library_algorithms(plan, draft, surveyed)
     if request.cases:
         surveyed = _keep_cases(plan, surveyed, set(request.cases))
     check_limits([launch for launch, _ in surveyed])
@@ -102,6 +105,25 @@ def _on_its_socs(launch: Launch, findings: Findings) -> Iterator[Launch]:
         yield replace(launch, soc=soc, work=work)
 
 
+def _add_library_algorithms(plan: Plan, draft: Draft, surveyed: _Surveyed) -> _Surveyed:
+    suites, expanded = draft.forcing_suites, []
+    by_suite: dict[str, list[Algorithm]] = {}
+    for launch, findings in surveyed:
+        if launch.suite not in suites or launch.backend != "mpi" or findings.refusal or not findings.nodes:
+            expanded.append((launch, findings))
+            continue
+        offered = plan.algorithms[launch.mpi] = [Algorithm(**each) for each in findings.nodes[0]["algorithms"]]
+        by_suite.setdefault(launch.suite, []).extend(offered)
+        launches, skipped = with_algorithms(suites[launch.suite], launch, offered)
+        expanded += [(each, findings) for each in launches]
+        plan.skipped += [] if launch.repeat else skipped
+    for name, offered in by_suite.items():
+        require_offered(suites[name], offered)
+    if by_suite and sum(len(launch.cases) for launch, _ in expanded if not launch.repeat) > MAX_CASES:
+        raise UsageError(f"the library's algorithms take the run past the limit of {MAX_CASES:,} cases; split it")
+    return expanded
+
+
 def _keep_cases(plan: Plan, surveyed: _Surveyed, wanted: set[str]) -> _Surveyed:
     plan.skipped = [skipped for skipped in plan.skipped if skipped.case.case_id in wanted]
     kept = [
@@ -144,7 +166,7 @@ def _at_the_site(launch: Launch, findings: Findings) -> Launch:
 def _under_test(launch: Launch, node: Answer) -> list[object]:
     facts = [node["identity"], node["environment"], node["search_path"], node["socs"][launch.soc]["versions"]]
     if launch.uses_mpi:
-        facts.append(node["mpi"]["signatures"])
+        facts += [node["mpi"]["signatures"], node["tuning_files"]]
     if isinstance(launch.work, Command):
         facts.append(node["programs"][launch.work.words[0]])
     return facts

@@ -1,5 +1,6 @@
 """A suite: the axes whose product is its cases."""
 
+import re
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
@@ -10,7 +11,19 @@ from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS
 from rankproof.model.faults import CASE_FAULTS
 from rankproof.model.shares import PATTERNS
-from rankproof.plan.fields import Listed, Numbers, Rank, Seconds, Section, Size, as_list, choice, chooser, unsupported
+from rankproof.plan.fields import (
+    Listed,
+    Numbers,
+    Rank,
+    Seconds,
+    Section,
+    Size,
+    as_list,
+    choice,
+    chooser,
+    unknown,
+    unsupported,
+)
 from rankproof.plan.job import BackendName, Job, split_command
 from rankproof.plan.problems import describe
 from rankproof.plan.spellings import COLLECTIVE_SPELLINGS, DTYPE_SPELLINGS, OP_SPELLINGS
@@ -18,6 +31,7 @@ from rankproof.plan.spellings import COLLECTIVE_SPELLINGS, DTYPE_SPELLINGS, OP_S
 ALGORITHMS = dict.fromkeys(
     ["auto", *(name for spec in BACKENDS.values() for names in spec.algorithms.values() for name in names)]
 )
+LIBRARY = "library"  # every algorithm that the loaded MPI offers
 _MAX_STEPS = 1000
 
 CollectiveName = Annotated[str, choice("collective", COLLECTIVES, COLLECTIVE_SPELLINGS, unsupported)]
@@ -58,6 +72,16 @@ def _all_or(names: Any) -> BeforeValidator:
     )
 
 
+def _algorithm(value: Any) -> str:
+    """Any other name may be one of an MPI library's, which only the survey can tell."""
+    try:
+        return chooser("algorithm", [*ALGORITHMS, LIBRARY])(value)
+    except ValueError:
+        if not isinstance(value, str) or not re.fullmatch(r"[\w -]{1,64}", value) or value.lower() == "all":
+            raise
+        return value
+
+
 def _one_or_many(value: Any) -> Any:
     """`[0, 2]` is one entry, where `[[0, 2], [1, 3]]` is two."""
     items = as_list(value)
@@ -85,6 +109,8 @@ def _ascending(members: list[int]) -> list[int]:
 Sizes = Annotated[Listed[Size], BeforeValidator(_expand_ranges)]
 Share = Annotated[str | list[int], BeforeValidator(_share)]
 Group = Annotated[list[Rank], BeforeValidator(_group), AfterValidator(_ascending)]
+Shares = Annotated[Listed[Share], BeforeValidator(_one_or_many)]
+Groups = Annotated[Listed[Group], BeforeValidator(_one_or_many)]
 
 
 class Suite(Job):
@@ -92,17 +118,17 @@ class Suite(Job):
 
     backends: Listed[BackendName] = ["host", "mpi", "gloo"]
     collectives: Annotated[Listed[CollectiveName], _all_or(COLLECTIVES)] = ["all_gather", "all_reduce"]
-    algorithms: Annotated[Listed[Annotated[str, choice("algorithm", ALGORITHMS)]], _all_or(ALGORITHMS)] = ["auto"]
+    algorithms: Annotated[Listed[Annotated[str, BeforeValidator(_algorithm)]], _all_or(ALGORITHMS)] = ["auto"]
     sizes: Sizes | None = None
     counts: Sizes | None = None
     dtypes: Annotated[Listed[DTypeName], _all_or(DTYPES)] = ["float32"]
     ops: Annotated[Listed[OpName], _all_or(OPS)] = ["sum"]
     roots: Numbers[Annotated[int, Field(ge=-1024, lt=1024)]] = [0]
     in_place: Listed[bool] = [False]
-    groups: Annotated[Listed[Group], BeforeValidator(_one_or_many)] = [[]]
+    groups: Groups = [[]]
     offsets: Numbers[Annotated[int, Field(ge=0, le=4096)]] = [0]
     strided: Listed[bool] = [False]
-    shares: Annotated[Listed[Share], BeforeValidator(_one_or_many)] = ["ramp"]
+    shares: Shares = ["ramp"]
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
     data: Listed[Annotated[str, choice("kind of data", DATA_KINDS)]] = ["exact"]
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] = ["isolated"]
@@ -116,6 +142,15 @@ class Suite(Job):
     timing: Seconds = 0.05
     memory_budget: Size | None = None
     restarts: Annotated[int, Field(ge=0, le=100)] = 3
+
+    @property
+    def library_algorithms(self) -> list[str]:
+        """Those that the MPI library is to have. `ring` is also one of ours, and is that beside another backend."""
+        if "mpi" not in self.backends or self.command or self.algorithms == list(ALGORITHMS):
+            return []
+        return [
+            name for name in self.algorithms if name not in ALGORITHMS or (name, self.backends) == ("ring", ["mpi"])
+        ]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -134,4 +169,9 @@ class Suite(Job):
             self.backends = ["mpi"]
         if self.command and (len(self.backends) > 1 or self.inject):
             raise ValueError("a suite with a command takes one backend, which labels its rows, and no inject")
+        for name in self.algorithms:
+            if name == LIBRARY and not self.library_algorithms:
+                raise ValueError("`algorithms: library` is for the backend mpi, without a command")
+            if name not in (*ALGORITHMS, *self.library_algorithms):
+                raise unknown("algorithm", name, ALGORITHMS)
         return self

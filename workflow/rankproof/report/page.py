@@ -8,6 +8,7 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.config_text import dump_config
 from rankproof.report import changes, coverage
+from rankproof.report.algorithms import tuning_section
 from rankproof.report.assets import page_assets
 from rankproof.report.case_table import case_table
 from rankproof.report.failure_details import gather_details
@@ -68,6 +69,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         timers=set(timed["timer"]),
         leaks=records(leaking.assign(label=full_labels(leaking)).head(_MOST_ROWS)),
         leak_count=len(leaking),
+        tuning=tuning_section(results, folder, _MOST_ROWS),
         runs=runs,
         hosts=host_kinds(manifest),
         config=dump_config(manifest["config"]),

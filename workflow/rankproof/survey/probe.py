@@ -6,9 +6,12 @@ It runs where the ranks will, after the same set-up, so it imports nothing slow.
 import json
 import os
 import platform
+import re
 import shutil
 import socket
+import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from importlib import metadata
 from ipaddress import ip_address
@@ -29,6 +32,8 @@ from rankproof.toolchain.socs import FAMILIES
 
 QUESTION_FILE = "question.json"
 ANSWER_FILES = "answer-*.json"
+_TUNING_FILE = re.compile(r"OMPI_MCA_\w+_rules_filename|MPIR_CVAR_\w+_JSON_FILE\w*|I_MPI_TUNING(_BIN)?")
+_LISTING_TIMEOUT_S = 120
 
 
 def answer(question: dict[str, Any]) -> dict[str, Any]:
@@ -44,9 +49,12 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
         "backends": [_describe_socs(need, question["open_families"]) for need in question["backends"]],
         "files": {path: file_signature(path) for path in question["files"]},
         "programs": {name: _program(name) for name in question["programs"]},
+        "tuning_files": [file_signature(path) for name, path in os.environ.items() if _TUNING_FILE.fullmatch(name)],
         "unusable": {},
         "shm_bytes": shutil.disk_usage(SHM).free if SHM.exists() else 0,
     }
+    if question["algorithms"]:
+        found["algorithms"] = _list_algorithms(found["mpi"]["library"])
     for family in (FAMILIES[name] for name in question["open_families"]):
         for soc in dict.fromkeys(family.devices()):
             try:
@@ -59,6 +67,20 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
 def _describe_mpi(site: Any) -> dict[str, Any]:
     mpi = embedded_mpi() if site == "embedded" else site_mpi(**site)
     return mpi._asdict() | {"signatures": [file_signature(mpi.mpiexec), file_signature(mpi.library)]}
+
+
+def _list_algorithms(library: str) -> Any:
+    """In a process of its own, which the library may end."""
+    failure = f"the algorithms of {library} could not be listed"
+    with tempfile.NamedTemporaryFile() as file:
+        command = [sys.executable, "-P", "-m", "rankproof.native.mpi_algorithms", library, file.name]
+        try:
+            done = subprocess.run(command, capture_output=True, errors="replace", timeout=_LISTING_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise MissingToolError(f"{failure} within {_LISTING_TIMEOUT_S} s") from None
+        if listed := file.read():
+            return json.loads(listed)
+    raise MissingToolError(f"{failure}: {(done.stdout + done.stderr).strip()[-2000:]}")
 
 
 def _describe_socs(need: tuple[str, str, int], open_families: list[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Container
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,13 @@ class Site:
         self._allocation = None if self._submits else current_allocation()
         self._scratch = scratch
 
-    def survey(self, launches: list[Launch], open_families: list[str], loaded: list[str]) -> Survey:
-        """Nodes choose the SoCs of the `open_families` by their devices. `loaded` are files that earlier ranks had."""
+    def survey(
+        self, launches: list[Launch], open_families: list[str], loaded: list[str], forcing: Container[str] = ()
+    ) -> Survey:
+        """Nodes choose the SoCs of the `open_families` by their devices. `loaded` are files that earlier ranks had.
+
+        The `forcing` suites need to know their MPI's algorithms.
+        """
         findings = [Findings()] * len(launches)
         groups: dict[str, list[int]] = defaultdict(list)
         for place, launch in enumerate(launches):
@@ -50,7 +56,7 @@ class Site:
                 findings[place] = Findings(str(error))
         for places in groups.values():
             try:
-                found = self._look([launches[place] for place in places], open_families, loaded)
+                found = self._look([launches[place] for place in places], open_families, loaded, forcing)
             except MissingToolError as error:
                 found = [Findings(str(error))] * len(places)
             for place, each in zip(places, found, strict=True):
@@ -63,11 +69,14 @@ class Site:
         nodes = where.nodes if self._allocation else 1
         return repr([launch.stack, launch.mpi, nodes, where.partition, where.account, where.gpus])
 
-    def _look(self, launches: list[Launch], open_families: list[str], loaded: list[str]) -> list[Findings]:
+    def _look(
+        self, launches: list[Launch], open_families: list[str], loaded: list[str], forcing: Container[str]
+    ) -> list[Findings]:
         needs = list(dict.fromkeys(map(_need, launches)))
         commands = [launch.work.words[0] for launch in launches if isinstance(launch.work, Command)]
         question = {
             "mpi": _mpi_question(launches),
+            "algorithms": any(launch.backend == "mpi" and launch.suite in forcing for launch in launches),
             "backends": needs,
             "open_families": open_families,
             "programs": list(dict.fromkeys(commands)),

@@ -15,6 +15,8 @@ from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.known_failures import mark_known
 from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, new_manifest, read_results
+from rankproof.analysis.tuning.gains import mark_unconfirmed
+from rankproof.analysis.tuning.settings_files import write_tuning
 from rankproof.evidence.journal import read_journal
 from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.task_results import Evidence, read_evidence
@@ -50,7 +52,7 @@ def collect(folder: Path) -> Results:
 
     order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}
     cases = cases.sort_values("suite", key=lambda names: names.map(order), kind="stable", ignore_index=True)
-    cases = apply_floors(cases, plan.config.get("floors", []))
+    cases = apply_floors(mark_unconfirmed(cases, plan), plan.config.get("floors", []))
     if plan.only:  # the cases that a floor is meant for may have been left out
         cases = cases[cases["suite"].isin(order)].copy()
     cases = mark_known(cases, plan.config.get("known_failures", []))
@@ -59,6 +61,7 @@ def collect(folder: Path) -> Results:
     for table in (cases, training):
         table["rerun"] = table["rerun"].where(table["status"].isin(FAILING), "")
     results = Results(manifest, cases, ranks, samples, training, curves)
+    write_tuning(results, plan, folder)
     if plan.sides:
         from rankproof.analysis.comparing.versus import compare_sides  # it brings SciPy, which takes a second
 
