@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <cstring>
 #include <tuple>
 
 #include "rankproof/types.h"
@@ -29,5 +30,17 @@ extern "C" RP_API int32_t rp_timer_run(const rp_step* steps, uint64_t count, int
       return status;
     }
   }
+  return 0;
+}
+
+// A step for moving on to the next data between two calls.
+extern "C" RP_API int32_t rp_timer_add(uint64_t* counter, uint64_t amount) {
+  *counter += amount;
+  return 0;
+}
+
+// A step for an emulation's copy; memmove itself does not return 0.
+extern "C" RP_API int32_t rp_timer_copy(void* to, const void* from, uint64_t bytes) {
+  std::memmove(to, from, bytes);
   return 0;
 }

@@ -1,19 +1,23 @@
 """What lies between the clock readings, and a case's turn in a comparison."""
 
+import ctypes
 import json
 import sys
 import time
+from itertools import count
 
 import pytest
 
-from rankproof.backends.base import Context, Operation
-from rankproof.backends.kernels import HostBackend
+from rankproof.backends.base import Context, Operation, host_array
+from rankproof.backends.kernels import HostBackend, KernelCommunicator
+from rankproof.backends.native import NativeOperation
 from rankproof.backends.threads import ThreadWorld
 from rankproof.launch.mpis import embedded_mpi
 from rankproof.model.backends import BACKENDS
-from rankproof.model.case import PACINGS, Case
+from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.launch import Fault, Launch
+from rankproof.native.timer import native_call
 from rankproof.toolchain.build import build
 from rankproof.worker.node import Node
 from rankproof.worker.progress import Progress
@@ -65,7 +69,7 @@ def lone_session(inject=None):
     return Session(launch, backend, Node("here", 0, [0], 1), Progress(), lambda *_: None), backend
 
 
-@pytest.mark.parametrize(("pacing", "warm_up"), [("isolated", 10), ("back_to_back", 20)])
+@pytest.mark.parametrize(("pacing", "warm_up"), [("isolated", 2), ("back_to_back", 20)])
 def test_each_turn_checks_all_its_calls_in_buffers_at_a_new_place(pacing, warm_up):
     session, backend = lone_session()
     first_places = set()
@@ -79,12 +83,41 @@ def test_each_turn_checks_all_its_calls_in_buffers_at_a_new_place(pacing, warm_u
     assert len(first_places) == 16
 
 
-@pytest.mark.parametrize("pacing", PACINGS)
-def test_a_turn_with_wrong_data_fails(pacing):
+@pytest.mark.parametrize(("pacing", "failed"), [("isolated", [6, 26]), ("back_to_back", [6, 26, 46])])
+def test_a_turn_with_wrong_data_fails(pacing, failed):
     session, _ = lone_session(Fault("intermittent", 0))
     turn = session.time_turn(Case("host", "all_gather", 1, 16, pacing=pacing), 0, 40)
     session.close()
-    assert (turn["status"], turn["cause"], turn["failed"]) == ("FAIL", "flipped bit", [6, 26, 46])
+    assert (turn["status"], turn["cause"], turn["failed"]) == ("FAIL", "flipped bit", failed)
+
+
+@pytest.mark.parametrize(
+    ("place", "cause"), [("output", "flipped bit"), ("input", "input changed"), ("guard", "out-of-bounds write")]
+)
+@pytest.mark.parametrize(("pacing", "calls"), [("isolated", 12), ("back_to_back", 120)])
+def test_one_fault_within_a_native_series_is_found_and_the_series_goes_on(monkeypatch, pacing, calls, place, cause):
+    made, victim = count(), calls - 5
+
+    def faulty(communicator, binding):
+        output, size = binding.memory.address + binding.recv_offset, binding.case.bytes
+        addresses = {"output": output, "input": binding.memory.address + binding.send_offset, "guard": output + size}
+
+        @ctypes.CFUNCTYPE(ctypes.c_int)
+        def spoil():
+            if next(made) == victim:
+                host_array(addresses[place], 1)[0] ^= 1
+            return 0
+
+        spoil.__name__ = "spoil"
+        sound = bind(communicator, binding)
+        return NativeOperation(sound._channel, [*sound._calls, native_call(spoil, owner=spoil)])
+
+    bind = KernelCommunicator.bind
+    monkeypatch.setattr(KernelCommunicator, "bind", faulty)
+    session, _ = lone_session()
+    turn = session.time_turn(Case("host", "all_reduce", 1, 16, op="sum", pacing=pacing), 0, calls)
+    session.close()
+    assert (turn["cause"], turn["failed"], turn["iterations"]) == (cause, [victim], next(made))
 
 
 def test_the_large_count_form_of_every_call_gives_the_right_result():

@@ -16,6 +16,7 @@ from rankproof.model.case import Case
 from rankproof.model.layout import Layout
 from rankproof.native.checker import Checker
 from rankproof.native.pages import Pages
+from rankproof.native.timer import NativeCall
 
 ALIGNMENT = 256
 
@@ -191,9 +192,9 @@ class Operation:
             self._after()
         return (started - arrived) / 1e3, (ended - started) / 1e3
 
-    def time_each(self, others: Sequence[Self]) -> list[Times]:
-        """`run_timed` of this operation and then of the others, with as little as possible in between."""
-        return [operation.run_timed() for operation in (self, *others)]
+    def time_series(self, most: int, between: Sequence[NativeCall]) -> list[Times]:
+        """Time the call once. One made from C goes on, up to `most` times, for as long as the calls `between` pass."""
+        return [self.run_timed()]
 
     def followed_by(self, others: Sequence[Self]) -> "Operation":
         """One operation that makes all these calls back to back, and waits once."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from ctypes import addressof
-from typing import Self
 
 from rankproof.backends.base import (
     Backend,
@@ -19,7 +18,7 @@ from rankproof.backends.native import Channel, NativeOperation
 from rankproof.model.case import Case
 from rankproof.native import abi
 from rankproof.native.kernels import KernelComm, KernelLibrary, make_call
-from rankproof.native.timer import NativeCall, Timer, native_call
+from rankproof.native.timer import READ_CLOCK, NativeCall, Timer, native_call
 
 
 class RegisteredMemory(Memory):
@@ -60,13 +59,15 @@ class KernelOperation(NativeOperation):
     def __init__(self, channel: Channel, comm: KernelComm, call: abi.Call) -> None:
         start = native_call(comm.library.c.rp_run, comm.handle.value or 0, addressof(call), owner=call)
         super().__init__(channel, [start])
-        self._timing = abi.Timing()
-        self._self_timed = _timed_call(comm, call, self._timing)
+        self._comm, self._call = comm, call
 
-    def time_each(self, others: Sequence[Self]) -> list[Times]:
-        series = [self, *others]
-        self._channel.timer.run([operation._self_timed for operation in series])
-        return [(operation._timing.wait_us, operation._timing.run_us) for operation in series]
+    def time_series(self, most: int, between: Sequence[NativeCall]) -> list[Times]:
+        timings = [abi.Timing() for _ in range(most)]
+        calls: list[NativeCall] = []
+        for timing in timings:
+            calls += [*between, _timed_call(self._comm, self._call, timing), READ_CLOCK]
+        made = len(self._channel.timer.run(calls[len(between) :]))
+        return [(timing.wait_us, timing.run_us) for timing in timings[:made]]
 
 
 class KernelCommunicator(Communicator):

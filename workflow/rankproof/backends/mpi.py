@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from mpi4py import MPI
 
 from rankproof.backends.base import (
@@ -15,12 +14,10 @@ from rankproof.backends.base import (
     Communicator,
     Memory,
     Operation,
-    Step,
     World,
     average,
     host_array,
     host_memory,
-    in_turn,
 )
 from rankproof.backends.mpi_calls import DATATYPES, LARGE_COUNT, OPS, MpiCall, Own, mpi_call
 from rankproof.backends.mpi_forcing import forcing
@@ -36,27 +33,6 @@ _OPTIONAL_DTYPES = ("float16", "bfloat16")
 _BARRIER = MpiCall("MPI_Barrier", (Own.COMMUNICATOR,))
 
 
-def _emulations(binding: Binding, rank: int) -> dict[str, Step | None]:
-    """What MPI lacks for the case, and this rank's step after the call that makes up for it."""
-    case, layout, address = binding.case, binding.layout, binding.memory.address
-
-    def received() -> np.ndarray:
-        return host_array(address + binding.recv_offset, layout.recv_count * ITEMSIZE[case.dtype])
-
-    def copy_from_input() -> Step:
-        output = received()
-        return partial(np.copyto, output, host_array(address + binding.send_offset, output.size))
-
-    steps: dict[str, Step | None] = {}
-    if case.collective == "broadcast" and not case.in_place:
-        steps["out of place by a copy on the root"] = copy_from_input() if rank == case.root else None
-    if case.collective.startswith("reduce_scatter") and case.in_place:
-        steps["the in-place result moved from the start of the buffer to the rank's shard"] = copy_from_input()
-    if case.op == "avg":
-        steps["avg as a sum, then a division"] = partial(average, received().view(case.dtype), case.group_size)
-    return steps
-
-
 class MpiCommunicator(Communicator):
     def __init__(self, comm: MPI.Intracomm, timer: Timer) -> None:
         self._comm, self._timer = comm, timer
@@ -67,18 +43,32 @@ class MpiCommunicator(Communicator):
         return host_memory(size_bytes)
 
     def bind(self, binding: Binding) -> Operation:
-        case, address, rank = binding.case, binding.memory.address, self._comm.rank
-        datatype, emulations = DATATYPES[case.dtype], _emulations(binding, rank)
+        case, rank = binding.case, self._comm.rank
+        send, recv = (binding.memory.address + offset for offset in (binding.send_offset, binding.recv_offset))
+        recv_bytes = binding.layout.recv_count * ITEMSIZE[case.dtype]
+        datatype = DATATYPES[case.dtype]
+        result_at_start = case.in_place and case.collective.startswith("reduce_scatter")
+        emulated, copies, divide = [], [], None
         if not has_datatype(datatype):
+            emulated.append(f"{case.dtype} sent as uint16")
             datatype = "MPI_UINT16_T"
-            emulations = {f"{case.dtype} sent as uint16": None} | emulations
-        call = mpi_call(case, binding.layout, rank, datatype)
+        if case.collective == "broadcast" and not case.in_place:
+            emulated.append("out of place by a copy on the root")
+            if rank == case.root:
+                copies.append(self._timer.copy(recv, send, recv_bytes))
+        if result_at_start:
+            emulated.append("the in-place result moved from the start of the buffer to the rank's shard")
+            copies.append(self._timer.copy(recv, send, recv_bytes))
+        if case.op == "avg":
+            emulated.append("avg as a sum, then a division")
+            divide = partial(average, host_array(recv, recv_bytes).view(case.dtype), case.group_size)
         return NativeOperation(
             self._channel,
-            [to_native(call, self._comm, address + binding.send_offset, address + binding.recv_offset)],
-            after=in_turn(emulations.values()) if emulations else None,
-            emulated="; ".join(emulations),
-            input_undefined=case.in_place and case.collective.startswith("reduce_scatter"),
+            [to_native(mpi_call(case, binding.layout, rank, datatype), self._comm, send, recv)],
+            copies=copies,
+            after=divide,
+            emulated="; ".join(emulated),
+            input_undefined=result_at_start,
         )
 
     @contextmanager

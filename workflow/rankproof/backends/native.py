@@ -24,29 +24,29 @@ class NativeOperation(Operation):
         channel: Channel,
         calls: Sequence[NativeCall],
         *,
+        copies: Sequence[NativeCall] = (),  # of an emulation: untimed, as `after` is, but with no return to Python
         after: Step | None = None,
         emulated: str = "",
         input_undefined: bool = False,
     ) -> None:
         super().__init__(
-            partial(channel.timer.run, [*calls, *channel.wait]),
+            partial(channel.timer.run, [*calls, *channel.wait, *copies]),
             partial(channel.timer.run, [channel.barrier]),
             after=after,
             emulated=emulated,
             input_undefined=input_undefined,
         )
-        self._channel, self._calls = channel, calls
-        self._timed = [READ_CLOCK, channel.barrier, READ_CLOCK, *calls, *channel.wait, READ_CLOCK]
+        self._channel, self._calls, self._copies = channel, calls, copies
+        self._timed = [READ_CLOCK, channel.barrier, READ_CLOCK, *calls, *channel.wait, READ_CLOCK, *copies]
 
     def run_timed(self) -> Times:
-        return self.time_each([])[0]
+        return self.time_series(1, ())[0]
 
-    def time_each(self, others: Sequence[Self]) -> list[Times]:
-        series = [self, *others]
-        readings = self._channel.timer.run([call for operation in series for call in operation._timed])
-        for operation in series:
-            if operation._after:
-                operation._after()
+    def time_series(self, most: int, between: Sequence[NativeCall]) -> list[Times]:
+        repeats = 0 if self._after else most - 1
+        readings = self._channel.timer.run(self._timed + [*between, *self._timed] * repeats)
+        if self._after:
+            self._after()
         return [
             ((started - arrived) / 1e3, (ended - started) / 1e3)
             for arrived, started, ended in zip(readings[::3], readings[1::3], readings[2::3], strict=True)
@@ -55,4 +55,6 @@ class NativeOperation(Operation):
     def followed_by(self, others: Sequence[Self]) -> Operation:
         batch = [self, *others]
         calls = [call for operation in batch for call in operation._calls]
-        return NativeOperation(self._channel, calls, after=in_turn(operation._after for operation in batch))
+        copies = [copy for operation in batch for copy in operation._copies]
+        after = in_turn(operation._after for operation in batch) if self._after else None
+        return NativeOperation(self._channel, calls, copies=copies, after=after)

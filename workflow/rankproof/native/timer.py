@@ -17,6 +17,7 @@ class NativeCall(NamedTuple):
     name: str
     step: bytes  # as the timer reads it
     owner: object = None  # of the memory that the arguments point to
+    may_stop: bool = False  # another status is no error, and just ends the list
 
 
 def native_call(function: Any, *arguments: int, owner: object = None) -> NativeCall:
@@ -33,13 +34,19 @@ Failure = Callable[[str, int], None]  # raises the error for a function's name a
 
 class Timer:
     def __init__(self, path: Path, fail: Failure) -> None:
-        self._run = ctypes.CDLL(str(path)).rp_timer_run
+        self._c = ctypes.CDLL(str(path))
+        self._run = self._c.rp_timer_run
         self._run.argtypes = [c_void_p, c_uint64, c_void_p, c_void_p]
         self._fail = fail
 
+    def copy(self, to: int, source: int, size_bytes: int) -> NativeCall:
+        return native_call(self._c.rp_timer_copy, to, source, size_bytes)
+
     def run(self, calls: Sequence[NativeCall]) -> list[int]:
-        """Make the calls in turn. Returns the nanoseconds at each READ_CLOCK among them."""
+        """Make the calls in turn. Returns the nanoseconds at each READ_CLOCK that was reached."""
         readings, failed = (c_int64 * calls.count(READ_CLOCK))(), c_uint64()
         if status := self._run(b"".join([call.step for call in calls]), len(calls), readings, ctypes.byref(failed)):
+            if calls[failed.value].may_stop:
+                return readings[: calls[: failed.value].count(READ_CLOCK)]
             self._fail(calls[failed.value].name, status)
         return readings[:]

@@ -61,6 +61,10 @@ class Arena:
             )
         ]
 
+    def guards(self) -> list[tuple[int, bytes]]:
+        """The offset and the bytes of each."""
+        return [(offset, pattern) for _, offset, pattern in self._guards]
+
     def set_guards(self, memory: Memory) -> None:
         for _, offset, pattern in self._guards:
             memory.write(offset, pattern)

@@ -39,6 +39,10 @@ class Region:
             for done in range(0, segment.length, step)
         ]
 
+    def spans(self) -> list[tuple[abi.Span, int]]:
+        """Each with its address."""
+        return [(span, address) for _, span, address in self._pieces]
+
     def _visit(self) -> Iterator[tuple[Segment, abi.Span, int]]:
         for piece in self._pieces:
             self._beat()

@@ -23,7 +23,7 @@ from rankproof.worker.memory_limits import why_too_large
 from rankproof.worker.node import Node
 from rankproof.worker.progress import Progress
 from rankproof.worker.slot import Examiner
-from rankproof.worker.timing import Stopwatch, calls_per_round
+from rankproof.worker.timing import Stopwatch, calls_per_sample
 from rankproof.worker.trial import Trial
 
 _WARM_UP_CALLS = 2
@@ -91,7 +91,7 @@ class Session:
     def _run(self, case: Case, group: _Group) -> Record:
         bench = self._bench(case, group)
         timing_s = self._launch.effort.timing_s if self._node.threads else 0.0
-        timed_calls = 0 if self._backend.context.spec.simulated else calls_per_round(bench, bool(timing_s))
+        timed_calls = 0 if self._backend.context.spec.simulated else calls_per_sample(bench)
         slots = max(timed_calls, burst_calls(bench))
         if reason := self._why_not(case) or self._why_too_large(bench, slots):
             return _skip(reason)
@@ -101,7 +101,7 @@ class Session:
             with bench.memory(slots) as memory:
                 check_conditions(trial, bench, memory)  # first, since they say more of a fault than a timed call does
                 if timed_calls:
-                    stopwatch = Stopwatch(trial, bench.slots(memory, timed_calls, "timed"), group.world, case.pacing)
+                    stopwatch = Stopwatch(trial, bench.slots(memory, timed_calls, "timed"), group.world)
                     stopwatch.run_for(timing_s)
                     record |= stopwatch.figures()
             check_agreement(trial, bench)
@@ -125,12 +125,12 @@ class Session:
             return {"outside": True}
         bench = self._bench(case, group)
         trial = Trial(case, group.world, self._examiner, first_iteration=(round_number + 1) * _ITERATIONS_PER_TURN)
-        per_round = calls_per_round(bench, in_earnest=True)
+        per_sample = calls_per_sample(bench)
         shift = round_number * _SHIFT_STEP_BYTES % mmap.PAGESIZE
-        with bench.memory(per_round, shift=shift) as memory:
-            stopwatch = Stopwatch(trial, bench.slots(memory, per_round, "timed", shift), group.world, case.pacing)
-            stopwatch.warm_up(math.ceil(_WARM_UP_CALLS / per_round))
-            stopwatch.run(math.ceil(calls / per_round))
+        with bench.memory(per_sample, shift=shift) as memory:
+            stopwatch = Stopwatch(trial, bench.slots(memory, per_sample, "timed", shift), group.world)
+            stopwatch.warm_up(math.ceil(_WARM_UP_CALLS / per_sample))
+            stopwatch.run(math.ceil(calls / per_sample))
         return stopwatch.slowest() | trial.record() | {"seconds": time.perf_counter() - started}
 
     def _why_not(self, case: Case) -> str | None:

@@ -32,41 +32,41 @@ class Slot:
     ) -> None:
         self.memory, self.operation, self.condition = binding.memory, operation, condition
         self.filling_s = 0.0  # how long it last took to write the input
-        self._arena, self._diagnosis = arena, Diagnosis(binding, rank, examiner.checker)
+        self.arena, self._diagnosis = arena, Diagnosis(binding, rank, examiner.checker)
         layout = binding.layout
 
         def region(offset: int, *segments: Segment) -> Region:
             return Region(binding, offset, segments, binding.memory.checker or examiner.checker, examiner.beat)
 
         sent = Segment(0, layout.send_count, rank, 0)
-        self._input = self._kept_input = region(binding.send_offset, sent)
-        self._output = region(binding.recv_offset, *layout.segments)
+        self.input = self.kept_input = region(binding.send_offset, sent)
+        self.output = region(binding.recv_offset, *layout.segments)
         if operation.input_undefined:
-            self._kept_input = region(binding.send_offset)
+            self.kept_input = region(binding.send_offset)
         elif binding.case.in_place and layout.recv_count:
             start = layout.recv_start - layout.send_start
-            self._kept_input = region(binding.send_offset, *_outside(sent, start, start + layout.recv_count))
+            self.kept_input = region(binding.send_offset, *_outside(sent, start, start + layout.recv_count))
         arena.set_guards(self.memory)
 
     def prepare(self, data: abi.Data) -> None:
         """New inputs, and outputs in which every element is wrong."""
-        self._output.poison(data)  # first, since in place the input overwrites some of it
+        self.output.poison(data)  # first, since in place the input overwrites some of it
         started = time.perf_counter()
-        self._input.fill(data)
+        self.input.fill(data)
         self.filling_s = time.perf_counter() - started
 
     def judge(self, data: abi.Data, known_failure: Record) -> tuple[Finding, Record | None]:
         """What the checker found in the output, and the failure if any. A known one saves the diagnosis."""
-        output = self._output.verify(data)
+        output = self.output.verify(data)
         if output.wrong:
             failure = known_failure or self._diagnosis.of_output(data, output)
-        elif breach := self._arena.breach(self.memory):
+        elif breach := self.arena.breach(self.memory):
             failure = {"cause": "out-of-bounds write", "reason": breach}
-        elif (kept := self._kept_input.verify(data)).wrong:
+        elif (kept := self.kept_input.verify(data)).wrong:
             failure = known_failure or self._diagnosis.of_input(data, kept)
         else:
             return output, None
-        self._arena.set_guards(self.memory)
+        self.arena.set_guards(self.memory)
         return output, failure
 
 

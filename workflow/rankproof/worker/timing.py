@@ -1,72 +1,82 @@
-"""Timing a case. Calls are timed in rounds, and each is judged once the clock has stopped."""
+"""Timing a case. Each timed call is judged once the clock has stopped."""
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from rankproof.backends.base import Times, World
+from rankproof.backends.base import World
 from rankproof.model.records import Record
 from rankproof.worker.bench import Bench
+from rankproof.worker.interlude import Interlude
 from rankproof.worker.slot import Slot
 from rankproof.worker.trial import Trial
 
 TIMER_REVISION = 2  # raise it with any change of method that moves the times
 
-_FEWEST_ROUNDS, _MOST_CALLS = 5, 1000
+_FEWEST_SAMPLES, _MOST_CALLS = 5, 1000
 _BATCH_CALLS, _BATCH_BYTES = 20, 128 * 1024**2
-# Python between two calls pushes the library out of the caches, so small isolated calls are made in a series too.
-_SERIES_CALLS, _SERIES_BYTES = 10, 256 * 1024
+_SERIES_SAMPLES, _SERIES_BYTES = 10, 64 * 1024**2  # a series gives no sign of life, so it must be short
 
 
-def calls_per_round(bench: Bench, in_earnest: bool) -> int:
-    if bench.case.pacing == "back_to_back":
-        return max(2, bench.slots_within(_BATCH_BYTES, _BATCH_CALLS))
-    return bench.slots_within(_SERIES_BYTES, _SERIES_CALLS) if in_earnest else 1
+def calls_per_sample(bench: Bench) -> int:
+    return max(2, bench.slots_within(_BATCH_BYTES, _BATCH_CALLS)) if bench.case.pacing == "back_to_back" else 1
 
 
 class Stopwatch:
-    def __init__(self, trial: Trial, slots: Sequence[Slot], group: World, pacing: str) -> None:
+    """A sample is one call in each slot. Where it can, it takes a series of samples without a return to Python."""
+
+    def __init__(self, trial: Trial, slots: Sequence[Slot], group: World) -> None:
         self._trial, self._slots, self._group = trial, slots, group
-        self._first, *self._others = (slot.operation for slot in slots)
-        self._batch = self._first.followed_by(self._others) if pacing == "back_to_back" else None
+        first, *others = (slot.operation for slot in slots)
+        self._operation = first.followed_by(others) if others else first
         self._calls_us: list[float] = []
-        self._waits_us: list[float] = []  # in the first barrier of each round
+        self._waits_us: list[float] = []  # in the first barrier of each series
         self._stopped = time.perf_counter()
 
-    def _time_slots(self) -> list[Times]:
-        if not self._batch:
-            return self._first.time_each(self._others)
-        wait_us, batch_us = self._batch.run_timed()
-        return [(wait_us, batch_us / len(self._slots))]
+    @cached_property
+    def _interlude(self) -> Interlude | None:
+        is_apt = self._operation.timer == "native" and self._slots[0].memory.size_bytes <= _SERIES_BYTES
+        return self._trial.interlude(self._slots) if is_apt else None
 
-    def _round(self) -> None:
-        self._trial.prepare(self._slots)
+    def _sample(self, most: int) -> tuple[int, float]:
+        """Take at least one sample. Returns how many it took, and the wait in the first barrier."""
+        trial, slots = self._trial, self._slots
+        trial.prepare(slots)
+        interlude = self._interlude if most > 1 else None
+        if interlude:
+            interlude.follow(trial.last_iteration)
         # A rank that has more to check is not a late rank. Writing one input is what any program does.
-        checking_s = time.perf_counter() - self._stopped - self._slots[-1].filling_s
-        times = self._time_slots()
+        checking_s = time.perf_counter() - self._stopped - slots[-1].filling_s
+        times = self._operation.time_series(most, interlude.calls) if interlude else [self._operation.run_timed()]
         self._stopped = time.perf_counter()
-        self._trial.judge(self._slots)
-        self._waits_us.append(times[0][0] + checking_s * 1e6)
-        self._calls_us += [call_us for _, call_us in times]
+        trial.count_passed((len(times) - 1) * len(slots))
+        trial.judge(slots)
+        self._calls_us += [sample_us / len(slots) for _, sample_us in times]
+        return len(times), times[0][0] + checking_s * 1e6
 
-    def warm_up(self, rounds: int = 1) -> None:
-        self.run(rounds)
+    def run(self, samples: int, per_series: int = _SERIES_SAMPLES) -> None:
+        for done in range(0, samples, per_series):
+            wanted = min(per_series, samples - done)
+            taken, wait_us = self._sample(wanted)
+            self._waits_us.append(wait_us)
+            while taken < wanted:  # a rank with wrong data stops alone, and must still make the others' calls
+                taken += self._sample(wanted - taken)[0]
+
+    def warm_up(self, samples: int = 1) -> None:
+        self.run(samples)
         self._calls_us, self._waits_us = [], []
-
-    def run(self, rounds: int) -> None:
-        for _ in range(rounds):
-            self._round()
 
     def run_for(self, budget_s: float) -> None:
         self.warm_up()
-        rounds = _FEWEST_ROUNDS
+        samples = _FEWEST_SAMPLES
         if budget_s:
             started = time.perf_counter()
             self.warm_up()
-            round_s = max(self._group.exchange(time.perf_counter() - started))
-            rounds = max(rounds, min(_MOST_CALLS // len(self._slots), int(budget_s / round_s)))
-        self.run(rounds)
+            sample_s = max(self._group.exchange(time.perf_counter() - started))
+            samples = max(samples, min(_MOST_CALLS // len(self._slots), int(budget_s / sample_s)))
+        self.run(samples, min(_SERIES_SAMPLES, samples // _FEWEST_SAMPLES))
 
     def slowest(self) -> Record:
         """The median of the slowest rank, which is the same on all ranks, and how it was taken."""
@@ -75,7 +85,7 @@ class Stopwatch:
     def _slowest_of(self, calls_us: Sequence[list[float]]) -> Record:
         return {
             "slowest_us": round(float(np.median(np.max(calls_us, axis=0))), 3),
-            "timer": (self._batch or self._first).timer,
+            "timer": self._operation.timer,
             "timer_revision": TIMER_REVISION,
         }
 

@@ -13,6 +13,7 @@ from rankproof.model.records import Record
 from rankproof.model.status import Status
 from rankproof.native.checker import make_data
 from rankproof.worker.barrier import BarrierCheck
+from rankproof.worker.interlude import Interlude
 from rankproof.worker.region import Finding
 from rankproof.worker.slot import Examiner, Slot
 
@@ -64,6 +65,25 @@ class Trial:
             found, failure = slot.judge(self._data, self._first_failure)
             self._note_rounding(found, slot.condition)
             self._count(failure, slot.condition)
+
+    def interlude(self, slots: Sequence[Slot]) -> Interlude | None:
+        """None where the checker cannot work alone on the library's own buffers."""
+        memory = slots[0].memory
+        if self._case.data != "exact" or memory.checker or memory.view != memory.address:
+            return None
+        return Interlude(slots, self._data, self._checker._c)
+
+    @property
+    def last_iteration(self) -> int:
+        return int(self._data.iteration)
+
+    def count_passed(self, calls: int) -> None:
+        """Calls that an interlude judged, and followed with new data."""
+        self._data.iteration += calls
+        if self._barrier:
+            self._unchecked += calls
+        else:
+            self.iterations += calls
 
     def check(self, slots: Sequence[Slot], calls: Step) -> None:
         """`calls` makes one call in each slot."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from rankproof.backends.base import Operation, Times, World
+from rankproof.native.timer import NativeCall
 from rankproof.worker.progress import Progress
 
 
@@ -38,11 +39,11 @@ class WatchedOperation(Operation):
         self._progress.working("checking")
 
     def run_timed(self) -> Times:
-        return self.time_each([])[0]
+        return self.time_series(1, ())[0]
 
-    def time_each(self, others: Sequence[Self]) -> list[Times]:
+    def time_series(self, most: int, between: Sequence[NativeCall]) -> list[Times]:
         self._progress.waiting(self._name)
-        times = self._operation.time_each([other._operation for other in others])
+        times = self._operation.time_series(most, between)
         self._progress.working("checking")
         return times
 
