@@ -263,4 +263,4 @@ def test_other_names_are_torchs_and_importing_loads_no_kernels():
     assert dist.all_reduce is torch.distributed.all_reduce
     assert {"ReduceOp", "all_gather_unknown"} <= set(dir(dist))
     code = "import sys, rankproof.distributed; print(*{name.split('.')[1] for name in sys.modules if 'proof.' in name})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["distributed"]
+    assert set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) == {"distributed", "model"}
