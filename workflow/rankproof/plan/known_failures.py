@@ -10,7 +10,7 @@ from rankproof.model.dtypes import DATA_KINDS
 from rankproof.model.status import BROKEN
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, Rank, RankCount, Section, Size, choice
 from rankproof.plan.job import BackendName
-from rankproof.plan.suite import CollectiveName, DTypeName, Group, OpName, Share, _one_or_many
+from rankproof.plan.suite import CollectiveName, DTypeName, Groups, OpName, Shares
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
@@ -38,10 +38,10 @@ class KnownFailure(Section):
     nodes: Numbers[RankCount] | None = None
     roots: Numbers[Rank] | None = None
     in_place: Listed[bool] | None = None
-    groups: Annotated[Listed[Group], BeforeValidator(_one_or_many)] | None = None
+    groups: Groups | None = None
     offsets: Numbers[int] | None = None
     strided: Listed[bool] | None = None
-    shares: Annotated[Listed[Share], BeforeValidator(_one_or_many)] | None = None
+    shares: Shares | None = None
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
     data: Listed[Annotated[str, choice("kind of data", DATA_KINDS)]] | None = None
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] | None = None

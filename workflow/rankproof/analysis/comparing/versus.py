@@ -100,5 +100,8 @@ def _speed(study: Versus, change: Change, why_dropped: str) -> Row:
         looks_slower = row["change"] > study.threshold and low > 0
         row["doubt"] = Doubt.LOOKS_SLOWER if looks_slower else Doubt.NOISE
         tried = counted(len(change.ratios), "pair")
-        row["reason"] = why_dropped or f"not decided by {tried} of launches; raise `time` in `versus`, or the threshold"
+        advice = "raise `time` in `versus`, or the threshold"
+        if low > 0 or high < 0:  # clear on its own, but not as the most extreme of many cases
+            advice = f"it looks {'slower' if low > 0 else 'faster'}; {advice}"
+        row["reason"] = why_dropped or f"not decided by {tried} of launches: {advice}"
     return row
