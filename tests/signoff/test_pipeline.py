@@ -25,7 +25,8 @@ SUITES = [
     HOST | {"name": "late", "collectives": ["all_gather"], "inject": DELAY | {"rank": 2}},
     HOST | {"name": "pairs", "pairwise": True},
     HOST | {"name": "link", "pairwise": True, "sizes": [64, 256], "inject": DELAY | {"rank": 1, "peer": 3}},
-    HOST | {"name": "speed", "collectives": ["broadcast", "scatter"], "ranks": [2], "sizes": ["1M", "2M"]},
+    HOST
+    | {"name": "speed", "collectives": ["broadcast", "scatter"], "ranks": [2], "sizes": ["1M", "2M"], "timing": 0.001},
     SHELL | {"name": "stalls", "timeout": 4, "command": ["sh", "-c", "cat half.log; exec sleep 600"]},
     SHELL | {"name": "dies", "command": ["sh", "-c", "cat half.log; exit 3"]},
 ]
