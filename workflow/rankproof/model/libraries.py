@@ -1,4 +1,6 @@
 """Which shared libraries a process really has, and whether they are the ones of last time."""
+    import xxhash  # here, since benchmarks.gpu runs ranks with NumPy alone
+
 
 import ctypes
 import hashlib
@@ -7,14 +9,14 @@ import re
 from functools import cache
 from pathlib import Path
 
-import xxhash
-
 from rankproof.model.errors import MissingToolError
 
 
 @cache
 def file_signature(path: str | Path) -> str:
     """By content: a reproducible build gives another library the same size and time."""
+    import xxhash  # here, since benchmarks.gpu runs ranks with NumPy alone
+
     try:
         with Path(path).open("rb") as file:
             digest = hashlib.file_digest(file, xxhash.xxh3_128)

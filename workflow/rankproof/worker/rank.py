@@ -143,7 +143,8 @@ class Rank:
 
     def _note_libraries(self) -> None:
         """At the start too: a launch that crashes must run again once the library is mended."""
-        if self._rank == 0 and not self._launch.side:  # the studies that checked each side have noted theirs
+        # A benchmark's launch has no study to run again, and the studies that checked each side have noted theirs.
+        if self._rank == 0 and self._launch.folder and not self._launch.side:
             write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded_libraries()))
             note_settings(self._launch, self._attempt)
 
