@@ -93,7 +93,7 @@ def print_imb(pairs: pd.DataFrame, imb: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--launches", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=6, help="of each launch")
+    parser.add_argument("--rounds", type=int, default=4, help="of each launch")
     parser.add_argument("--mpi", action="append", choices=[mpi.name for mpi in MPIS], help="all by default")
     options = parser.parse_args()
     print(hardware())

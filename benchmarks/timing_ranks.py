@@ -19,7 +19,7 @@ from rankproof.worker.node import settle
 from rankproof.worker.progress import Progress
 from rankproof.worker.session import Session
 
-_TIMING_S = 0.01
+_TIMING_S = Effort().timing_s
 
 
 def main(check: str, loop: str, rounds: int, sizes: list[int]) -> None:
@@ -30,7 +30,7 @@ def main(check: str, loop: str, rounds: int, sizes: list[int]) -> None:
     world = MpiWorld()
     node = settle(world, whole_process=True)
     backend = MpiBackend(Context(BACKENDS["mpi"], world, None, node.local_rank, node.threads, 60.0, Path(check)))
-    effort = Effort(iterations=2, timing_s=_TIMING_S)
+    effort = Effort(iterations=2)
     launch = Launch("timing", "mpi", world.size, effort=effort, libraries={"check": check})
     session = Session(launch, backend, node, Progress(), lambda *_: None)
     plain_loop = ctypes.CDLL(loop).plain_loop

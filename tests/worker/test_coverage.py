@@ -19,7 +19,9 @@ def ready_suite(name):
 
 
 SUITES = [
-    QUICK | {"name": "types", "ranks": 3, "counts": 37, "dtypes": "all", "ops": "all"},
+    # Ranks that outnumber the cores are slow, so the many types run on two, and only a few cases on three.
+    QUICK | {"name": "types", "ranks": 2, "counts": 37, "dtypes": "all", "ops": "all"},
+    QUICK | {"name": "odd", "ranks": 3, "collectives": "all_reduce", "counts": 37, "dtypes": "all", "ops": "all"},
     QUICK
     | {
         "name": "places",

@@ -15,6 +15,8 @@ from rankproof.worker.progress import Progress
 from rankproof.worker.slot import Examiner, Slot
 from rankproof.worker.watched import WatchedOperation
 
+_RESERVED_BYTES = 64 * 1024  # too little to show in the memory account
+
 
 class NoRoomError(Exception):
     """The library refused an allocation, on all ranks alike."""
@@ -33,6 +35,7 @@ class Bench:
         self.case, self.group, self.layout = case, group, layout_of(case, group.rank)
         self.arena = Arena(case, self.layout, group.rank)
         self._communicator, self._examiner, self._progress = communicator, examiner, progress
+        self._reserved: Memory | None = None
         applies = fault and fault.applies_to(case.bytes)
         self._saboteur = Saboteur(fault, case.members[group.rank], progress) if fault and applies else None
 
@@ -44,8 +47,22 @@ class Bench:
         return slots * self.arena.size_bytes + ALIGNMENT  # with room for a skewed output
 
     @contextmanager
+    def reserving(self, slots: int) -> Iterator[None]:
+        """Meanwhile a small case keeps one memory for all its calls, since allocating makes the ranks meet."""
+        if self.bytes_for(slots) > _RESERVED_BYTES:
+            yield
+            return
+        with self.memory(slots) as memory:
+            self._reserved = memory
+            yield
+            self._reserved = None
+
+    @contextmanager
     def memory(self, slots: int, *, shift: int = 0, for_case: Case | None = None) -> Iterator[Memory]:
         """All ranks enter and leave this together. A device library allows only one at a time."""
+        if self._reserved:
+            yield self._reserved
+            return
         self._progress.waiting("allocation")
         try:
             memory = self._communicator.allocate(for_case or self.case, shift + self.bytes_for(slots))

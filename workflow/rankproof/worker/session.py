@@ -97,13 +97,14 @@ class Session:
             return _skip(reason)
         trial, account = Trial(case, group.world, self._examiner), Account(self._gauge, bench.arena.size_bytes)
         try:
-            record, excess = self._check_plainly(trial, bench, account)
-            with bench.memory(slots) as memory:
-                check_conditions(trial, bench, memory)  # first, since they say more of a fault than a timed call does
-                if timed_calls:
-                    stopwatch = Stopwatch(trial, bench.slots(memory, timed_calls, "timed"), group.world)
-                    stopwatch.run_for(timing_s)
-                    record |= stopwatch.figures()
+            with bench.reserving(slots):
+                record, excess = self._check_plainly(trial, bench, account)
+                with bench.memory(slots) as memory:
+                    check_conditions(trial, bench, memory)  # first, as they say more of a fault than timed calls
+                    if timed_calls:
+                        stopwatch = Stopwatch(trial, bench.slots(memory, timed_calls, "timed"), group.world)
+                        stopwatch.run_for(timing_s)
+                        record |= stopwatch.figures()
             check_agreement(trial, bench)
         except (NoRoomError, UnsupportedError) as error:
             if isinstance(error, UnsupportedError) and trial.iterations:
