@@ -10,11 +10,12 @@ import pandas as pd
 
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.analysis.results import Results, read_results
-from rankproof.analysis.rows import records
+from rankproof.analysis.rows import Row, records
 from rankproof.analysis.tuning.gains import against_default, slow_defaults
 from rankproof.analysis.tuning.settings_files import config_path
 from rankproof.model.status import Outcome
 from rankproof.model.units import format_size
+from rankproof.report.text import percent
 
 _SUITE = {
     "name": "tuning",
@@ -34,11 +35,17 @@ def _run(config: Path, out: Path) -> Results:
     return read_results(out)
 
 
+def _change(row: Row) -> str:
+    if row["change_low"] is None:
+        return percent(row["change"], "+")
+    return f"{row['change']:+.1%} ({row['change_low']:+.1%} to {row['change_high']:+.1%})"
+
+
 @click.command()
 @click.argument("mpiexec", required=False, type=click.Path(exists=True, path_type=Path))
 def main(mpiexec: Path | None) -> None:
     """Tune the MPI of MPIEXEC, or the embedded one, and time the settings against its default."""
-    folder = out_folder("tuning")
+    folder = out_folder(f"tuning/{mpiexec.absolute().parents[1].name if mpiexec else 'embedded'}")
     sites = {"site": {"launcher": str(mpiexec.absolute())}} if mpiexec else {}
     (folder / "config.yaml").write_text(json.dumps({"mpi": sites, "suites": [_SUITE]}))
     search = _run(folder / "config.yaml", folder / "search")
@@ -54,9 +61,7 @@ def main(mpiexec: Path | None) -> None:
             row["collective"],
             format_size(row["bytes"]),
             f"{row['algorithm']}, {1 / (1 + row['slower']) - 1:+.0%}" if row["algorithm"] else "the default",
-            f"{row['change']:+.1%} ({row['change_low']:+.1%} to {row['change_high']:+.1%})"
-            if row["change_low"]
-            else "",
+            _change(row),
             row["outcome"],
         )
         for row in records(table)
