@@ -1,6 +1,4 @@
 """Which shared libraries a process really has, and whether they are the ones of last time."""
-    import xxhash  # here, since benchmarks.gpu runs ranks with NumPy alone
-
 
 import ctypes
 import hashlib
