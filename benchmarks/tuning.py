@@ -21,9 +21,9 @@ _SUITE = {
     "name": "tuning",
     "backends": "mpi",
     "algorithms": "library",
-    "collectives": ["all_reduce", "reduce_scatter", "reduce"],
+    "collectives": ["all_gather", "reduce_scatter", "gather"],
     "ranks": 2,
-    "sizes": ["1K", "64K", "1M"],
+    "sizes": ["64K", "256K"],
     "repeats": 3,
     "timing": 0.02,
 }

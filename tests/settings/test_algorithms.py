@@ -42,7 +42,9 @@ def config_of(**suite):
 
 
 def test_mpich_confirms_what_ran(tmp_path):
-    ran = run_without_limits(tmp_path, {"suites": [SUITE | {"collectives": ["all_reduce", "barrier"], "sizes": 4}]})
+    ran = run_without_limits(
+        tmp_path, {"suites": [SUITE | {"collectives": ["all_reduce", "broadcast", "barrier"], "sizes": 4}]}
+    )
     rows = ran.cases.set_index(["collective", "algorithm"]).loc["all_reduce"]
     assert ran.code == 0
     assert len(ran.manifest["launches"]) == 1

@@ -57,17 +57,18 @@ class _FirstCallStrict(Timer):
     """The first call shows whether the algorithm applies. MPICH's own inner calls must stay free to fall back."""
 
     def __init__(self, timer: Timer, tools: MpiTools, algorithm: Algorithm) -> None:
-        self._timer, self._tools, self._algorithm = timer, tools, algorithm
+        vars(self).update(vars(timer))  # in all else it is that timer
+        self._tools, self._algorithm = tools, algorithm
         self._function = f"MPI_{MPI_NAMES[algorithm.collective].capitalize()}"
         self._applies = False
 
     def run(self, calls: Sequence[NativeCall]) -> list[int]:
         if self._applies or not any(call.name.removesuffix("_c") == self._function for call in calls):
-            return self._timer.run(calls)
+            return super().run(calls)
         strict = {_FALLBACK: _number(self._tools, _FALLBACK, "error")} if self._algorithm.is_confirmed else {}
         try:
             with _holding(self._tools, strict):
-                readings = self._timer.run(calls)
+                readings = super().run(calls)
         except MpiError as error:
             if error.error_class == "MPI_ERR_UNSUPPORTED_OPERATION" or _MPICH_REFUSAL in str(error):
                 name = f"{self._algorithm.library}'s {self._algorithm.name}"
