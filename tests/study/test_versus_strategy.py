@@ -35,8 +35,8 @@ CHECKED = dict.fromkeys([*STUDY.old.task_ids, *STUDY.new.task_ids], 10.0)
 
 def launched(launch, time_us):
     leaves = {
-        case.case_id: {0: {"status": "PASS", "turns_us": [time_us(launch, case)] * launch.work.rounds}}
-        for case in launch.cases
+        case.case_id: {0: {"status": "PASS", "turns_us": [time_us(launch, case)] * rounds}}
+        for case, rounds in zip(launch.cases, launch.work.rounds, strict=True)
     }
     histories = [RankHistory(0, entered=1, last={"met": {}})]
     return Attempt(launch, Path(), Ending.EXITED, histories, launch.task_ids, leaves=leaves, seconds=1.0)

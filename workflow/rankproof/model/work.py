@@ -25,7 +25,7 @@ class Turns(Cases):
     side: str = "old"  # or "new"
     compared_ids: tuple[str, ...] = ()  # each case's id on the new side, which names it in the comparison
     calls: tuple[int, ...] = ()  # in a turn of each case
-    rounds: int = 2  # turns per case
+    rounds: tuple[int, ...] = ()  # turns of each case
     goes_first: bool = True
     partner: str = ""  # the folder of the other side's attempt, if that is resident at the same time
 

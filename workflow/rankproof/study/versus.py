@@ -14,11 +14,11 @@ from rankproof.model.status import Outcome, Status
 from rankproof.model.study import Versus
 from rankproof.model.work import Turns
 
-_TURN_US = 2000.0
-_CHECK_US = 30.0  # what checking a call takes at the least
-_FEWEST_CALLS = 5  # in a turn
-_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16  # in a launch; even, so that each side goes first equally often
-_PAIRS_WANTED = 60  # within the time, if no case is decided early: a launch has luck of its own, which no round removes
+_CALLS_US = 500.0  # in a turn. Each turn has luck of its own, so many short ones tell more than a few long ones
+_FEWEST_CALLS = 3
+_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 32  # of a case in a launch
+# Of the study's time, what the turns of one pair of launches take. A launch has luck too, which no round removes.
+_SHARE_PER_PAIR = 0.015
 
 
 def checked_times(launch: Launch, runs: Path) -> dict[str, float]:
@@ -56,11 +56,12 @@ def next_pair(study: Versus, checked_us: Mapping[str, float], journal: Sequence[
     if not undecided or times.seconds + seconds_per_pair > study.seconds:
         return []
 
-    # Filling a call's buffers and checking them each take about as long as the call.
-    call_us = [3 * max(checked_us[old.case_id], checked_us[new.case_id]) + _CHECK_US for old, new in undecided]
-    calls = tuple(max(round(_TURN_US / each), _FEWEST_CALLS) for each in call_us)
-    round_s = 2 * sum(count * each for count, each in zip(calls, call_us, strict=True)) / 1e6
-    rounds = min(max(int(study.seconds / _PAIRS_WANTED / round_s / 2) * 2, _FEWEST_ROUNDS), _MOST_ROUNDS)
+    seconds_per_case = study.seconds * _SHARE_PER_PAIR / len(undecided)
+    sizes = [
+        _calls_and_rounds(new, max(checked_us[old.case_id], checked_us[new.case_id]), seconds_per_case)
+        for old, new in undecided
+    ]
+    calls, rounds = zip(*sizes, strict=True)
     side = ("old", "new")[len(pairs) % 2]
     compared = tuple(new.case_id for _, new in undecided)
     turns = Turns(_cases(study, side, compared), side, compared, calls, rounds, goes_first=True)
@@ -70,6 +71,15 @@ def next_pair(study: Versus, checked_us: Mapping[str, float], journal: Sequence[
     first_folder, second_folder = (attempt_folder(Path(), len(journal) + place).name for place in (1, 2))
     second = _other_side(study, first, replace(turns, partner=first_folder))
     return [replace(first, work=replace(turns, partner=second_folder)), second]
+
+
+def _calls_and_rounds(case: Case, time_us: float, seconds: float) -> tuple[int, int]:
+    """Calls in a turn, and as many turns per side as fit. Those are even, so that each side goes first as often."""
+    call_us = 3 * time_us + 10  # with filling its buffers and checking them
+    calls = max(round(_CALLS_US / call_us), _FEWEST_CALLS)
+    turn_us = (calls + 2) * call_us + 1000 + case.bytes / 250  # with warming up, and making new buffers
+    fitting = int(seconds * 1e6 / (4 * turn_us)) * 2
+    return calls, min(max(fitting, _FEWEST_ROUNDS), _MOST_ROUNDS)
 
 
 def _other_side(study: Versus, launch: Launch, turns: Turns) -> Launch:

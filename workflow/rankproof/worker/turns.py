@@ -111,20 +111,21 @@ class TurnTaker:
 
     def __init__(self, launch: Launch, turns: Turns, session: Session, world: World, baton: Baton | None) -> None:
         self._turns, self._session, self._world, self._baton = turns, session, world, baton
-        self._calls = dict(zip(turns.task_ids, turns.calls, strict=True))
-        self._first_round = launch.repeat * turns.rounds
+        self._sizes = dict(zip(turns.task_ids, zip(turns.calls, turns.rounds, strict=True), strict=True))
+        self._first_round = launch.repeat * max(turns.rounds)
         self._is_alone = bool(turns.partner) and not baton
 
     def run(self, case: Case) -> Record:
         """This rank's `leave` record."""
+        calls, rounds = self._sizes[case.case_id]
         taken = []
-        for number in range(self._turns.rounds):
+        for number in range(rounds):
             follows_the_other = number % 2 == (1 if self._turns.goes_first else 0)
             if self._baton and follows_the_other and not self._is_alone:
                 self._is_alone = not all(self._world.exchange(self._baton.take()))
             if self._is_alone:
                 break
-            taken.append(self._session.time_turn(case, self._first_round + number, self._calls[case.case_id]))
+            taken.append(self._session.time_turn(case, self._first_round + number, calls))
         iterations = sum(turn.get("iterations", 0) for turn in taken)
         if troubled := next((turn for turn in taken if turn.get("status") != Status.PASS), None):
             return troubled | {"iterations": iterations}
