@@ -14,8 +14,7 @@ from rankproof.model.status import Outcome, Status
 from rankproof.model.study import Versus
 from rankproof.model.work import Turns
 
-_CALLS_US = 500.0  # in a turn. Each turn has luck of its own, so many short ones tell more than a few long ones
-_FEWEST_CALLS = 3
+_FEWEST_CALLS = 3  # in a turn
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 32  # of a case in a launch
 # Of the study's time, what the turns of one pair of launches take. A launch has luck too, which no round removes.
 _SHARE_PER_PAIR = 0.015
@@ -76,8 +75,10 @@ def next_pair(study: Versus, checked_us: Mapping[str, float], journal: Sequence[
 def _calls_and_rounds(case: Case, time_us: float, seconds: float) -> tuple[int, int]:
     """Calls in a turn, and as many turns per side as fit. Those are even, so that each side goes first as often."""
     call_us = 3 * time_us + 10  # with filling its buffers and checking them
-    calls = max(round(_CALLS_US / call_us), _FEWEST_CALLS)
-    turn_us = (calls + 2) * call_us + 1000 + case.bytes / 250  # with warming up, and making new buffers
+    setting_up_us = 1000 + case.bytes / 250  # new buffers, mostly
+    # Each turn has luck of its own, so many short ones tell more than a few long ones.
+    calls = max(round(setting_up_us / 2 / call_us), _FEWEST_CALLS)
+    turn_us = setting_up_us + (calls + 2) * call_us  # two calls warm up
     fitting = int(seconds * 1e6 / (4 * turn_us)) * 2
     return calls, min(max(fitting, _FEWEST_ROUNDS), _MOST_ROUNDS)
 
