@@ -109,8 +109,10 @@ def _supervise(processes: Sequence[Any], files: list[Path], patience_s: float) -
             running = [process.sentinel for process, code in zip(processes, codes, strict=True) if code is None]
             if not running:
                 return ""
-            if not wait(running, patience_s) and sizes == (sizes := [file.stat().st_size for file in files]):
-                return f"no progress in {patience_s:g} s"
+            if not wait(running, patience_s):
+                earlier_sizes, sizes = sizes, [file.stat().st_size for file in files]
+                if sizes == earlier_sizes:
+                    return f"no progress in {patience_s:g} s"
     finally:
         for process in processes:
             process.kill()

@@ -37,7 +37,7 @@ def _uneven_cells(row: dict, has_targets: bool) -> list[str]:
 
 
 def report(ranks: int, rows: list[dict]) -> None:
-    where = f"{ranks} ranks" + ", oversubscribed" * (ranks > len(os.sched_getaffinity(0)))
+    where = f"{ranks} ranks, oversubscribed" if ranks > len(os.sched_getaffinity(0)) else f"{ranks} ranks"
     for is_uneven, part in groupby(rows, key=lambda row: "shares" in row):
         table = list(part)
         if is_uneven:

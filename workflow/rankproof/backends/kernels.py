@@ -84,7 +84,7 @@ class KernelCommunicator(Communicator):
             threads=context.threads,
         )
         assert context.timer
-        self._timer = Timer(context.timer, lambda _, status: self.comm._check(status))
+        self._timer = Timer(context.timer, lambda _, status: self.comm.check(status))
         self._wait = native_call(backend.library.c.rp_synchronize, self.comm.handle.value or 0)
 
     def allocate(self, case: Case, size_bytes: int) -> Memory:

@@ -19,35 +19,35 @@ class Checker:
     """The `check` library, or a device library that exports the same fill and verify functions."""
 
     def __init__(self, path: Path) -> None:
-        self._c = ctypes.CDLL(str(path))
-        if (version := self._c.rp_check_abi_version()) != abi.ABI_VERSION:
+        self.c = ctypes.CDLL(str(path))
+        if (version := self.c.rp_check_abi_version()) != abi.ABI_VERSION:
             raise KernelError(f"{path} has interface version {version}, not {abi.ABI_VERSION}")
         arguments: list[type] = [POINTER(abi.Data), POINTER(abi.Span), c_void_p]
-        self._c.rp_check_fill.argtypes = self._c.rp_check_poison.argtypes = arguments
-        self._c.rp_check_verify.argtypes = [*arguments, POINTER(abi.CheckResult)]
+        self.c.rp_check_fill.argtypes = self.c.rp_check_poison.argtypes = arguments
+        self.c.rp_check_verify.argtypes = [*arguments, POINTER(abi.CheckResult)]
 
     def fill(self, data: abi.Data, span: abi.Span, address: int) -> None:
-        self._check(self._c.rp_check_fill(data, span, address))
+        self._check(self.c.rp_check_fill(data, span, address))
 
     def poison(self, data: abi.Data, span: abi.Span, address: int) -> None:
-        self._check(self._c.rp_check_poison(data, span, address))
+        self._check(self.c.rp_check_poison(data, span, address))
 
     def verify(self, data: abi.Data, span: abi.Span, address: int) -> abi.CheckResult:
         verdict = abi.CheckResult()
-        self._check(self._c.rp_check_verify(data, span, address, verdict))
+        self._check(self.c.rp_check_verify(data, span, address, verdict))
         return verdict
 
     def iterations_to_cover(self, data: abi.Data, count: int) -> int:
-        self._c.rp_check_iterations_to_cover.restype = c_uint64
-        return int(self._c.rp_check_iterations_to_cover(ctypes.byref(data), c_uint64(count)))
+        self.c.rp_check_iterations_to_cover.restype = c_uint64
+        return int(self.c.rp_check_iterations_to_cover(ctypes.byref(data), c_uint64(count)))
 
     def sees_dropped_rank(self, data: abi.Data) -> bool:
-        return bool(self._c.rp_check_sees_dropped_rank(ctypes.byref(data)))
+        return bool(self.c.rp_check_sees_dropped_rank(ctypes.byref(data)))
 
     def _check(self, status: int) -> None:
         if status:
             reason = ""
-            if last_error := getattr(self._c, "rp_last_error", None):  # only a device library has it
+            if last_error := getattr(self.c, "rp_last_error", None):  # only a device library has it
                 last_error.restype = ctypes.c_char_p
                 reason = f": {last_error().decode(errors='replace')}"
             raise KernelError(f"the checker failed with status {status}{reason}")

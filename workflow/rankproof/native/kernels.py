@@ -124,19 +124,19 @@ class KernelComm:
         )
         self.handle = c_void_p()
         options = abi.Options(timeout_s, local_rank, threads, staging_bytes)
-        self._check(library.c.rp_comm_create(self._bootstrap, options, byref(self.handle)))
+        self.check(library.c.rp_comm_create(self._bootstrap, options, byref(self.handle)))
 
     def _exchange(self, send: int, recv: int, length: int) -> int:
         try:
             joined = b"".join(self._all_gather(ctypes.string_at(send, length) if length else b""))
             if length:
                 ctypes.memmove(recv, joined, length * self.size)
-        except BaseException as error:  # It cannot cross C; _check raises it on the other side.
+        except BaseException as error:  # It cannot cross C; check raises it on the other side.
             self._callback_error = error
             return 1
         return 0
 
-    def _check(self, status: int) -> None:
+    def check(self, status: int) -> None:
         if status:
             error, self._callback_error = self._callback_error, None
             if error:
@@ -148,29 +148,29 @@ class KernelComm:
 
     def allocate(self, size_bytes: int) -> int:
         memory = c_void_p()
-        self._check(self.library.c.rp_alloc(self.handle, size_bytes, byref(memory)))
+        self.check(self.library.c.rp_alloc(self.handle, size_bytes, byref(memory)))
         return memory.value or 0
 
     def free(self, address: int) -> None:
-        self._check(self.library.c.rp_free(self.handle, address))
+        self.check(self.library.c.rp_free(self.handle, address))
 
     def copy_in(self, address: int, host_address: int, size_bytes: int) -> None:
-        self._check(self.library.c.rp_copy(self.handle, address, host_address, size_bytes, abi.TO_LIBRARY))
+        self.check(self.library.c.rp_copy(self.handle, address, host_address, size_bytes, abi.TO_LIBRARY))
 
     def copy_out(self, host_address: int, address: int, size_bytes: int) -> None:
-        self._check(self.library.c.rp_copy(self.handle, host_address, address, size_bytes, abi.FROM_LIBRARY))
+        self.check(self.library.c.rp_copy(self.handle, host_address, address, size_bytes, abi.FROM_LIBRARY))
 
     def run(self, call: abi.Call) -> None:
         """Run a collective to its end."""
-        self._check(self.library.c.rp_run(self.handle, call) or self.library.c.rp_synchronize(self.handle))
+        self.check(self.library.c.rp_run(self.handle, call) or self.library.c.rp_synchronize(self.handle))
 
     def run_timed(self, call: abi.Call) -> tuple[float, float]:
         """Microseconds spent in a barrier, then in the collective."""
         timing = abi.Timing()
-        self._check(self.library.c.rp_run_timed(self.handle, call, timing))
+        self.check(self.library.c.rp_run_timed(self.handle, call, timing))
         return timing.wait_us, timing.run_us
 
     def close(self) -> None:
         handle, self.handle = self.handle, c_void_p()
         if handle:
-            self._check(self.library.c.rp_comm_destroy(handle))
+            self.check(self.library.c.rp_comm_destroy(handle))

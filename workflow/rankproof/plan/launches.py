@@ -24,9 +24,9 @@ MAX_RECORDS = 5_000_000  # collecting takes 1 GiB a million
 def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
     """`socs` gives the SoCs that each backend is to run on."""
     plan = Plan(config.resolved(), [], [])
-    room = MAX_CASES
+    cases_left = MAX_CASES
     for suite in config.suites:
-        room -= _add_suite(plan, suite, list(_launches(config, suite, socs)), room)
+        cases_left -= _add_suite(plan, suite, list(_launches(config, suite, socs)), cases_left)
     for job in config.training:
         _add_training(plan, job, list(_launches(config, job, socs)), config.seed)
     check_limits(plan.launches)
@@ -54,7 +54,7 @@ def _check_launch_count(count: int) -> None:
         raise UsageError(f"the config asks for more than the limit of {MAX_LAUNCHES:,} launches; split it")
 
 
-def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> int:
+def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], cases_left: int) -> int:
     effort = Effort(suite.timeout, suite.iterations, suite.soak, suite.timing, suite.memory_budget, suite.restarts)
     planned: list[Case] = []
     runnable = []
@@ -62,9 +62,9 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], room: int) -> i
         if suite.command:
             runnable.append(replace(launch, effort=effort, work=Command(tuple(suite.command), suite.judge_by)))
             continue
-        cases = list(dict.fromkeys(islice(cases_of(suite, launch), room - len(planned) + 1)))
+        cases = list(dict.fromkeys(islice(cases_of(suite, launch), cases_left - len(planned) + 1)))
         planned += cases
-        if len(planned) > room:
+        if len(planned) > cases_left:
             raise UsageError(f"suite {suite.name} takes the run past the limit of {MAX_CASES:,} cases; split it")
         reasons = {case: why_skipped(case) for case in cases}
         plan.skipped += [Skipped(suite.name, case, reason) for case, reason in reasons.items() if reason]

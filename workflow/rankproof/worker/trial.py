@@ -71,7 +71,7 @@ class Trial:
         memory = slots[0].memory
         if self._case.data != "exact" or memory.checker or memory.view != memory.address:
             return None
-        return Interlude(slots, self._data, self._checker._c)
+        return Interlude(slots, self._data, self._checker.c)
 
     @property
     def last_iteration(self) -> int:
