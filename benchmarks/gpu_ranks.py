@@ -127,6 +127,7 @@ def _judge(case: Case, left: list[Record], trouble: str) -> Outcome:
         for rank, record in zip(case.members, records, strict=True):
             if record["status"] == status:
                 return Outcome(case, status, f"rank {rank}: {record['reason']}", records)
-    if case.collective == "all_reduce" and len({record.get("digest") for record in records}) > 1:
+    digests = {(record.get("digest"), record.get("inexact_digest")) for record in records}
+    if case.collective == "all_reduce" and len(digests) > 1:
         return Outcome(case, Status.FAIL, "the ranks' results differ", records)
     return Outcome(case, Status.PASS, "", records)

@@ -5,10 +5,12 @@ import json
 import pytest
 
 from rankproof.analysis.collecting.collect import collect
+from rankproof.analysis.collecting.commands import command_tables
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import Plan
-from rankproof.model.work import Cases
+from rankproof.model.records import Ending
+from rankproof.model.work import Cases, Command
 
 CASES = tuple(Case("mpi", "all_reduce", 2, count, op="sum") for count in (1, 2, 3))
 EXIT = {"event": "exit", "code": 0, "at": 9, "phase": "shut-down"}
@@ -164,3 +166,40 @@ def test_ranks_of_an_all_reduce_must_agree_bit_for_bit(collected):
     results = collected([(0, "exited", history(0, digest="a"), history(1, digest="b"))])
     assert set(zip(statuses(results), results.cases["cause"], strict=True)) == {("FAIL", "ranks disagree")}
     assert list(results.ranks["status"][:2]) == ["PASS", "FAIL"]
+
+
+def test_a_disagreement_names_the_condition_in_which_it_showed(collected):
+    results = collected([(0, "exited", *(history(rank, digest="a", inexact_digest=str(rank)) for rank in (0, 1)))])
+    assert results.cases["reason"][0].startswith("with inexact data: each result is within rounding")
+
+
+WRONG = {"cause": "stale data", "other_causes": ["input changed"], "reason": "4 wrong"}
+
+
+@pytest.mark.parametrize(
+    ("said", "seen", "status", "causes"),
+    [
+        (WRONG, True, "FAIL", ["stale data", "died of SIGSEGV", "input changed"]),
+        ({"cause": "over the memory budget"}, False, "CRASH", ["died of SIGSEGV", "over the memory budget"]),
+    ],
+)
+def test_a_crash_after_the_last_case_hides_nothing_that_the_case_showed(collected, said, seen, status, causes):
+    end = [{"event": "wrong", "task": CASES[-1].case_id} | said] * seen + [EXIT | {"code": -11}]
+    cases = collected([(0, "exited", history(0), history(1, end=end, status="FAIL", **said))]).cases
+    [last] = cases.tail(1).itertuples()
+    assert (last.status, [last.cause, *last.other_causes.splitlines()]) == (status, causes)
+    assert all(cause in last.reason for cause in causes[1:])
+
+
+@pytest.mark.parametrize("judge_by", ["exit_status", "output"])
+@pytest.mark.parametrize("ending", list(Ending))
+def test_a_command_passes_only_if_it_ended_by_itself(tmp_path, ending, judge_by):
+    attempt = tmp_path / "runs/own/attempt-1"
+    attempt.mkdir(parents=True)
+    (attempt / "begin.json").write_text(json.dumps({"oversubscribed": False}))
+    (attempt / "end.json").write_text(json.dumps({"ending": ending, "code": 0}))
+    (attempt / "launcher.log").write_text("")
+    launch = Launch("s", "mpi", 2, work=Command(("true",), judge_by), folder="own")
+    [status] = command_tables([launch], tmp_path)[0]["status"]
+    otherwise = {"exited": "PASS" if judge_by == "exit_status" else "FAIL", "stalled": "HANG"}
+    assert status == (otherwise | {"interrupted": "NOT_RUN", "disk full": "NOT_RUN"}).get(ending, "CRASH")

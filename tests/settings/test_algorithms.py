@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from rankproof.analysis import tables
+from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.results import Results, new_manifest
 from rankproof.analysis.tuning.choices import Choice, choose
 from rankproof.analysis.tuning.gains import against_default
@@ -113,7 +114,7 @@ def test_names():
         draft_plan(Request(Path("out"), None), parse_config(settings, Path("c.yaml")))
 
 
-def timed_results(times):
+def timed_results(times, timing=0.05):
     """`times` has microseconds by algorithm, at 64 B and at 4 KiB; None is wrong data."""
     rows = [
         tables.case_row(Case("mpi", "all_reduce", 2, count, op="sum", algorithm=name))
@@ -121,8 +122,16 @@ def timed_results(times):
         for name, each in times.items()
         for count, time in zip((16, 1024), each, strict=True)
     ]
-    manifest = new_manifest("run", "2026-01-01T00:00:00+00:00", config_of().resolved())
+    manifest = new_manifest("run", "2026-01-01T00:00:00+00:00", config_of(timing=timing).resolved())
     return Results(manifest, tables.make_table(tables.CASES, rows))
+
+
+def test_only_measured_times_count_and_so_do_those_that_missed_a_floor():
+    times = {"auto": (1, 10), "ring": (2, 5)}
+    assert against_default(timed_results(times, timing=0)).empty
+    results = timed_results(times)
+    results.cases = apply_floors(results.cases, [{"time_us": 1.5}])
+    assert against_default(results)[["default_us", "time_us"]].to_numpy().tolist() == [[1, 2], [10, 5]]
 
 
 def test_the_best_is_chosen_among_sound_algorithms(tmp_path):

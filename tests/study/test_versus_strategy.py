@@ -14,7 +14,7 @@ from rankproof.evidence.median_interval import median_interval
 from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.case import Case
-from rankproof.model.launch import Launch
+from rankproof.model.launch import Effort, Launch
 from rankproof.model.records import Ending
 from rankproof.model.status import Status
 from rankproof.model.study import Versus
@@ -100,15 +100,63 @@ def test_sides_that_cannot_be_resident_together_alternate(entered, what):
         if launch.work.partner and not launch.work.goes_first:
             breakdown = Breakdown(Status.CRASH, "", what)
             histories = [RankHistory(0, entered=entered)]
-            return Attempt(launch, Path(), Ending.EXITED, histories, (), breakdown, launch.task_ids[:1])
+            return Attempt(launch, Path(), Ending.EXITED, histories, (), breakdown, launch.task_ids[:1], seconds=120)
         return launched(launch, time_us)
 
-    journal, outcomes = run(noisy(1, 0.01), replace(STUDY, seconds=200), crowded)
+    journal, outcomes = run(noisy(1, 0.01), replace(STUDY, seconds=120), crowded)
     times = paired_times(STUDY, journal)
     assert (outcomes, times.failures) == (["SAME"] * 4, [])
     assert what in times.why_not_resident
     assert [attempt.launch.side for attempt in journal[2:6]] == ["new", "old", "old", "new"]
     assert not any(attempt.launch.work.partner for attempt in journal[2:])
+
+
+def broken(attempt, status, what="", entered=1, ending=Ending.EXITED):
+    """In its first case."""
+    histories = [RankHistory(0, entered=entered, last={"met": {}} if entered else {})]
+    breakdown, affected = Breakdown(status, "", what), attempt.launch.task_ids[:1]
+    return Attempt(attempt.launch, Path(), ending, histories, (), breakdown, affected, seconds=120)
+
+
+def left_with(attempt, status):
+    leaves = attempt.leaves | {attempt.launch.task_ids[0]: {0: {"status": status, "reason": "why"}}}
+    return replace(attempt, leaves=leaves)
+
+
+def pair_after(journal):
+    return [launched(launch, noisy(0, 0)) for launch in next_pair(STUDY, CHECKED, journal)]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda attempt: left_with(attempt, "FAIL"),
+        lambda attempt: broken(attempt, Status.FAIL, "1 wrong; then raised CUDA out of memory"),
+        lambda attempt: broken(attempt, Status.CRASH, "died of SIGSEGV"),
+    ],
+)
+def test_a_lack_of_room_excuses_no_other_fault(spoil):
+    old, new = pair_after([])
+    times = paired_times(STUDY, [left_with(old, "SKIP"), spoil(new)])
+    assert [task for _, task in times.failures] == [STUDY.new.task_ids[0]]
+    assert "the old side had no room" in times.why_not_resident
+
+
+def test_a_crash_in_start_up_is_a_fault_once_the_sides_have_met():
+    journal = pair_after([])
+    new, old = pair_after(journal)
+    times = paired_times(STUDY, [*journal, broken(new, Status.CRASH, entered=0), old])
+    assert ([task for _, task in times.failures], times.why_not_resident) == ([STUDY.new.task_ids[0]], "")
+
+
+@pytest.mark.parametrize(("restarts", "outcome"), [(1, "SAME"), (0, "INCONCLUSIVE")])
+def test_a_hang_costs_a_restart_and_not_the_time_of_other_cases(restarts, outcome):
+    def hanging(launch, time_us):
+        attempt, hangs = launched(launch, time_us), launch.task_ids[0] == STUDY.new.task_ids[0]
+        return broken(attempt, Status.HANG, ending=Ending.STALLED) if hangs else attempt
+
+    study = replace(STUDY, new=replace(STUDY.new, effort=Effort(restarts=restarts)))
+    assert run(noisy(1, 0.01), study, hanging)[1] == ["INCONCLUSIVE", *[outcome] * 3]
 
 
 def test_an_interval_needs_seven_values_and_then_narrows():

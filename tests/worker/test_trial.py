@@ -138,6 +138,20 @@ def test_one_overrun_counts_once():
     assert (record["cause"], record["failed"]) == ("out-of-bounds write", [1])
 
 
+@pytest.mark.parametrize(
+    ("wrong_at", "causes"), [(1, ["zeros", "out-of-bounds write"]), (2, ["out-of-bounds write", "zeros"])]
+)
+def test_wrong_output_and_an_overrun_do_not_hide_each_other(wrong_at, causes):
+    calls = iter(range(4))
+
+    def library(new, *_):
+        call = next(calls)
+        return [*(np.zeros(100) if call == wrong_at else new.sum(0)), *[0.0] * (call == 1)]
+
+    record = trial_record(all_reduce(), library)
+    assert [record["cause"], *record["other_causes"]] == causes
+
+
 @pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.parametrize("name", COLLECTIVES)
 def test_every_rank_has_one_arena_and_its_guards_leave_the_buffers_alone(name, in_place):

@@ -54,7 +54,7 @@ CASES = {
     "failure_rate": REAL,
     "worst_error": REAL,  # where the check allows rounding
     "cause": TEXT,  # a few words shared by failures of one kind, such as "stale data"
-    "other_causes": TEXT,  # that other ranks or repeats showed, one a line
+    "other_causes": TEXT,  # that any rank or repeat showed, one per line
     "known": TEXT,  # the reason of the entry of `known_failures` that covers this failure
     "blamed_ranks": TEXT,  # apart by spaces
     "log": TEXT,  # relative to the results folder

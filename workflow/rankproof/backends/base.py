@@ -256,8 +256,12 @@ class Backend(ABC):
         return None
 
     def host_copies(self, case: Case) -> float:
-        """Host memory that a case takes, as a multiple of its buffers: mirrors and the library's scratch too."""
+        """Host memory that a case takes, as a multiple of all its buffers, with their mirrors."""
         return 1.0
+
+    def host_scratch(self, case: Case) -> float:
+        """Host memory that the library takes during a call, as a multiple of that one call's buffers."""
+        return 0.0
 
     def is_timeout(self, error: Exception) -> bool:
         """Whether the error is the library's own timeout."""

@@ -120,8 +120,8 @@ class MpiBackend(Backend):
             return f"{_library_name()} has no counts of 2^31 or more, which came with MPI 4.0"
         return None
 
-    def host_copies(self, case: Case) -> float:
-        return 1.5 if case.op or case.in_place else 1.0
+    def host_scratch(self, case: Case) -> float:
+        return 0.5 if case.op or case.in_place else 0.0
 
 
 def _library_name() -> str:

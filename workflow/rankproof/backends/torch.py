@@ -19,6 +19,7 @@ _TIMEOUT = re.compile(r"timed out|timeout", re.IGNORECASE)
 # A device library ends the process on its timeout, which would read as a crash: the supervisor must come first.
 _DEVICE_GRACE_S = 60
 _THROUGH_OUR_LIBRARY = ("all_gather_v", "reduce_scatter_v")
+_ONLY_OUT_OF_PLACE = ("all_to_all", "send_recv")
 _NO_SCRATCH = ("all_reduce", "reduce", "broadcast", "barrier")
 
 
@@ -123,13 +124,18 @@ class TorchBackend(Backend):
     def host_copies(self, case: Case) -> float:
         if self.device.type != "cpu":
             return 1.0
-        # Strided: the mirror, storage of twice its size, and a dense copy on the way.
-        buffers = 4.0 if case.strided else 1.0
+        aside = 1.0 if case.in_place and case.collective in _ONLY_OUT_OF_PLACE else 0.0
+        return aside + (3.0 if case.strided else 1.0)  # strided: the mirror, and storage of twice its size
+
+    def host_scratch(self, case: Case) -> float:
+        if self.device.type != "cpu":
+            return 0.0
+        dense = 1.0 if case.strided else 0.0  # a copy on the way
         if case.algorithm == "padded":
-            return buffers + 2 * case.group_size
+            return dense + 2 * case.group_size
         if case.collective in _THROUGH_OUR_LIBRARY:
-            return buffers + case.group_size  # One heavy rank's shard, once for each peer.
-        return buffers if case.collective in _NO_SCRATCH else buffers + 1
+            return dense + case.group_size  # One heavy rank's shard, once for each peer.
+        return dense if case.collective in _NO_SCRATCH else dense + 1
 
     def is_timeout(self, error: Exception) -> bool:
         return super().is_timeout(error) or (isinstance(error, RuntimeError) and bool(_TIMEOUT.search(str(error))))

@@ -12,7 +12,7 @@ from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
 from rankproof.model.phrases import counted, listing, rank_phrase
 from rankproof.model.records import LAUNCHER_LOG, Ending, log_file, log_tail
-from rankproof.model.status import Status
+from rankproof.model.status import BROKEN, Status
 
 # What a library says when the fault is another rank's.
 _LOST_PEER = re.compile(r"connection (closed|reset|refused)|broken pipe|\bpeer\b", re.IGNORECASE)
@@ -28,21 +28,27 @@ class Breakdown:
     details: dict[int, str] = field(default_factory=dict)  # by rank: a Python stack, or the end of a log
     log: Path | None = None  # the one to read first
     advice: str = ""
+    other_causes: frozenset[str] = frozenset()
 
     @property
     def reason(self) -> str:
         return f"{self.what}; {self.advice}" if self.advice else self.what
 
 
-def explain_breakdown(launch: Launch, attempt: Path, ending: Ending, histories: list[RankHistory]) -> Breakdown:
-    launcher_log = attempt / LAUNCHER_LOG
+def cut_off(ending: Ending, attempt: Path) -> Breakdown:
+    """For an ending that is from outside."""
     if ending == Ending.INTERRUPTED:
         return Breakdown(Status.NOT_RUN, "interrupted", "the run was interrupted", advice=_CARRY_ON)
     if ending == Ending.DISK_FULL:
         return Breakdown(Status.NOT_RUN, "disk full", "the disk of the results folder was full", advice=_CARRY_ON)
-    if ending == Ending.KILLED:
-        reason = "the launch was killed: by the scheduler, a signal or the loss of its node"
-        return Breakdown(Status.CRASH, "job killed", reason, log=launcher_log)
+    reason = "the launch was killed: by the scheduler, a signal or the loss of its node"
+    return Breakdown(Status.CRASH, "job killed", reason, log=attempt / LAUNCHER_LOG)
+
+
+def explain_breakdown(launch: Launch, attempt: Path, ending: Ending, histories: list[RankHistory]) -> Breakdown:
+    launcher_log = attempt / LAUNCHER_LOG
+    if ending.is_from_outside:
+        return cut_off(ending, attempt)
     if damaged := [history for history in histories if history.damaged]:
         return _crash(attempt, damaged, "damaged records", "left a record file that is cut short or damaged")
     if dead := [history for history in histories if _died(history)]:
@@ -77,17 +83,20 @@ def explain_breakdown(launch: Launch, attempt: Path, ending: Ending, histories: 
 
 def after_wrong_data(breakdown: Breakdown, task: str, attempt: Path, histories: list[RankHistory]) -> Breakdown:
     """Wrong data that a rank had seen in the task comes before whatever then stopped it."""
-    first = next((history for history in histories if history.last.get("wrong", {}).get("task") == task), None)
-    if not first:
+    witnesses = [history for history in histories if history.last.get("wrong", {}).get("task") == task]
+    if not witnesses:
         return breakdown
-    wrong = first.last["wrong"]
-    reason = f"{_who([first])}: {wrong['reason']}; then {breakdown.what}"
+    first, seen = witnesses[0], [history.last["wrong"] for history in witnesses]
+    causes = {cause for wrong in seen for cause in (wrong["cause"], *wrong.get("other_causes", ()))}
+    if breakdown.status in BROKEN:
+        causes.add(breakdown.cause)
     return Breakdown(
         Status.FAIL,
-        wrong["cause"],
-        reason,
+        seen[0]["cause"],
+        f"{_who([first])}: {seen[0]['reason']}; then {breakdown.what}",
         details=breakdown.details,
         log=breakdown.log or log_file(attempt, first.rank),
+        other_causes=frozenset(causes - {seen[0]["cause"]}),
     )
 
 

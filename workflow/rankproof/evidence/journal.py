@@ -31,7 +31,7 @@ class Attempt:
     @property
     def was_cut_off(self) -> bool:
         """From outside, so that what it was doing is tried again."""
-        return self.ending in (Ending.INTERRUPTED, Ending.KILLED, Ending.DISK_FULL)
+        return self.ending.is_from_outside
 
     @property
     def got_going(self) -> bool:
@@ -93,8 +93,7 @@ def _with_outcome(attempt: Attempt) -> Attempt:
     if reached == len(tasks):
         reached -= 1
         breakdown = replace(breakdown, what=f"after the last case, {breakdown.what}")
-    else:
-        breakdown = after_wrong_data(breakdown, tasks[reached], folder, histories)
+    breakdown = after_wrong_data(breakdown, tasks[reached], folder, histories)
     if not any(history.worlds for history in histories) and (clash := launch.stack.clash):
         breakdown = replace(breakdown, what=f"{breakdown.what}; {clash}")
     return replace(attempt, finished=tasks[:reached], breakdown=breakdown, affected=(tasks[reached],))

@@ -9,6 +9,7 @@ from statistics import fmean, median
 
 from rankproof.evidence.journal import Attempt
 from rankproof.evidence.median_interval import median_interval
+from rankproof.model.records import Ending
 from rankproof.model.status import Outcome, Status
 from rankproof.model.study import Versus
 from rankproof.model.work import Turns
@@ -55,7 +56,12 @@ class PairedTimes:
     dropped: dict[str, str] = field(default_factory=dict)  # why a case is timed no more, by the new side's id
     why_not_resident: str = ""
     pairs: int = 0
-    seconds: float = 0.0
+    stalls: int = 0  # pairs that hung
+    durations: list[float] = field(default_factory=list)  # of the pairs that measured; waiting in vain does not count
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.durations)
 
 
 def pairs_of(journal: Sequence[Attempt]) -> list[dict[str, Attempt]]:
@@ -73,44 +79,71 @@ def turns_of(attempt: Attempt) -> Turns:
 
 def paired_times(study: Versus, journal: Sequence[Attempt]) -> PairedTimes:
     times = PairedTimes(why_not_resident="" if study.resident else "the config says `resident: false`")
+    have_met = False
     for pair in pairs_of(journal):
-        resident = any(turns_of(attempt).partner for attempt in pair.values())
-        durations = [attempt.seconds for attempt in pair.values()]
-        times.seconds += max(durations) if resident else sum(durations)
-        if resident and (obstacle := _obstacle_to_residence(pair)):
+        attempts = pair.values()
+        resident = any(turns_of(attempt).partner for attempt in attempts)
+        for attempt in attempts:
+            _note_failures(times, attempt, is_excused=resident and _broke_of_crowding(attempt, have_met))
+            if not resident:
+                times.dropped |= {_key(attempt, task): why for task, why in _with_status(attempt, Status.SKIP).items()}
+        if resident and (obstacle := _obstacle_to_residence(pair, have_met)):
             times.why_not_resident = obstacle
             continue
-        for attempt in pair.values():
-            _note_trouble(times, attempt)
+        have_met = have_met or _met(pair)
+        if any(attempt.ending == Ending.STALLED for attempt in attempts):
+            times.stalls += 1
+        else:
+            durations = [attempt.seconds for attempt in attempts]
+            times.durations.append(max(durations) if resident else sum(durations))
         if len(pair) == 2:
             times.pairs += 1
             _add_times(times, pair["old"], pair["new"])
     return times
 
 
-def _obstacle_to_residence(pair: dict[str, Attempt]) -> str:
-    """Each side has passed on its own, so trouble in starting or in allocating comes of there being two."""
+def _met(pair: dict[str, Attempt]) -> bool:
+    return all("met" in attempt.histories[0].last for attempt in pair.values())
+
+
+def _broke_of_crowding(attempt: Attempt, have_met: bool) -> bool:
+    """Each side has passed alone, so a lack of memory comes of there being two. So does a failure in start-up, unless
+    they have started together before."""
+    if not attempt.breakdown or attempt.breakdown.status == Status.FAIL:
+        return False
+    return not (attempt.got_going or have_met) or bool(_OUT_OF_MEMORY.search(attempt.breakdown.reason))
+
+
+def _obstacle_to_residence(pair: dict[str, Attempt], have_met: bool) -> str:
     if any(attempt.was_cut_off for attempt in pair.values()):
         return ""
     for side, attempt in pair.items():
-        if attempt.breakdown and (not attempt.got_going or _OUT_OF_MEMORY.search(attempt.breakdown.reason)):
+        if attempt.breakdown and _broke_of_crowding(attempt, have_met):
             return f"beside the other, the {side} side failed: {attempt.breakdown.reason}"
-        for leave in (leave for ranks in attempt.leaves.values() for leave in ranks.values()):
-            if leave.get("status") == Status.SKIP:
-                return f"beside the other, the {side} side had no room: {leave['reason']}"
-    met = all("met" in attempt.histories[0].last for attempt in pair.values())
-    return "" if met else "the ranks of the two sides did not find each other"
+        for reason in _with_status(attempt, Status.SKIP).values():
+            return f"beside the other, the {side} side had no room: {reason}"
+    if _met(pair) or any(attempt.breakdown for attempt in pair.values()):
+        return ""
+    return "the ranks of the two sides did not find each other"
 
 
-def _note_trouble(times: PairedTimes, attempt: Attempt) -> None:
+def _with_status(attempt: Attempt, status: Status) -> dict[str, str]:
+    """The tasks that some rank left with it, and why."""
+    leaves = ((task, leave) for task, ranks in attempt.leaves.items() for leave in ranks.values())
+    return {task: leave["reason"] for task, leave in leaves if leave.get("status") == status}
+
+
+def _key(attempt: Attempt, task: str) -> str:
     turns = turns_of(attempt)
-    for task, key in zip(turns.task_ids, turns.compared_ids, strict=True):
-        leaves = {leave.get("status"): leave for leave in attempt.leaves.get(task, {}).values()}
-        if Status.FAIL in leaves or (task in attempt.affected and task in attempt.settled):
-            times.failures.append((attempt, task))
-            times.dropped[key] = f"it failed on the {turns.side} side"
-        elif Status.SKIP in leaves:
-            times.dropped[key] = leaves[Status.SKIP]["reason"]
+    return turns.compared_ids[turns.task_ids.index(task)]
+
+
+def _note_failures(times: PairedTimes, attempt: Attempt, *, is_excused: bool) -> None:
+    """Only a breakdown can be excused, never wrong data."""
+    broken = [task for task in attempt.affected if task in attempt.settled and not is_excused]
+    for task in dict.fromkeys([*_with_status(attempt, Status.FAIL), *broken]):
+        times.failures.append((attempt, task))
+        times.dropped[_key(attempt, task)] = f"it failed on the {turns_of(attempt).side} side"
 
 
 def _add_times(times: PairedTimes, old: Attempt, new: Attempt) -> None:

@@ -28,6 +28,7 @@ class BackendSpec:
     max_ranks: int = MAX_RANKS
     single_node: bool = False
     simulated: bool = False
+    has_batches: bool = True  # False where the ranks meet through Python within each call
 
     def why_not_launched(self, ranks: int, nodes: int) -> str | None:
         if self.single_node and nodes > 1:
@@ -50,6 +51,7 @@ def _kernels(name: str, family: str, collectives: tuple[str, ...], adapter: str,
         max_ranks=48 if family == "ascend" else 64,
         single_node=True,
         simulated=simulated,
+        has_batches=family != "ascend",
     )
 
 

@@ -34,6 +34,10 @@ class Ending(StrEnum):
     KILLED = "killed"  # by a scheduler, or with the node that watched it
     DISK_FULL = "disk full"
 
+    @property
+    def is_from_outside(self) -> bool:
+        return self in (Ending.INTERRUPTED, Ending.KILLED, Ending.DISK_FULL)
+
 
 def host_file(launch_folder: Path, host: str) -> Path:
     return launch_folder / f"host-{host}.json"

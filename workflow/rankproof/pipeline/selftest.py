@@ -71,7 +71,14 @@ PROBES = (
         for name, condition in CONDITION_FAULTS.items()
         if condition != "inexact"
     ),
-    Probe("only_inexact", "all_reduce", Status.FAIL, "ranks disagree", settings={"counts": [1], "dtypes": ["float64"]}),
+    Probe(
+        "only_inexact",
+        "all_reduce",
+        Status.FAIL,
+        "ranks disagree",
+        mentions=CONDITIONS["inexact"],
+        settings={"counts": [1], "dtypes": ["float64"]},
+    ),
     Probe("wrong_world", "all_reduce", Status.FAIL, "wrong world", "", "asked for 3 ranks"),
     Probe("hang", "all_reduce", Status.HANG, "ranks did not arrive", settings={"timeout": 3}),
     Probe("crash", "all_reduce", Status.CRASH, "died of SIGSEGV"),

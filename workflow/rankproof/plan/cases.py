@@ -75,6 +75,8 @@ def why_skipped(case: Case) -> str | None:
         return f"{spec.name} has no {case.collective}"
     if case.strided and spec.world != "torch":
         return f"{spec.name} takes contiguous buffers only"
+    if case.pacing == "back_to_back" and not spec.has_batches:
+        return f"{spec.name} cannot make calls back to back: its ranks meet on the host within each"
     if case.in_place and case.collective == "all_to_all_v":
         return "all_to_all_v has no in-place form where send and receive counts differ"
     return spec.why_not_launched(case.ranks, case.nodes)

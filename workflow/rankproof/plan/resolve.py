@@ -12,7 +12,8 @@ from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.mpi_kinds import reader_of
-from rankproof.model.plan import Plan
+from rankproof.model.plan import Plan, Skipped
+from rankproof.model.study import Sides
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.units import format_size
 from rankproof.model.work import Cases, Command
@@ -20,7 +21,7 @@ from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.config import Config
 from rankproof.plan.draft import Draft, kernel_suite
 from rankproof.plan.launches import MAX_CASES, check_limits, make_plan
-from rankproof.plan.versus import facing_launches, versus_studies
+from rankproof.plan.versus import counterparts, facing_launches, versus_studies
 from rankproof.toolchain.socs import FAMILIES
 
 _NOT_FOUND = {"cuda": "NVIDIA GPU (nvidia-smi lists none)", "ascend": "Ascend NPU (npu-smi lists none)"}
@@ -41,22 +42,22 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
     found = {name: list(dict.fromkeys(present[name])) for name in draft.open_families}
     unusable = {soc: why for answer in survey.answers for soc, why in answer["unusable"].items()}
     absent = [name for name, socs in found.items() if not socs or unusable.keys() & socs]
-    config, surveyed = _fill_placeholders(draft, survey, present, absent)
+    config, surveyed, skipped_kernels = _fill_placeholders(draft, survey, present, absent)
 
     plan = Plan(request.narrow(config).resolved(), [], [], embedded_mpi=survey.embedded_mpi)
     plan.cluster, plan.only = survey.cluster, request.only
     for name in absent if survey.answers else ():
         plan.not_found += [unusable[soc] for soc in found[name] if soc in unusable] or [_NOT_FOUND[name]]
-    for skipped in draft.plan.skipped:
+    for skipped in (*draft.plan.skipped, *skipped_kernels):
         socs = found.get(BACKENDS[skipped.case.backend].family) or [skipped.case.soc]
         plan.skipped += [skipped._replace(case=replace(skipped.case, soc=soc)) for soc in socs]
     surveyed = [(on_soc, findings) for launch, findings in surveyed for on_soc in _on_its_socs(launch, findings)]
     surveyed = _add_library_algorithms(plan, draft, surveyed)
     if request.cases:
-        surveyed = _keep_cases(plan, surveyed, set(request.cases))
+        surveyed = _keep_cases(plan, surveyed, set(request.cases), config.sides)
     check_limits([launch for launch, _ in surveyed])
 
-    signatures = {}
+    signatures, with_cores = {}, []
     for launch, findings in surveyed:
         if findings.refusal:
             raise MissingToolError(findings.refusal)
@@ -66,8 +67,10 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
             plan.versions |= first["socs"][launch.soc]["versions"]
             plan.environments[launch.folder], signatures[launch.folder] = first["environment"], first["files"]
         plan.launches.append(launch)
-    if config.sides and any(facing_launches(config.sides, plan.launches)):  # --case picks one side only
-        plan.sides, plan.versus = config.sides, versus_studies(config, plan.launches)
+        if not (survey.saw_nodes and _lacks_cores(launch, findings)):
+            with_cores.append(launch)
+    if config.sides and any(facing_launches(config.sides, plan.launches)):  # what was picked may have only one side
+        plan.sides, plan.versus = config.sides, versus_studies(config, with_cores)
     folders = [study.folder for study in plan.studies]
     plan.key = hash_value([plan.config, folders, plan.not_found, plan.only, survey.own_sources])
     return Resolved(config, plan, signatures)
@@ -81,19 +84,22 @@ def _devices(family: str, survey: Survey) -> list[str]:
 
 def _fill_placeholders(
     draft: Draft, survey: Survey, present: dict[str, list[str]], absent: list[str]
-) -> tuple[Config, _Surveyed]:
+) -> tuple[Config, _Surveyed, list[Skipped]]:
     """A suite of a family's kernels in place of each placeholder, unless it has no usable device."""
     drafted = list(zip(draft.plan.launches, survey.findings, strict=True))
     placeholders = {(name, family) for family, name in draft.placeholders.items()}
     kept = [pair for pair in drafted if (pair[0].suite, pair[0].backend) not in placeholders]
     suites = [suite for suite in draft.config.suites if (suite.name, suite.backends[0]) not in placeholders]
+    skipped = []
     for family in (family for family in draft.placeholders if family not in absent):
         suites.append(kernel_suite(family, draft.config, len(present[family])))
         asked = {(launch.soc, launch.environment): found for launch, found in drafted if launch.backend == family}
         alone = draft.config.model_copy(update={"suites": suites[-1:], "training": []})
-        launches = make_plan(alone, draft.socs).launches if asked else []
-        kept += [(launch, asked[launch.soc, launch.environment]) for launch in launches]
-    return draft.config.model_copy(update={"suites": suites}), kept
+        if asked:
+            planned = make_plan(alone, draft.socs)
+            kept += [(launch, asked[launch.soc, launch.environment]) for launch in planned.launches]
+            skipped += planned.skipped
+    return draft.config.model_copy(update={"suites": suites}), kept, skipped
 
 
 def _on_its_socs(launch: Launch, findings: Findings) -> Iterator[Launch]:
@@ -124,17 +130,25 @@ def _add_library_algorithms(plan: Plan, draft: Draft, surveyed: _Surveyed) -> _S
     return expanded
 
 
-def _keep_cases(plan: Plan, surveyed: _Surveyed, wanted: set[str]) -> _Surveyed:
-    plan.skipped = [skipped for skipped in plan.skipped if skipped.case.case_id in wanted]
-    kept = [
-        (replace(launch, work=Cases(cases)), findings)
-        for launch, findings in surveyed
-        if (cases := tuple(case for case in launch.cases if case.case_id in wanted))
-    ]
-    known = {task for launch, _ in kept for task in launch.task_ids} | {row.case.case_id for row in plan.skipped}
-    if unknown := wanted - known:
+def _keep_cases(plan: Plan, surveyed: _Surveyed, named: set[str], sides: Sides | None) -> _Surveyed:
+    """In a versus, each named case stays on both sides."""
+    cases = [*(case for launch, _ in surveyed for case in launch.cases), *(row.case for row in plan.skipped)]
+    if unknown := named - {case.case_id for case in cases}:
         raise UsageError(f"the config has no case {', '.join(sorted(unknown))}; cases.csv lists the ids")
-    return kept
+    wanted = named | counterparts(sides, (case for case in cases if case.case_id in named)) if sides else named
+    plan.skipped = [skipped for skipped in plan.skipped if skipped.case.case_id in wanted]
+    return [
+        (replace(launch, work=Cases(kept)), findings)
+        for launch, findings in surveyed
+        if (kept := tuple(case for case in launch.cases if case.case_id in wanted))
+    ]
+
+
+def _lacks_cores(launch: Launch, findings: Findings) -> bool:
+    """A launcher template may start the ranks on other nodes than the one that was probed."""
+    if not findings.nodes or launch.launcher == "template":
+        return False
+    return launch.local_ranks > (findings.cores or findings.nodes[0]["usable_cores"])
 
 
 def _at_the_site(launch: Launch, findings: Findings) -> Launch:

@@ -1,9 +1,10 @@
 """Which launches `versus` sets against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.case import Case
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.study import Sides, Versus
@@ -26,8 +27,15 @@ def facing_launches(sides: Sides, launches: list[Launch]) -> Iterator[tuple[Laun
             yield olds[all_but_the_stack(launch)], launch
 
 
+def counterparts(sides: Sides, cases: Iterable[Case]) -> set[str]:
+    """The ids that these cases have on the other side."""
+    other = {sides.old: sides.new, sides.new: sides.old}
+    changes = ((case, {sides.axis: other[own]}) for case in cases if (own := getattr(case, sides.axis)) in other)
+    return {Case.from_axes(case.axes() | change).case_id for case, change in changes}
+
+
 def versus_studies(config: Config, launches: list[Launch]) -> list[Versus]:
-    """Only our own cases can take turns. The time is shared out by their number."""
+    """`launches` have a core per rank. Only our own cases can take turns. The time is shared out by their number."""
     versus, sides = config.versus, config.sides
     if not (versus and sides):
         return []

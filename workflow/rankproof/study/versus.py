@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from rankproof.evidence.journal import Attempt, read_journal
 from rankproof.evidence.paired_times import paired_times, pairs_of, turns_of
@@ -51,8 +52,8 @@ def next_pair(study: Versus, checked_us: Mapping[str, float], journal: Sequence[
         and new.case_id not in times.dropped
         and times.changes[new.case_id].outcome(study) == Outcome.INCONCLUSIVE
     ]
-    seconds_per_pair = times.seconds / len(pairs) if pairs else 0
-    if not undecided or times.seconds + seconds_per_pair > study.seconds:
+    is_out_of_time = times.durations and times.seconds + fmean(times.durations) > study.seconds
+    if not undecided or is_out_of_time or times.stalls > study.launch.effort.restarts:
         return []
 
     seconds_per_case = study.seconds * _SHARE_PER_PAIR / len(undecided)

@@ -59,7 +59,10 @@ class Bench:
 
     @contextmanager
     def memory(self, slots: int, *, shift: int = 0, for_case: Case | None = None) -> Iterator[Memory]:
-        """All ranks enter and leave this together. A device library allows only one at a time."""
+        """All ranks enter and leave this together. A device library allows only one at a time.
+
+        Let go of its slots before leaving: in torch they hold tensors, which keep the memory from being freed.
+        """
         if self._reserved:
             yield self._reserved
             return

@@ -62,3 +62,4 @@ def check_agreement(trial: Trial, bench: Bench) -> None:
         with bench.memory(1, for_case=replace(case, data="random")) as memory:
             slot = bench.slot(memory, "inexact")
             trial.check([slot], slot.operation.run)
+            del slot

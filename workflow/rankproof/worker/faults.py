@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -50,33 +51,36 @@ class Saboteur:
     def around(self, operation: Operation, binding: Binding, condition: str) -> Operation:
         if self.fault.fault in CONDITION_FAULTS and CONDITION_FAULTS[self.fault.fault] != condition:
             return operation
-        return _Sabotaged(operation, binding, self)
+        return _Sabotaged(operation, _Strike(binding, self), self.fault)
 
 
 class _Sabotaged(Operation):
-    def __init__(self, operation: Operation, binding: Binding, saboteur: Saboteur) -> None:
-        super().__init__(
-            lambda: self._around(operation.run),
-            operation.barrier,
-            emulated=operation.emulated,
-            input_undefined=operation.input_undefined,
-        )
-        self._operation, self._binding, self._memory = operation, binding, binding.memory
-        self._saboteur, self._fault, self._rank = saboteur, saboteur.fault, saboteur.rank
-        self._itemsize = ITEMSIZE[binding.case.dtype]
-        self._input = (binding.send_offset, binding.layout.send_count * self._itemsize)
-        self._output = (binding.recv_offset, binding.layout.recv_count * self._itemsize)
+    def __init__(self, operation: Operation, strike: "_Strike", fault: Fault) -> None:
+        run = partial(strike.around, operation.run)
+        super().__init__(run, operation.barrier, emulated=operation.emulated, input_undefined=operation.input_undefined)
+        self._operation, self._strike, self._fault = operation, strike, fault
         self.timer = operation.timer
 
     def run_timed(self) -> Times:
         # A slow link costs time inside the call, so the clock must go around the fault too.
         if self._fault.peer is not None or self._fault.fault == "skip_call":
             return super().run_timed()
-        times = self._around(self._operation.run_timed)
+        times = self._strike.around(self._operation.run_timed)
         assert times
         return times
 
-    def _around(self, call: Callable[[], Result]) -> Result | None:
+
+class _Strike:
+    """What the fault does to the buffers of one call."""
+
+    def __init__(self, binding: Binding, saboteur: Saboteur) -> None:
+        self._binding, self._memory = binding, binding.memory
+        self._saboteur, self._fault, self._rank = saboteur, saboteur.fault, saboteur.rank
+        self._itemsize = ITEMSIZE[binding.case.dtype]
+        self._input = (binding.send_offset, binding.layout.send_count * self._itemsize)
+        self._output = (binding.recv_offset, binding.layout.recv_count * self._itemsize)
+
+    def around(self, call: Callable[[], Result]) -> Result | None:
         fault, saboteur = self._fault.fault, self._saboteur
         saboteur.calls += 1
         if fault == "skip_call":

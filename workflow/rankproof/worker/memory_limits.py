@@ -4,10 +4,10 @@ import resource
 from collections import Counter
 from typing import NamedTuple
 
-from rankproof.backends.base import Backend, World
-from rankproof.model.case import Case
+from rankproof.backends.base import Backend
 from rankproof.model.machine import available_memory, kilobyte_fields
 from rankproof.model.units import format_size
+from rankproof.worker.bench import Bench
 
 
 class _Free(NamedTuple):
@@ -22,12 +22,12 @@ def _free_addresses() -> int | None:
     return None if limit == resource.RLIM_INFINITY else limit - kilobyte_fields("/proc/self/status")["VmSize"]
 
 
-def why_too_large(case: Case, size_bytes: int, backend: Backend, group: World, host: str) -> str:
+def why_too_large(bench: Bench, slots: int, backend: Backend, host: str) -> str:
     """Every rank of the group calls this, and all get the same answer."""
-    device = backend.device_memory()
-    ranks = group.exchange(_Free(host, available_memory(), _free_addresses(), device[1] if device else None))
+    case, size_bytes, device = bench.case, bench.bytes_for(slots), backend.device_memory()
+    ranks = bench.group.exchange(_Free(host, available_memory(), _free_addresses(), device[1] if device else None))
     neighbours = Counter(free.host for free in ranks)
-    on_host = int(size_bytes * backend.host_copies(case))
+    on_host = int(size_bytes * backend.host_copies(case) + bench.bytes_for(1) * backend.host_scratch(case))
     for free in ranks:
         for what, needed, available in (
             ("memory", on_host * neighbours[free.host], free.memory),

@@ -138,7 +138,8 @@ class Rank:
 
     def _note_failure(self, task: str, failure: Record) -> None:
         """A soak may be killed long before it can say so in leaving the case."""
-        self._recorder.write("wrong", task=task, cause=failure["cause"], reason=failure["reason"])
+        told = {name: failure[name] for name in ("cause", "other_causes", "reason")}
+        self._recorder.write("wrong", task=task, **told)
         self._recorder.flush()
 
     def _note_libraries(self) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.backends.base import ALIGNMENT, Backend, Communicator, World
+from rankproof.backends.base import ALIGNMENT, Backend, Communicator, Memory, World
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
 from rankproof.model.layout import NO_PEER
@@ -29,6 +29,7 @@ from rankproof.worker.trial import Trial
 _WARM_UP_CALLS = 2
 _SHIFT_STEP_BYTES = 5 * ALIGNMENT  # an odd multiple, so that rounds visit every aligned place in a page
 _ITERATIONS_PER_TURN = 2**20 + 1  # each turn has data of its own
+_OVER_BUDGET = "over the memory budget"
 
 
 class _Group(NamedTuple):
@@ -96,29 +97,34 @@ class Session:
         if reason := self._why_not(case) or self._why_too_large(bench, slots):
             return _skip(reason)
         trial, account = Trial(case, group.world, self._examiner), Account(self._gauge, bench.arena.size_bytes)
+        record: Record = {}
+        excess = no_room = ""
         try:
             with bench.reserving(slots):
                 record, excess = self._check_plainly(trial, bench, account)
                 with bench.memory(slots) as memory:
                     check_conditions(trial, bench, memory)  # first, as they say more of a fault than timed calls
                     if timed_calls:
-                        stopwatch = Stopwatch(trial, bench.slots(memory, timed_calls, "timed"), group.world)
-                        stopwatch.run_for(timing_s)
-                        record |= stopwatch.figures()
+                        record |= _time_case(trial, bench, memory, timing_s)
             check_agreement(trial, bench)
         except (NoRoomError, UnsupportedError) as error:
-            if isinstance(error, UnsupportedError) and trial.iterations:
-                raise
-            if not trial.failures:
+            if not trial.iterations:
                 return _skip(error)
+            if isinstance(error, UnsupportedError):
+                raise
+            no_room = f"no room for the calls after the first {trial.iterations}: {error}"
         record |= trial.record() | account.columns(self._startup, group.memory)
-        return _with_memory_findings(record, excess, account.leak())
+        record = _with_memory_findings(record, excess, account.leak(), no_room)
+        if timed_calls > 1 and "slowest_us" not in record and record["status"] == Status.PASS:
+            record["status"] = Status.SKIP  # the case is about a batch, and none was made
+        return record
 
     def time_turn(self, case: Case, round_number: int, calls: int) -> Record:
         """Time and check at least so many calls of a case that `run` did not skip, in new buffers. All ranks call this.
 
         The record has `slowest_us`, `timer` and `timer_revision`, which are the same on all ranks of the group; and
         this rank's `seconds` for the turn, `status`, `iterations` and the fields of a failure, as in `leave`.
+        Without room for the buffers, it is a SKIP.
         """
         started = time.perf_counter()
         group = self._group(case.members)
@@ -126,13 +132,13 @@ class Session:
             return {"outside": True}
         bench = self._bench(case, group)
         trial = Trial(case, group.world, self._examiner, first_iteration=(round_number + 1) * _ITERATIONS_PER_TURN)
-        per_sample = calls_per_sample(bench)
         shift = round_number * _SHIFT_STEP_BYTES % mmap.PAGESIZE
-        with bench.memory(per_sample, shift=shift) as memory:
-            stopwatch = Stopwatch(trial, bench.slots(memory, per_sample, "timed", shift), group.world)
-            stopwatch.warm_up(math.ceil(_WARM_UP_CALLS / per_sample))
-            stopwatch.run(math.ceil(calls / per_sample))
-        return stopwatch.slowest() | trial.record() | {"seconds": time.perf_counter() - started}
+        try:
+            with bench.memory(calls_per_sample(bench), shift=shift) as memory:
+                record = _time_turn(trial, bench, memory, shift, calls)
+        except NoRoomError as error:
+            return _skip(error)
+        return record | trial.record() | {"seconds": time.perf_counter() - started}
 
     def _why_not(self, case: Case) -> str | None:
         if reason := self._backend.unsupported(case):
@@ -145,7 +151,7 @@ class Session:
     def _why_too_large(self, bench: Bench, slots: int) -> str:
         if bench.bytes_for(slots) < LARGE_BYTES:
             return ""
-        return why_too_large(bench.case, bench.bytes_for(slots), self._backend, bench.group, self._node.name)
+        return why_too_large(bench, slots, self._backend, self._node.name)
 
     def _check_plainly(self, trial: Trial, bench: Bench, account: Account) -> tuple[Record, str]:
         """The plain iterations, which the memory account is about. Returns what they show, and any excess of memory."""
@@ -156,18 +162,36 @@ class Session:
             account.read()
             for _ in trial.check_in_stages(slot, effort, lambda: bool(account.leak())):
                 account.read()
+            record: Record = {"timer": slot.operation.timer, "emulated": slot.operation.emulated}
+            del slot
         buffers = {"host": 0 if memory.checker else payload_bytes, "device": payload_bytes}
-        record = {"payload_bytes": payload_bytes, "timer": slot.operation.timer, "emulated": slot.operation.emulated}
+        record["payload_bytes"] = payload_bytes
         if bench.layout.recv_from != NO_PEER:
             record["peer"] = bench.case.members[bench.layout.recv_from]
         return record, account.over_budget(buffers, effort.memory_budget)
 
 
-def _with_memory_findings(record: Record, excess: str, leak: Leak | None) -> Record:
+def _time_case(trial: Trial, bench: Bench, memory: Memory, budget_s: float) -> Record:
+    stopwatch = Stopwatch(trial, bench.slots(memory, calls_per_sample(bench), "timed"), bench.group)
+    stopwatch.run_for(budget_s)
+    return stopwatch.figures()
+
+
+def _time_turn(trial: Trial, bench: Bench, memory: Memory, shift: int, calls: int) -> Record:
+    per_sample = calls_per_sample(bench)
+    stopwatch = Stopwatch(trial, bench.slots(memory, per_sample, "timed", shift), bench.group)
+    stopwatch.warm_up(math.ceil(_WARM_UP_CALLS / per_sample))
+    stopwatch.run(math.ceil(calls / per_sample))
+    return stopwatch.slowest()
+
+
+def _with_memory_findings(record: Record, excess: str, leak: Leak | None, no_room: str) -> Record:
     if leak:
         record["leak_bytes"] = leak.size_bytes
-    if reasons := [str(reason) for reason in (record.get("reason"), excess, leak) if reason]:
+    if reasons := [str(reason) for reason in (record.get("reason"), excess, leak, no_room) if reason]:
         record["reason"] = "; ".join(reasons)
     if excess and record["status"] == Status.PASS:
-        record |= {"status": Status.FAIL, "cause": "over the memory budget"}
+        record |= {"status": Status.FAIL, "cause": _OVER_BUDGET}
+    elif excess:
+        record["other_causes"].append(_OVER_BUDGET)
     return record

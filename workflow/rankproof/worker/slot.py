@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from rankproof.backends.base import Binding, Operation
@@ -13,6 +14,8 @@ from rankproof.worker.arena import Arena
 from rankproof.worker.diagnosis import Diagnosis
 from rankproof.worker.region import Finding, Region
 
+Damage = dict[str, Callable[[], Record]]  # by place, a way to describe its failure, which is slow
+
 
 class Examiner(NamedTuple):
     """What all trials of a rank share."""
@@ -21,7 +24,7 @@ class Examiner(NamedTuple):
     seed: int
     threads: int
     beat: Callable[[], None]  # a sign of life
-    alarm: Callable[[str, Record], None] = lambda case_id, failure: None  # told of a case's first failure at once
+    alarm: Callable[[str, Record], None] = lambda case_id, failure: None  # told at once of each new cause
 
 
 class Slot:
@@ -55,19 +58,18 @@ class Slot:
         self.input.fill(data)
         self.filling_s = time.perf_counter() - started
 
-    def judge(self, data: abi.Data, known_failure: Record) -> tuple[Finding, Record | None]:
-        """What the checker found in the output, and the failure if any. A known one saves the diagnosis."""
-        output = self.output.verify(data)
+    def judge(self, data: abi.Data) -> tuple[Finding, Damage]:
+        """What the checker found in the output, and each place that is wrong."""
+        output, kept = self.output.verify(data), self.kept_input.verify(data)
+        damage: Damage = {}
         if output.wrong:
-            failure = known_failure or self._diagnosis.of_output(data, output)
-        elif breach := self.arena.breach(self.memory):
-            failure = {"cause": "out-of-bounds write", "reason": breach}
-        elif (kept := self.kept_input.verify(data)).wrong:
-            failure = known_failure or self._diagnosis.of_input(data, kept)
-        else:
-            return output, None
-        self.arena.set_guards(self.memory)
-        return output, failure
+            damage["output"] = partial(self._diagnosis.of_output, data, output)
+        if breach := self.arena.breach(self.memory):
+            damage["guards"] = lambda: {"cause": "out-of-bounds write", "reason": breach}
+            self.arena.set_guards(self.memory)
+        if kept.wrong:
+            damage["input"] = partial(self._diagnosis.of_input, data, kept)
+        return output, damage
 
 
 def _outside(whole: Segment, start: int, end: int) -> list[Segment]:

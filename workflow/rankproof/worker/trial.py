@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from rankproof.backends.base import Step, World
@@ -15,7 +16,7 @@ from rankproof.native.checker import make_data
 from rankproof.worker.barrier import BarrierCheck
 from rankproof.worker.interlude import Interlude
 from rankproof.worker.region import Finding
-from rankproof.worker.slot import Examiner, Slot
+from rankproof.worker.slot import Damage, Examiner, Slot
 
 _USUAL_ITERATIONS = 20
 _FULL_EFFORT_BYTES = 16 * 1024**2  # larger cases get fewer iterations
@@ -37,10 +38,11 @@ class Trial:
         self._data = make_data(case.dtype, case.op, group.size, kind=case.data, seed=seed, threads=examiner.threads)
         self._data.iteration = first_iteration
         self._barrier = BarrierCheck(group, case.members) if case.collective == "barrier" else None
-        self.iterations = self.failures = self._unchecked = self._digest = 0
+        self.iterations = self.failures = self._unchecked = 0
+        self._digests: Counter[str] = Counter()  # by the record's field
         self._worst_error: float | None = None
         self._failed: list[int] = []
-        self._first_failure: Record = {}
+        self._failures: dict[str, Record] = {}  # the first in each place
         self._note = ""
 
     def use_data(self, kind: str) -> None:
@@ -62,9 +64,9 @@ class Trial:
         self._data.iteration -= len(slots)
         for slot in slots:
             self._data.iteration += 1
-            found, failure = slot.judge(self._data, self._first_failure)
+            found, damage = slot.judge(self._data)
             self._note_rounding(found, slot.condition)
-            self._count(failure, slot.condition)
+            self._count(damage, slot.condition)
 
     def interlude(self, slots: Sequence[Slot]) -> Interlude | None:
         """None where the checker cannot work alone on the library's own buffers."""
@@ -88,28 +90,32 @@ class Trial:
     def check(self, slots: Sequence[Slot], calls: Step) -> None:
         """`calls` makes one call in each slot."""
         if self._barrier:
-            self._count(self._barrier.run(calls, self.iterations), slots[0].condition)
+            failure = self._barrier.run(calls, self.iterations)
+            self._count({"barrier": failure.copy} if failure else {}, slots[0].condition)
         else:
             self.prepare(slots)
             calls()
             self.judge(slots)
 
-    def _count(self, failure: Record | None, condition: str) -> None:
-        if failure:
-            if not self.failures:
-                if condition:
-                    failure |= {"condition": condition, "reason": f"{CONDITIONS[condition]}: {failure['reason']}"}
-                self._first_failure = failure
-                self._alarm(self._case.case_id, failure)
+    def _count(self, damage: Damage, condition: str) -> None:
+        if damage:
+            if new := {place: describe() for place, describe in damage.items() if place not in self._failures}:
+                self._failures |= {place: _under(condition, failure) for place, failure in new.items()}
+                self._alarm(self._case.case_id, self._failure())
             self.failures += 1
             if len(self._failed) < _LISTED_FAILURES:
                 self._failed.append(self.iterations)
         self.iterations += 1
 
+    def _failure(self) -> Record:
+        first, *others = self._failures.values()
+        return first | {"other_causes": [other["cause"] for other in others]}
+
     def _note_rounding(self, found: Finding, condition: str) -> None:
         if not found.digest:
             return
-        self._digest = (self._digest * _DIGEST_FACTOR + found.digest) % 2**64
+        name = "inexact_digest" if condition == "inexact" else "digest"
+        self._digests[name] = (self._digests[name] * _DIGEST_FACTOR + found.digest) % 2**64
         # The error is reported for the case's own data. JSON has no infinity; `actual` shows it.
         if condition != "inexact" and math.isfinite(found.worst_error):
             self._worst_error = max(self._worst_error or 0.0, found.worst_error)
@@ -152,12 +158,17 @@ class Trial:
     def record(self) -> Record:
         record: Record = {"status": Status.PASS, "wrong": 0, "iterations": self.iterations}
         record["checked_share"] = round(self.iterations / max(1, self.iterations + self._unchecked), 4)
-        if self._digest:
-            record["digest"] = f"{self._digest:016x}"
+        record |= {name: f"{digest:016x}" for name, digest in self._digests.items()}
         if self._worst_error is not None:
             record["worst_error"] = self._worst_error
         if self._note:
             record["reason"] = self._note
         if self.failures:
-            record |= {"status": Status.FAIL, "failures": self.failures, "failed": self._failed, **self._first_failure}
+            record |= {"status": Status.FAIL, "failures": self.failures, "failed": self._failed, **self._failure()}
         return record
+
+
+def _under(condition: str, failure: Record) -> Record:
+    if not condition:
+        return failure
+    return failure | {"condition": condition, "reason": f"{CONDITIONS[condition]}: {failure['reason']}"}

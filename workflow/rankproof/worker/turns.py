@@ -13,7 +13,7 @@ from rankproof.model.case import Case
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import START_UP_S, Launch
 from rankproof.model.records import END_FILE, Record
-from rankproof.model.status import Status
+from rankproof.model.status import SEVERITY, Status
 from rankproof.model.work import Turns
 from rankproof.worker.progress import Progress
 from rankproof.worker.session import Session
@@ -122,13 +122,15 @@ class TurnTaker:
         for number in range(rounds):
             follows_the_other = number % 2 == (1 if self._turns.goes_first else 0)
             if self._baton and follows_the_other and not self._is_alone:
-                self._is_alone = not all(self._world.exchange(self._baton.take()))
+                self._is_alone = not all(self._world.exchange(self._take(self._baton)))
             if self._is_alone:
                 break
             taken.append(self._session.time_turn(case, self._first_round + number, calls))
         iterations = sum(turn.get("iterations", 0) for turn in taken)
-        if troubled := next((turn for turn in taken if turn.get("status") != Status.PASS), None):
-            return troubled | {"iterations": iterations}
+        if any(turn.get("outside") for turn in taken):
+            return {"outside": True}
+        if troubled := [turn for turn in taken if turn["status"] != Status.PASS]:
+            return min(troubled, key=lambda turn: SEVERITY[turn["status"]]) | {"iterations": iterations}
         if self._is_alone:
             return {"status": Status.NOT_RUN, "reason": "the other side had gone"}
         return {"status": Status.PASS, "iterations": iterations, "turns_us": [turn["slowest_us"] for turn in taken]}
@@ -137,5 +139,10 @@ class TurnTaker:
         """The side that goes first also has the last turn, and the other must not shut down during it."""
         if self._baton:
             if not (self._turns.goes_first or self._is_alone):
-                self._baton.take()
+                self._take(self._baton)
             self._baton.close()
+
+    def _take(self, baton: Baton) -> bool:
+        """Only once all ranks are done: waiting for the baton gives signs of life, which would hide another's hang."""
+        self._world.exchange(None)
+        return baton.take()

@@ -1,6 +1,7 @@
 """Wrappers that mark a rank's progress around every call that waits for other ranks."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 from rankproof.backends.base import Operation, Times, World
@@ -25,18 +26,19 @@ class WatchedWorld(World):
         return group and WatchedWorld(group, self._progress)
 
 
+def _run_watched(operation: Operation, name: str, progress: Progress) -> None:
+    progress.waiting(name)
+    operation.run()
+    progress.working("checking")
+
+
 class WatchedOperation(Operation):
     def __init__(self, operation: Operation, name: str, progress: Progress) -> None:
-        super().__init__(
-            self._run, operation.barrier, emulated=operation.emulated, input_undefined=operation.input_undefined
-        )
+        # A method of its own would make a cycle, and keep the buffers until the garbage collector next runs.
+        run = partial(_run_watched, operation, name, progress)
+        super().__init__(run, operation.barrier, emulated=operation.emulated, input_undefined=operation.input_undefined)
         self.timer = operation.timer
         self._operation, self._name, self._progress = operation, name, progress
-
-    def _run(self) -> None:
-        self._progress.waiting(self._name)
-        self._operation.run()
-        self._progress.working("checking")
 
     def run_timed(self) -> Times:
         return self.time_series(1, ())[0]

@@ -88,17 +88,21 @@ class CaseTables:
         attempt, breakdown = result.attempt, result.breakdown
         if not attempt:
             return {"status": result.status, "reason": result.reason, "cause": "never reached", "log": evidence.log}
+        number = self._tries.get((str(attempt.folder), case.case_id), -1)
+        tally = self._tallies[number]
         if breakdown:
             log = evidence.relative(breakdown.log) if breakdown.log else evidence.log
             row: Row = {
                 "status": breakdown.status,
                 "reason": breakdown.reason,
                 "cause": breakdown.cause,
+                "causes": tally.causes(case) | breakdown.other_causes,
                 "blamed": breakdown.blamed,
             }
             return row | {"log": log, "details": breakdown.details, "histories": attempt.histories}
-        number = self._tries.get((str(attempt.folder), case.case_id), -1)
-        row = self._tallies[number].row(case)
+        row = tally.row(case)
+        if row["status"] in BROKEN:
+            row["causes"] = tally.causes(case)
         row["log"] = evidence.relative(log_file(attempt.folder, row.get("blamed", case.members)[0]))
         # Where the fault lies between the ranks, each one's own row would read PASS.
         return row | ({"histories": attempt.histories} if row.get("between_ranks") else {"try": number})
@@ -136,10 +140,11 @@ def _merge(suite: str, case: Case, repeats: list[Row]) -> Row:
     row |= {"suite": suite, "simulated": BACKENDS[case.backend].simulated, "repeats": len(repeats), "time_us": None}
     row["blamed_ranks"] = " ".join(map(str, row.get("blamed", ())))
     broken = (repeat for repeat in repeats if repeat["status"] in BROKEN)
-    causes = {
-        cause for repeat in broken for cause in (repeat.get("cause"), *repeat.get("other_causes", "").splitlines())
-    }
-    row["other_causes"] = "\n".join(sorted(filter(None, causes - {row.get("cause")})))
+    causes = {cause for repeat in broken for cause in (repeat["cause"], *repeat["causes"])}
+    other_causes = sorted(filter(None, causes - {row.get("cause")}))
+    row["other_causes"] = "\n".join(other_causes)
+    if untold := [cause for cause in other_causes if cause not in row["reason"]]:
+        row["reason"] += f"; also seen: {', '.join(untold)}"
     if row["status"] not in FAILING:
         row["cause"] = ""
     if iterations := sum(repeat.get("iterations") or 0 for repeat in repeats):

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import assert_never
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from rankproof.analysis.importing import command_results, merge_repeats
 from rankproof.analysis.importing.printed import Cause
 from rankproof.analysis.results import LaunchNote
 from rankproof.analysis.rows import Row, records
-from rankproof.evidence.breakdowns import describe_exit
+from rankproof.evidence.breakdowns import cut_off, describe_exit
 from rankproof.evidence.fatal_signal import fatal_signal
 from rankproof.evidence.journal import read_end
 from rankproof.evidence.last_words import last_words
@@ -78,23 +79,25 @@ def _judge_output(launch: Launch, attempt: Path) -> tuple[pd.DataFrame, pd.DataF
 def _stop(launch: Launch, attempt: Path, progress: str = "") -> Row | None:
     """How the command ended, unless it was with status 0."""
     end, log = read_end(attempt), attempt / LAUNCHER_LOG
-    match end["ending"]:
-        case Ending.INTERRUPTED:
-            return _row(launch, Status.NOT_RUN, "interrupted", "the run was interrupted; the same command carries on")
-        case Ending.KILLED:
-            return _row(launch, Status.CRASH, "job killed", "the launch was killed, by the scheduler or a signal")
+    ending: Ending = end["ending"]
+    match ending:
+        case Ending.INTERRUPTED | Ending.KILLED | Ending.DISK_FULL:
+            breakdown = cut_off(ending, attempt)
+            return _row(launch, breakdown.status, breakdown.cause, breakdown.reason)
         case Ending.STALLED:
             advice = "if the command is only quiet for that long, raise the suite's `timeout`"
             reason = f"no output for {launch.effort.timeout_s:g} s{progress}; {advice}"
             return _row(launch, Status.HANG, "no output", reason)
         case Ending.FLOODED:
             return _row(launch, Status.CRASH, "too much output", f"stopped at {format_size(MAX_LOG_BYTES)} of output")
-        case Ending.EXITED if end["code"]:
+        case Ending.EXITED:
+            if not end["code"]:
+                return None
             signal = fatal_signal(end["code"], log)
             cause = describe_exit(-signal if signal else end["code"])
             status = Status.FAIL if _is_own_test(launch) and not signal else Status.CRASH
             return _row(launch, status, cause, f"the command {cause}{last_words(log)}")
-    return None
+    assert_never(ending)
 
 
 def _row(launch: Launch, status: Status, cause: str, reason: str) -> Row:

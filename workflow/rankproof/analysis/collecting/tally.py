@@ -4,16 +4,20 @@ from collections import defaultdict
 
 from rankproof.analysis.rows import Row
 from rankproof.model.case import Case
+from rankproof.model.conditions import CONDITIONS
 from rankproof.model.phrases import rank_phrase
 from rankproof.model.records import Record
 from rankproof.model.status import Status, worst
+
+_DISAGREE = "ranks disagree"
+_DIGESTS = {"digest": "", "inexact_digest": f"{CONDITIONS['inexact']}: "}  # with how a reason begins
 
 
 class Tally:
     def __init__(self) -> None:
         self._ranks: dict[str, list[int]] = defaultdict(list)  # by status
         self._first: dict[str, Record] = {}  # by status
-        self._digests: dict[str, list[int]] = defaultdict(list)
+        self._digests: dict[tuple[str, str], list[int]] = defaultdict(list)  # by field and value
         self._failed: set[int] = set()  # iterations
         self._causes: set[str] = set()
         self._wrong = self._failures = 0
@@ -26,16 +30,22 @@ class Tally:
         if status not in self._first:
             self._first[status] = leave
         if status != Status.PASS:
-            self._causes.add(leave.get("cause", ""))
+            self._causes.update((leave.get("cause", ""), *leave.get("other_causes", ())))
             self._wrong += leave.get("wrong", 0)
             self._failures = max(self._failures, leave.get("failures", 0))
             self._failed.update(leave.get("failed", ()))
         elif not self._note and "reason" in leave:
             self._note = f"rank {leave['rank']}: {leave['reason']}"
-        if "digest" in leave:
-            self._digests[leave["digest"]].append(leave["rank"])
+        for name in _DIGESTS:
+            if name in leave:
+                self._digests[name, leave[name]].append(leave["rank"])
         if (error := leave.get("worst_error")) is not None:
             self._worst_error = max(error, self._worst_error or 0.0)
+
+    def causes(self, case: Case) -> set[str]:
+        """All that the ranks have shown. Ranks with wrong elements disagree as a matter of course."""
+        disagree = not self._wrong and self._disagreement(case)
+        return (self._causes | {_DISAGREE} if disagree else self._causes) - {""}
 
     def row(self, case: Case) -> Row:
         """A PASS needs one from every rank of the group."""
@@ -54,14 +64,21 @@ class Tally:
             reason = f"rank {ranks[0]} on {first['host']}: {first.get('reason', '')}"
             reason += f"; also {rank_phrase(ranks[1:])}" if ranks[1:] else ""
             reason += f"; in {failures:,} of {row['iterations']:,} iterations" if failures else ""
-            row["other_causes"] = "\n".join(sorted(self._causes - {first.get("cause"), ""}))
             return row | {"status": status, "cause": first.get("cause"), "reason": reason, "blamed": ranks}
-        if case.collective == "all_reduce" and len(self._digests) > 1:
-            majority = max(self._digests.values(), key=len)
-            odd = sorted(set(case.members).difference(majority))
-            reason = f"each result is within rounding, but the bits on {rank_phrase(odd)} are not the other ranks'"
-            return row | _failure_between_ranks("ranks disagree", reason, odd)
+        if disagreement := self._disagreement(case):
+            return row | disagreement
         return row | {"status": status, "reason": self._note, "time_us": first.get("slowest_us")}
+
+    def _disagreement(self, case: Case) -> Row | None:
+        if case.collective != "all_reduce":
+            return None
+        for name, condition in _DIGESTS.items():
+            parties = [ranks for (field, _), ranks in self._digests.items() if field == name]
+            if len(parties) > 1:
+                odd = sorted(set(case.members).difference(max(parties, key=len)))
+                reason = f"each result is within rounding, but the bits on {rank_phrase(odd)} are not the other ranks'"
+                return _failure_between_ranks(_DISAGREE, condition + reason, odd)
+        return None
 
 
 def _failure_between_ranks(cause: str, reason: str, blamed: list[int]) -> Row:

@@ -110,6 +110,8 @@ def _is_covered(cases: pd.DataFrame, entry: Entry) -> pd.Series:
         accepted = {cause.strip().casefold() for cause in entry["causes"]}
         only_those = [bool(causes) and set(map(str.casefold, causes)) <= accepted for causes in _causes(failures)]
         covered &= pd.Series(only_those, index=failures.index, dtype=bool)
+    elif entry.keys() & {"message", "status"}:  # they speak only of the first fault
+        covered &= failures["other_causes"] == ""
     return covered.reindex(cases.index, fill_value=False)
 
 

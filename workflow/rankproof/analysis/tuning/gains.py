@@ -5,7 +5,7 @@ from dataclasses import fields
 import pandas as pd
 
 from rankproof.analysis import tables
-from rankproof.analysis.results import Results
+from rankproof.analysis.results import Results, timing_is_off
 from rankproof.model.case import Case
 from rankproof.model.plan import Plan
 from rankproof.model.status import BROKEN, Status
@@ -42,10 +42,9 @@ def against_default(results: Results) -> pd.DataFrame:
     cases = results.cases
     rows = cases[(cases["backend"] == "mpi") & (cases["timer"] != "tool")]
     kind = ["mpi", "environment", "collective", "algorithm"]
-    broken = pd.MultiIndex.from_frame(rows.loc[rows["status"].isin(BROKEN), kind])
-    timed = (
-        (rows["status"] == Status.PASS) & rows["time_us"].notna() & ~rows["oversubscribed"] & (rows["injected"] == "")
-    )
+    has_time = rows["time_us"].notna()  # a failure that has one only missed a floor
+    broken = pd.MultiIndex.from_frame(rows.loc[rows["status"].isin(BROKEN) & ~has_time, kind])
+    timed = has_time & ~timing_is_off(results)[rows.index] & ~rows["oversubscribed"] & (rows["injected"] == "")
     is_default = rows["algorithm"] == "auto"
     defaults = rows.loc[timed & is_default, [*SAME_CASE, "time_us", "case_id"]]
     forced = rows[timed & ~is_default & ~pd.MultiIndex.from_frame(rows[kind]).isin(broken)]
