@@ -40,12 +40,23 @@ function clearViews(parent) {
   parent.replaceChildren();
 }
 
+// Of another topic's views, the one whose setting is most like this one. The rank count matters most.
+function mostAlike(views, setting) {
+  const wanted = setting.split(", ");
+  const worth = (phrase) => (!wanted.includes(phrase) ? -1 : /^\d+ ranks?\b/.test(phrase) ? 1000 : 10);
+  const scores = views.map((view) => view.setting.split(", ").reduce((sum, phrase) => sum + worth(phrase), 0));
+  return views[Math.max(...scores) > 0 ? scores.indexOf(Math.max(...scores)) : 0];
+}
+
 class Explorer {
   constructor(card, views) {
     const topics = new Map(views.map((view) => [view.topic, []]));
     views.forEach((view) => topics.get(view.topic).push(view));
     this.topics = [...topics.values()];
-    this.chosen = views[0];
+    this.name = card.dataset.views;
+    const asked = this.find(recalled(this.name), recalled(`${this.name}-setting`));
+    this.chosen = asked ?? views[0];
+    this.wantedSetting = asked?.setting ?? "";
     this.settings = element("span");
     this.screen = element("div", { class: "on-screen", style: "min-height: 120px" });
     this.paper = element("div", { class: "on-paper" });
@@ -54,24 +65,47 @@ class Explorer {
     const onceNear = new IntersectionObserver((entries) => {
       if (!entries.some((entry) => entry.isIntersecting)) return;
       onceNear.disconnect();
-      this.pickTopic(this.topics.findIndex((topic) => topic.includes(this.chosen)));
+      this.open(this.chosen);
     }, { rootMargin: "300px" });
     onceNear.observe(card);
   }
 
   topicPicker(names) {
-    const pick = (place) => this.pickTopic(place);
+    const pick = (place) => this.open(this.remembered(mostAlike(this.topics[place], this.wantedSetting)));
     const fit = names.length <= MOST_BUTTONS && names.every((name) => name.length <= LONGEST_BUTTON);
     this.buttons = fit ? names.map((name, place) => element("button", { click: () => pick(place) }, name)) : [];
-    return element("div", { class: "topics" }, ...(this.buttons.length ? this.buttons : [dropDown("Topic", names, pick)]));
+    this.topicList = dropDown("Topic", names, pick);
+    return element("div", { class: "topics" }, ...(fit ? this.buttons : [this.topicList]));
   }
 
-  pickTopic(place) {
+  find(topic, setting) {
+    return this.topics.flat().find((view) => view.topic === topic && view.setting === setting);
+  }
+
+  remembered(view) {
+    remember({ [this.name]: view.topic, [`${this.name}-setting`]: view.setting });
+    return view;
+  }
+
+  follow(topic, setting) {
+    const view = this.find(topic, setting);
+    if (!view) return;
+    this.wantedSetting = setting;
+    this.open(this.remembered(view));
+  }
+
+  open(view) {
+    const place = this.topics.findIndex((topic) => topic.includes(view));
     const views = this.topics[place];
+    this.topicList.selectedIndex = place;
     this.buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === place));
-    const picker = dropDown("Setting", views.map((view) => view.setting), (setting) => this.show(views[setting]));
+    const picker = dropDown("Setting", views.map((view) => view.setting), (setting) => {
+      this.wantedSetting = views[setting].setting;
+      this.show(this.remembered(views[setting]));
+    });
+    picker.selectedIndex = views.indexOf(view);
     this.settings.replaceChildren(views.length > 1 ? picker : element("span", { class: "note" }, views[0].setting));
-    this.show(views[0]);
+    this.show(view);
   }
 
   show(view) {

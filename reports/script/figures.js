@@ -14,6 +14,7 @@ const OUTCOME_STYLES = {
   SAME: { colour: "#8792a2", shape: "circle", glyph: "●", size: 6 },
 };
 const MOST_TICKS = 7;
+const MOST_NAMED_TICKS = 5;
 const MOST_LABELLED_COLUMNS = 8;
 const LEAST_HEAT_US = 500;
 const PALE = "#f0f2f5";
@@ -49,6 +50,10 @@ function logTicks(unit, values) {
 function plotlyAxis(axis, values) {
   const common = { title: axisTitle(axis.title), automargin: true, gridcolor: GRID, zerolinecolor: "#b9c1cc" };
   if (typeof values[0] === "string") return { ...common, type: "category", autorange: "reversed", ticksuffix: "  " };
+  if (axis.labels.length) {
+    const tickvals = everyNth([...axis.labels.keys()], MOST_NAMED_TICKS);
+    return { ...common, tickvals, ticktext: tickvals.map((place) => literal(axis.labels[place])), zeroline: false };
+  }
   if (!axis.log) return { ...common, tickformat: axis.unit === "%" ? "+.1~%" : "", zeroline: axis.unit === "%" };
   const ticks = logTicks(axis.unit, values);
   const logs = [...ticks, ...values].map(Math.log10).sort((a, b) => a - b);
@@ -59,7 +64,7 @@ function plotlyAxis(axis, values) {
 
 function plotlyTrace(trace, plot) {
   const { colour, shape, size } = styleOf(trace);
-  const [x, y] = [plot.x, plot.y].map((axis) => UNITS[axis.unit][0]);
+  const [x, y] = [plot.x, plot.y].map((axis) => (axis.labels.length ? (place) => axis.labels[place] : UNITS[axis.unit][0]));
   const name = trace.mark === "baseline" ? `${trace.name}, baseline` : trace.name;
   const hovertext = trace.x.map((at, point) => {
     const [value, note, [low, high] = []] = [trace.y[point], trace.notes[point], trace.interval[point]];

@@ -22,6 +22,9 @@ async function startCharts(data) {
   for (const card of cards) {
     const explorer = new Explorer(card, data.views[card.dataset.views]);
     addEventListener("beforeprint", () => explorer.print(["speed", "curves", "links"].includes(card.dataset.views)));
+    for (const link of document.querySelectorAll(`[data-show][href="#${card.id}"]`)) {
+      link.addEventListener("click", () => explorer.follow(...JSON.parse(link.dataset.show)));
+    }
   }
 }
 

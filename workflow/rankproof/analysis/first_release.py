@@ -7,7 +7,19 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis import tables
+from rankproof.model.errors import UsageError
 from rankproof.model.status import Doubt, Outcome
+
+CASE_COLUMNS = (
+    "suite",
+    "backend",
+    "collective",
+    "data",
+    "reason",
+    "timer",
+    "pacing",
+    "thread_level",
+)  # to upgrade them
 
 _BATCHING_BACKENDS = ["nccl", "rccl", "hccl"]  # whose own benchmarks time a batch of calls
 _BATCHING_PROGRAM = re.compile(r"_(perf|test)(_mpi)?\b")
@@ -22,7 +34,11 @@ _DOUBTS = {
 
 
 def stored(cases_file: Path) -> bool:
-    return "pacing" not in pd.read_csv(cases_file, nrows=0)
+    try:
+        with cases_file.open("rb") as file:
+            return b"pacing" not in file.readline()
+    except OSError as error:
+        raise UsageError(f"{cases_file} cannot be read: {error}") from error
 
 
 def planned(config: dict[str, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -134,9 +135,12 @@ class Results:
 
 def timing_is_off(results: Results) -> pd.Series:
     """For each case, whether its suite has `timing: 0`. The time of its few calls is then no measurement."""
-    suites = results.manifest["config"].get("suites", ())
-    names = [suite["name"] for suite in suites if suite.get("timing") == 0 and not suite.get("command")]
-    return results.cases["suite"].isin(names)
+    return results.cases["suite"].isin(untimed_suites(results.manifest))
+
+
+def untimed_suites(manifest: Manifest) -> list[str]:
+    suites = manifest["config"].get("suites", ())
+    return [suite["name"] for suite in suites if suite.get("timing") == 0 and not suite.get("command")]
 
 
 def new_manifest(source: str, created: str, config: dict[str, Any]) -> Manifest:
@@ -162,12 +166,13 @@ def write_results(results: Results, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "manifest.json").unlink(missing_ok=True)
     for name, columns in _TABLES.items():
-        _write_table(_rewrite_text(getattr(results, name), columns, _FORMULA, "'"), folder / f"{name}.csv")
+        write_table(getattr(results, name), columns, folder / f"{name}.csv")
     write_text(folder / "manifest.json", json.dumps(results.manifest, indent=2))
 
 
-def _write_table(table: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame, columns: dict[str, str], path: Path) -> None:
     """The same bytes as `to_csv`, which spends most of a large collection on spelling equal values again."""
+    table = _rewrite_text(table, columns, _FORMULA, "'")
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(table.columns) + "\r\n")
         for start in range(0, len(table), _CHUNK_ROWS):
@@ -187,7 +192,7 @@ def _fields(column: pd.Series) -> list[str]:
 
 def read_results(folder: Path) -> Results:
     manifest: Any = read_versioned(folder / "manifest.json")
-    results = Results(manifest, **{name: _read_table(folder / f"{name}.csv", _TABLES[name]) for name in _TABLES})
+    results = Results(manifest, **{name: read_table(folder / f"{name}.csv", _TABLES[name]) for name in _TABLES})
     return upgraded(results) if first_release.stored(folder / "cases.csv") else results
 
 
@@ -200,11 +205,23 @@ def upgraded(results: Results) -> Results:
     )
 
 
-def _read_table(path: Path, columns: dict[str, str]) -> pd.DataFrame:
+def read_cases(folder: Path, manifest: Manifest, only: Collection[str]) -> pd.DataFrame:
+    """At least these columns of the cases, in a fraction of the time that the whole folder takes."""
+    path = folder / "cases.csv"
+    if not first_release.stored(path):
+        return read_table(path, tables.CASES, only)
+    cases = read_table(path, tables.CASES, {*only, *first_release.CASE_COLUMNS})
+    return first_release.upgrade_cases(cases, manifest["config"])
+
+
+def read_table(path: Path, columns: dict[str, str], only: Collection[str] = ()) -> pd.DataFrame:
+    columns = {name: kind for name, kind in columns.items() if name in only or not only}
     types: Any = columns
     blanks = {name: [""] for name, kind in columns.items() if kind != TEXT}
     try:
-        table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=blanks)
+        table = pd.read_csv(
+            path, dtype=types, keep_default_na=False, na_values=blanks, usecols=columns.__contains__ if only else None
+        )
     except (OSError, ValueError, TypeError) as error:
         raise UsageError(f"{path} cannot be read: {error}") from error
     if "status" in columns and "status" not in table:

@@ -18,19 +18,19 @@ def print_summary(folder: Path) -> int:
     """Print the verdict of a results folder, and return its exit status."""
     summary = json.loads((folder / "summary.json").read_bytes())
     failures = zip(summary["failures"], summary["failure_reasons"], strict=True)
-    _print_list(["\n      ".join([line, *reasons]) for line, reasons in failures])
-    _print_list(summary["known_failures"], "KNOWN ")
-    _print_list(summary["suspects"], "SLOW ")
-    _print_list(summary["warnings"], "WARNING ")
+    print_list(["\n      ".join([line, *reasons]) for line, reasons in failures])
+    print_list(summary["known_failures"], "KNOWN ")
+    print_list(summary["suspects"], "SLOW ")
+    print_list(summary["warnings"], "WARNING ")
     if outcomes := Counter(summary["outcomes"]).most_common():
         title, method = summary["comparison"]["title"], summary["comparison"]["method"]
         click.echo(f"{title}: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")
-        _print_list([method, *summary["doubts"]] if method else summary["doubts"])
-        _print_list(summary["undecided"], "UNDECIDED ")
+        print_list([method, *summary["doubts"]] if method else summary["doubts"])
+        print_list(summary["undecided"], "UNDECIDED ")
     if summary["only"]:
         click.echo(f"Only {', '.join(summary['only'])}; the rest of the config was left out.")
     for topic in ("correctness", "speed"):
-        click.secho(f"{topic.capitalize()}: {summary[topic]['text']}", fg=_COLOURS[summary[topic]["tone"]])
+        print_answer(topic.capitalize(), summary[topic]["tone"], summary[topic]["text"])
     passed = summary["verdict"] == "PASS"
     line, colour = f"{summary['verdict']}: {summary['tally']}", "green" if passed else "red"
     if passed and summary["speed"]["tone"] == "doubt":
@@ -42,7 +42,11 @@ def print_summary(folder: Path) -> int:
     return 0 if passed else 1
 
 
-def _print_list(lines: list[str], label: str = "") -> None:
+def print_answer(topic: str, tone: str, text: str) -> None:
+    click.secho(f"{topic}: {text}", fg=_COLOURS[tone])
+
+
+def print_list(lines: list[str], label: str = "") -> None:
     for line in lines[:_MOST_LINES]:
         click.echo(f"  {label}{line}")
     if len(lines) > _MOST_LINES:

@@ -48,7 +48,7 @@ def correctness(results: Results, verdict: Verdict) -> Answer:
         known = counted(verdict.known.total(), "known failure")
         parts.append(("doubt", known if parts else f"nothing failed but {known}"))
     if parts:
-        return _joined("Correctness", parts)
+        return joined("Correctness", parts)
     if not (counts[Status.PASS] or (too_slow and not counts[Status.UNCHECKED] and _checked_by_us(results))):
         return Answer("Correctness", "doubt", "no data was checked")
     if verdict.by_exit_status and verdict.by_exit_status >= counts[Status.PASS]:
@@ -72,7 +72,7 @@ def speed(results: Results, verdict: Verdict, sides: Sides) -> Answer:
     if results.manifest["config"].get("floors") and not results.manifest.get("only") and verdict.passed:
         known = "but for known failures, " if verdict.known else ""
         parts.append(("good", f"{known}every floor was met"))
-    return _joined("Speed", parts or [("quiet", "not compared with another stack")])
+    return joined("Speed", parts or [("quiet", "not compared with another stack")])
 
 
 def _against_old(outcomes: dict[str, int], sides: Sides) -> list[tuple[Tone, str]]:
@@ -105,6 +105,6 @@ def _checked_by_us(results: Results) -> bool:
     return bool((cases["data"][cases["status"] != Status.NOT_RUN] != "").all())
 
 
-def _joined(topic: str, parts: list[tuple[Tone, str]]) -> Answer:
+def joined(topic: str, parts: list[tuple[Tone, str]]) -> Answer:
     ordered = sorted(parts, key=lambda part: list(_SYMBOLS).index(part[0]))
     return Answer(topic, ordered[0][0], "; ".join(text for _, text in ordered))

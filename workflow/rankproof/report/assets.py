@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from rankproof.model.paths import TEMPLATES
 
-_SCRIPTS = ("text", "figures", "explorer", "cases", "page")
+_SCRIPTS = ("text", "address", "figures", "explorer", "cases", "page")
 
 
 def page_assets(data: object, with_charts: bool) -> dict[str, Markup]:

@@ -16,6 +16,7 @@ class Axis:
     title: str
     unit: Unit = ""
     log: bool = False
+    labels: Sequence[str] = ()  # of the values 0, 1, 2 and so on
 
 
 ALONG = {"bytes": Axis("Size of the whole array", "bytes", log=True), "ranks": Axis("Ranks", "ranks", log=True)}
@@ -62,6 +63,13 @@ class View:
     topic: str
     setting: str
     charts: Sequence[Plot | HeatMap]
+
+
+def three_digits(times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Rounding them so halves the page."""
+    scale = 10.0 ** (2 - np.floor(np.log10(np.maximum(times, 1e-3))))
+    rounded: NDArray[np.float64] = np.round(times * scale) / scale
+    return rounded
 
 
 class Palette:

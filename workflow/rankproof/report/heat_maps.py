@@ -11,7 +11,7 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import cells, label_rows, positions_by, records
 from rankproof.model.phrases import describe_axes
 from rankproof.model.units import format_size
-from rankproof.report.charts import Axis, HeatMap, View
+from rankproof.report.charts import Axis, HeatMap, View, three_digits
 from rankproof.report.headline import VIEW_AXES
 from rankproof.report.labels import target_label
 
@@ -79,11 +79,8 @@ def link_views(results: Results) -> list[View]:
 
 
 def _grid(row: NDArray[np.intp], column: NDArray[np.intp], times: pd.Series) -> NDArray[np.float32]:
-    """Rounded to three digits, which halves the page."""
-    values = times.to_numpy(float)
-    scale = 10.0 ** (2 - np.floor(np.log10(np.maximum(values, 1e-3))))
     grid = np.full((row.max() + 1, column.max() + 1), np.nan, np.float32)
-    grid[row, column] = np.round(values * scale) / scale
+    grid[row, column] = three_digits(times.to_numpy(float))
     return grid
 
 

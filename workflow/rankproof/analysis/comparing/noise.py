@@ -14,9 +14,10 @@ from scipy import special
 
 Floats = NDArray[np.float64]
 
+LEAST_NOISE = 0.002  # tools round their times, so launches can agree by accident
+
 _FALSE_ALARMS = 0.01  # the chance of any, over a whole comparison of identical builds
 _CONFIDENCE = 0.95
-_LEAST_NOISE = 0.002  # tools round their times, so launches can agree by accident
 _MOST_BORROWED = 4  # times a case's own degrees of freedom, so that one wild launch still widens its interval
 
 
@@ -44,7 +45,7 @@ def estimate_shifts(old: Floats, new: Floats, pools: Iterable[NDArray[np.intp]])
     weights /= weights.sum(axis=0)
     spare = np.maximum(launches - 1, 1)
     variance = (weights * [(side**2).sum(axis=1) for side in residuals] / spare).sum(axis=0)
-    variance = np.maximum(variance, _LEAST_NOISE**2)
+    variance = np.maximum(variance, LEAST_NOISE**2)
     freedom = 1 / (weights**2 / spare).sum(axis=0)
 
     scatter, tests = np.hstack(residuals), 0.0

@@ -28,9 +28,13 @@ def subjects(results: Results) -> Results:
         apart = cases["suite"].where((cases["collective"] == "") | cases["ranks"].isna(), "")
         cases, samples = fold_runs(cases.assign(apart=apart), samples, [*PRINTED_AXES, "pacing", "apart"])
     if not results.training.empty:
-        runs = results.training.rename(columns={"run_id": "case_id", "name": "suite", "trial": "algorithm"})
-        cases = pd.concat([cases, tables.make_table(tables.CASES, runs.assign(collective="training"))])
+        cases = pd.concat([cases, training_as_cases(results.training)])
     return replace(results, cases=cases.reset_index(drop=True), samples=samples)
+
+
+def training_as_cases(training: pd.DataFrame) -> pd.DataFrame:
+    runs = training.rename(columns={"run_id": "case_id", "name": "suite", "trial": "algorithm"})
+    return tables.make_table(tables.CASES, runs.assign(collective="training"))
 
 
 def pair_cases(old: Results, new: Results, *, across_socs: bool) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -4,16 +4,16 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows
 
-_METHOD = ["timer", "timer_revision", "pacing"]
+METHOD = ["timer", "timer_revision", "pacing"]
 _LIKE_A_TOOL = 2  # from this revision on, a native timing holds nothing but the library's call
 
 
 def unlike_timers(old: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
     """For each pair of rows, why their times cannot be compared; empty where they can."""
-    pairs = pd.concat([old[_METHOD].add_prefix("old_"), new[_METHOD].add_prefix("new_")], axis=1)
+    pairs = pd.concat([old[METHOD].add_prefix("old_"), new[METHOD].add_prefix("new_")], axis=1)
 
     def advice(pair: Row) -> str:
-        return _advice(*({name: pair[f"{side}_{name}"] for name in _METHOD} for side in ("old", "new")))
+        return _advice(*({name: pair[f"{side}_{name}"] for name in METHOD} for side in ("old", "new")))
 
     return label_rows(pairs, list(pairs.columns), advice)
 
@@ -31,7 +31,7 @@ def _advice(old: Row, new: Row) -> str:
         other_method = any((side["timer_revision"] or 0) < _LIKE_A_TOOL for side in own)
     if other_method:
         return (
-            f"timers differ: {_timer(old)} in the baseline, {_timer(new)} now; "
+            f"timers differ: {timer_name(old)} in the baseline, {timer_name(new)} now; "
             "run both stacks with this release of rankproof, best in one run with `versus`"
         )
     if old["pacing"] == new["pacing"]:
@@ -45,5 +45,5 @@ def _advice(old: Row, new: Row) -> str:
     return f"{difference}; run this with `pacing: {old['pacing']}`"
 
 
-def _timer(side: Row) -> str:
+def timer_name(side: Row) -> str:
     return "another tool's" if side["timer"] == "tool" else f"{side['timer']}, revision {side['timer_revision'] or 1}"

@@ -29,7 +29,7 @@ def import_logs(
     allow_unchecked: bool = False,
 ) -> Imported:
     """A suite a file, and another whenever a file runs a case again. `backend` replaces the tool's own."""
-    files = _name_files(paths)
+    files = distinct_names(paths)
     flags = {"collective": collective, "ranks": ranks, "backend": backend, "allow_unchecked": allow_unchecked}
     config = {"logs": list(files)} | {flag: value for flag, value in flags.items() if value}
     manifest = new_manifest("import", datetime.now(UTC).isoformat(timespec="seconds"), config)
@@ -56,8 +56,8 @@ def import_logs(
     return Imported(results, files, list(dict.fromkeys(notes)))
 
 
-def _name_files(paths: Sequence[Path]) -> dict[str, Path]:
-    """Files of one name are told apart by their folders. A file that is given twice is read once."""
+def distinct_names(paths: Sequence[Path]) -> dict[str, Path]:
+    """Paths of one name are told apart by their parents. One that is given twice counts once."""
     places = {path.resolve(): path for path in paths}
     for depth in range(1, 1 + max((len(place.parts) for place in places), default=1)):
         files = {"/".join(place.parts[1:][-depth:]): path for place, path in places.items()}

@@ -1,0 +1,1 @@
+"""Many results folders as one trend."""

@@ -1,0 +1,1 @@
+"""The page, the summary and the tables of a history."""
