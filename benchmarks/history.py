@@ -115,7 +115,8 @@ def year() -> None:
         target("under 30 s", seconds < 30),
         f"{usage.ru_maxrss / 2**20:.2f} GiB",
         f"{(folder / 'history/report.html').stat().st_size / 1e6:.1f} MB",
-        f"{(changes['first_run'] == 'night-200').sum()} of 100, and {(changes['first_run'] != 'night-200').sum()} others",
+        f"{(changes['first_run'] == 'night-200').sum()} of 100, "
+        f"and {(changes['first_run'] != 'night-200').sum()} others",
     ]
     header = ["seconds", "CPU seconds", "target", "peak memory", "page", "steps found in their night"]
     print_table(f"{YEAR} folders of {len(first.cases):,} cases", header, [row])

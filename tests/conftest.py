@@ -39,6 +39,7 @@ LONGEST_FIRST = (
     "tests/cuda/test_nvcc_build.py",
     "tests/install/",
     "tests/pipeline/",
+    "tests/hunt/",
     "tests/worker/",
     "tests/training/",
 )

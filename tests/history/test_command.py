@@ -77,7 +77,7 @@ def test_failures_that_come_and_go_are_told_from_those_that_last_or_were_fixed(t
     for night in range(5):
         statuses = [{".": "PASS", "F": "FAIL", "-": "NOT_RUN"}[pattern[night]] for pattern in patterns]
         rows = [row | {"status": status} for row, status in zip(ROWS, statuses, strict=False)]
-        runs = training_runs(status="HANG" if night == 0 else "PASS")[0][:1]
+        runs = [training_runs()[0][0] | {"status": "HANG" if night == 0 else "PASS"}]
         write_night(tmp_path, night, rows, {"training": [{"name": "umls"}]}, training=runs)
     assert "2 cases still failing; 3 cases failed now and then" in run("history", *tmp_path.iterdir())
     assert table("failing", "case_id", "pattern", "rate", "first_run") == [

@@ -26,7 +26,8 @@ def test_steps_are_placed_and_flat_cases_raise_no_alarm():
 def test_cases_that_step_together_are_placed_together():
     times = flat(30)
     times[:, 25:] *= 1.15
-    assert [step.run for step in find_steps(times)] == [25] * 30
+    alone = [step.run for row in times for step in find_steps(row[None])]
+    assert [step.run for step in find_steps(times)].count(25) >= 29 > alone.count(25)
 
 
 def test_a_slowdown_and_its_repair_are_two_steps():

@@ -7,19 +7,12 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis import tables
+from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.status import Doubt, Outcome
 
-CASE_COLUMNS = (
-    "suite",
-    "backend",
-    "collective",
-    "data",
-    "reason",
-    "timer",
-    "pacing",
-    "thread_level",
-)  # to upgrade them
+_FILLED_IN = ["pacing", "thread_level", "form", "communicator", "displacements"]
+CASE_COLUMNS = ("suite", "backend", "collective", "data", "reason", "timer", *_FILLED_IN)  # to upgrade them
 
 _BATCHING_BACKENDS = ["nccl", "rccl", "hccl"]  # whose own benchmarks time a batch of calls
 _BATCHING_PROGRAM = re.compile(r"_(perf|test)(_mpi)?\b")
@@ -63,7 +56,8 @@ def upgrade_cases(cases: pd.DataFrame, config: dict[str, Any]) -> pd.DataFrame:
     unsaid = (cases["timer"] == "tool") & (cases["pacing"] == "")
     upgraded.loc[own | unsaid, "pacing"] = "isolated"
     upgraded.loc[unsaid & batched, "pacing"] = "back_to_back"
-    upgraded.loc[own, "thread_level"] = "single"
+    for axis in ("thread_level", "form", "communicator", "displacements"):
+        upgraded.loc[own, axis] = getattr(Case, axis)
     upgraded.loc[own & (cases["backend"] == "mpi"), "thread_level"] = "multiple"
     return upgraded
 
@@ -77,7 +71,7 @@ def upgrade_ranks(ranks: pd.DataFrame) -> pd.DataFrame:
 
 
 def upgrade_comparison(comparison: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
-    key, axes = ["suite", "case_id"], ["pacing", "thread_level"]
+    key, axes = ["suite", "case_id"], _FILLED_IN
     table = comparison.drop(columns=axes).merge(cases[[*key, *axes]].drop_duplicates(key), on=key, how="left")
     unsaid = (table["outcome"] == Outcome.INCONCLUSIVE) & (table["doubt"] == "")
     for start, doubt in _DOUBTS.items():

@@ -87,6 +87,22 @@ class RunWarning(TypedDict):
     log: str  # relative to the results folder
 
 
+class HuntNote(TypedDict):
+    """What a hunt tried on one stack."""
+
+    suite: str
+    backend: str
+    soc: str
+    mpi: str
+    environment: str
+    library: str
+    seconds: float  # spent on drawn cases
+    cases: int  # that passed
+    skipped: int  # like a fault already found, or refused by the library as unsupported
+    covered: dict[str, dict[str, int]]  # the cases that passed, by axis and value
+    problems: list[str]  # forced algorithms that it could not start with
+
+
 class Manifest(TypedDict):
     format_version: int
     rankproof: str
@@ -105,6 +121,7 @@ class Manifest(TypedDict):
     baseline: NotRequired[Baseline]
     versus: NotRequired[Versus]
     warnings: NotRequired[list[RunWarning]]
+    hunts: NotRequired[list[HuntNote]]
 
 
 _TABLES = {
@@ -114,7 +131,9 @@ _TABLES = {
     "training": tables.TRAINING,
     "curves": tables.CURVES,
     "comparison": tables.COMPARISON,
+    "findings": tables.FINDINGS,
 }
+_LATER_TABLES = ("findings",)  # a folder of format version 1 may lack them
 _CHUNK_ROWS = 20_000
 _NEEDS_QUOTES = re.compile('[",\r\n]')
 
@@ -131,6 +150,7 @@ class Results:
     training: pd.DataFrame = field(default_factory=partial(make_table, tables.TRAINING))
     curves: pd.DataFrame = field(default_factory=partial(make_table, tables.CURVES))
     comparison: pd.DataFrame = field(default_factory=partial(make_table, tables.COMPARISON))
+    findings: pd.DataFrame = field(default_factory=partial(make_table, tables.FINDINGS))
 
 
 def timing_is_off(results: Results) -> pd.Series:
@@ -192,7 +212,10 @@ def _fields(column: pd.Series) -> list[str]:
 
 def read_results(folder: Path) -> Results:
     manifest: Any = read_versioned(folder / "manifest.json")
-    results = Results(manifest, **{name: read_table(folder / f"{name}.csv", _TABLES[name]) for name in _TABLES})
+    files = {name: folder / f"{name}.csv" for name in _TABLES}
+    if manifest["format_version"] == 1:
+        files = {name: file for name, file in files.items() if name not in _LATER_TABLES or file.exists()}
+    results = Results(manifest, **{name: read_table(file, _TABLES[name]) for name, file in files.items()})
     return upgraded(results) if first_release.stored(folder / "cases.csv") else results
 
 

@@ -44,6 +44,13 @@ CASES = {
     "environment": TEXT,
     "pacing": TEXT,
     "thread_level": TEXT,
+    "form": TEXT,
+    "communicator": TEXT,
+    "topology": TEXT,
+    "send_type": TEXT,  # empty for the predefined datatype
+    "recv_type": TEXT,
+    "mixed_types": FLAG,
+    "displacements": TEXT,
     "timer_revision": WHOLE,  # times of different revisions were not taken alike; empty in the first release
     "checked_share": REAL,  # of all calls, the timed ones included
     "timer": TEXT,  # native, python (the time includes a Python call) or tool (an imported time)
@@ -59,6 +66,30 @@ CASES = {
     "blamed_ranks": TEXT,  # apart by spaces
     "log": TEXT,  # relative to the results folder
     "rerun": TEXT,  # a shell command
+    "reproducer": TEXT,  # a program that makes the same call, relative to the results folder
+}
+
+# The axes that the first release did not have, and that no other tool's log states.
+CALL_AXES = ("form", "communicator", "topology", "send_type", "recv_type", "mixed_types", "displacements")
+_AXES = (
+    *("soc", "simulated", "injected", "root", "in_place", "group", "offset", "strided", "shares", "buffers", "data"),
+    *("pairing", "nodes", "mpi", "environment", "pacing", "thread_level", *CALL_AXES),
+)
+
+# A row per fault that a hunt found, as the simplest case that shows it.
+FINDINGS = {
+    "finding_id": TEXT,  # a hash of the stack and of what the fault needs
+    **{name: CASES[name] for name in ("case_id", "suite", "backend", "algorithm", "collective", "dtype", "op")},
+    **{name: CASES[name] for name in ("ranks", "bytes", "status", "cause", "reason", "other_causes", "known")},
+    "library": TEXT,
+    "needs": TEXT,  # the features without which the case passes
+    "confirmed": FLAG,  # its reproducer was built and run, and failed
+    "why_unconfirmed": TEXT,
+    "reproducer": TEXT,
+    "output": TEXT,  # the end of what the reproducer printed
+    "sightings": WHOLE,  # drawn cases that led to it
+    "log": TEXT,
+    **{name: CASES[name] for name in _AXES},
 }
 
 _MEMORY_PHASES = ("startup", "communicator", "allocation", "first_call", "growth")
@@ -138,9 +169,7 @@ COMPARISON = {
     "change": REAL,  # of the time: 0.2 is 20% slower
     "change_low": REAL,
     "change_high": REAL,
-    **{name: CASES[name] for name in ("soc", "simulated", "injected", "root", "in_place", "group", "offset")},
-    **{name: CASES[name] for name in ("strided", "shares", "buffers", "data", "pairing", "nodes")},
-    **{name: CASES[name] for name in ("mpi", "environment", "pacing", "thread_level", "judge_by")},
+    **{name: CASES[name] for name in (*_AXES, "judge_by")},
 }
 
 _EMPTY = {TEXT: "", FLAG: False}

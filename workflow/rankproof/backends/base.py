@@ -157,6 +157,7 @@ class Operation:
     """A collective bound to its buffers. The attribute `run` takes every step, and returns when the result is there.
 
     The argument `run` is the library's call. Where that only starts the work, `wait` sees it to its end.
+    `finish` does so for this call alone, where several can be in flight.
     `before` and `after` are our own work in an emulation, such as a copy, and are never timed.
     """
 
@@ -167,6 +168,7 @@ class Operation:
         run: Step,
         barrier: Step,
         *,
+        finish: Step | None = None,
         wait: Step | None = None,
         before: Step | None = None,
         after: Step | None = None,
@@ -174,8 +176,8 @@ class Operation:
         input_undefined: bool = False,
     ) -> None:
         self._start, self._wait, self._before, self._after = run, wait, before, after
-        self._to_its_end = in_turn([run, wait])
-        self.run = in_turn([before, run, wait, after])
+        self._finish, self._to_its_end = finish, in_turn([run, finish, wait])
+        self.run = in_turn([before, run, finish, wait, after])
         self.barrier = barrier
         self.emulated = emulated  # what we do for the library, since it lacks the feature
         self.input_undefined = input_undefined  # the library is allowed to overwrite this rank's input
@@ -202,6 +204,7 @@ class Operation:
         return Operation(
             in_turn(operation._start for operation in batch),
             self.barrier,
+            finish=in_turn(operation._finish for operation in reversed(batch)) if self._finish else None,
             wait=self._wait,
             before=in_turn(operation._before for operation in batch),
             after=in_turn(operation._after for operation in batch),

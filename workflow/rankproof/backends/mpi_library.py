@@ -6,9 +6,6 @@ from typing import Any
 
 from mpi4py import MPI
 
-from rankproof.backends.mpi_calls import Argument, Counts, Handle, MpiCall, Own
-from rankproof.native.timer import NativeCall, native_call
-
 _ERROR_CLASSES = {
     getattr(MPI, name): f"MPI_{name}" for name in dir(MPI) if name.startswith("ERR_") and name != "ERR_LASTCODE"
 }
@@ -29,14 +26,19 @@ def raise_error(function: str, code: int) -> None:
 
 
 @cache
-def _function(name: str) -> Any:
+def function_named(name: str) -> Any:
     """Found as the loader would find it, so that a preloaded PMPI layer comes before the library."""
     return getattr(ctypes.CDLL(None), name, None) or getattr(ctypes.CDLL(MPI.__file__), name)
 
 
+@cache
+def has_function(name: str) -> bool:
+    return hasattr(ctypes.CDLL(MPI.__file__), name)
+
+
 def predefined(name: str) -> Any:
     """mpi4py's object for a name such as MPI_SUM."""
-    return getattr(MPI, name.removeprefix("MPI_"))
+    return getattr(MPI, name.removeprefix("MPI_").replace("2INT", "TWOINT"))
 
 
 def has_datatype(name: str) -> bool:
@@ -45,33 +47,12 @@ def has_datatype(name: str) -> bool:
     return bool(datatype) and datatype.handle != 0
 
 
-def _word(mpi_object: Any) -> int:
+def word_of(mpi_object: Any) -> int:
     """A handle is a pointer in Open MPI and an int, which may be negative, in the MPICH family."""
     is_int = MPI._sizeof(mpi_object) == ctypes.sizeof(ctypes.c_int)
     return ctypes.c_int(mpi_object.handle).value if is_int else int(mpi_object.handle)
 
 
-def to_native(call: MpiCall, comm: MPI.Comm, input_address: int = 0, output_address: int = 0) -> NativeCall:
-    pointed_to: list[Any] = []
-    count_type = ctypes.c_int64 if call.has_large_counts else ctypes.c_int
-    own = {Own.INPUT: input_address, Own.OUTPUT: output_address, Own.IN_PLACE: int(MPI.IN_PLACE), Own.NULL: 0}
-
-    def address_of(array: Any) -> int:
-        pointed_to.append(array)
-        return ctypes.addressof(array)
-
-    def word(argument: Argument) -> int:
-        match argument:
-            case Counts(values):
-                return address_of((count_type * len(values))(*values))
-            case Handle(name):
-                return _word(predefined(name))
-            case Own.COMMUNICATOR:
-                return _word(comm)
-            case Own.STATUS:
-                return address_of(ctypes.create_string_buffer(MPI._sizeof(MPI.Status)))
-            case Own():
-                return own[argument]
-        return argument
-
-    return native_call(_function(call.function), *map(word, call.arguments), owner=pointed_to)
+@cache
+def predefined_word(name: str) -> int:
+    return word_of(predefined(name))

@@ -11,7 +11,8 @@ from rankproof.model.machine import mapped_files
 
 
 def split(comm: MPI.Intracomm, members: Sequence[int]) -> MPI.Intracomm | None:
-    part = comm.Split(0 if comm.rank in members else MPI.UNDEFINED, comm.rank)
+    """In the order of `members`."""
+    part = comm.Split(0, members.index(comm.rank)) if comm.rank in members else comm.Split(MPI.UNDEFINED)
     return MPI.Intracomm(part) if part else None
 
 

@@ -24,20 +24,22 @@ class NativeOperation(Operation):
         channel: Channel,
         calls: Sequence[NativeCall],
         *,
+        completions: Sequence[NativeCall] = (),  # where each call only starts a request of its own
         copies: Sequence[NativeCall] = (),  # of an emulation: untimed, as `after` is, but with no return to Python
         after: Step | None = None,
         emulated: str = "",
         input_undefined: bool = False,
     ) -> None:
         super().__init__(
-            partial(channel.timer.run, [*calls, *channel.wait, *copies]),
+            partial(channel.timer.run, [*calls, *completions, *channel.wait, *copies]),
             partial(channel.timer.run, [channel.barrier]),
             after=after,
             emulated=emulated,
             input_undefined=input_undefined,
         )
-        self._channel, self._calls, self._copies = channel, calls, copies
-        self._timed = [READ_CLOCK, channel.barrier, READ_CLOCK, *calls, *channel.wait, READ_CLOCK, *copies]
+        self._channel, self._calls, self._completions, self._copies = channel, calls, completions, copies
+        whole = [*calls, *completions, *channel.wait]
+        self._timed = [READ_CLOCK, channel.barrier, READ_CLOCK, *whole, READ_CLOCK, *copies]
 
     def run_timed(self) -> Times:
         return self.time_series(1, ())[0]
@@ -55,6 +57,8 @@ class NativeOperation(Operation):
     def followed_by(self, others: Sequence[Self]) -> Operation:
         batch = [self, *others]
         calls = [call for operation in batch for call in operation._calls]
+        # All are in flight at once, and the last to start is completed first.
+        completions = [call for operation in reversed(batch) for call in operation._completions]
         copies = [copy for operation in batch for copy in operation._copies]
         after = in_turn(operation._after for operation in batch) if self._after else None
-        return NativeOperation(self._channel, calls, copies=copies, after=after)
+        return NativeOperation(self._channel, calls, completions=completions, copies=copies, after=after)

@@ -10,9 +10,10 @@ import torch
 import torch.distributed as dist
 
 from rankproof.backends.base import Backend, Binding, Communicator, Context, Memory, Operation, World, in_turn
-from rankproof.backends.torch_calls import Calls, Traits, barrier_of
+from rankproof.backends.torch_calls import Calls, Traits, barrier_of, in_two_steps
 from rankproof.backends.torch_memory import MirroredTensorMemory, TensorMemory
 from rankproof.model.case import Case
+from rankproof.model.dtypes import DTYPES, OPS
 from rankproof.model.machine import mapped_libraries
 
 _TIMEOUT = re.compile(r"timed out|timeout", re.IGNORECASE)
@@ -39,9 +40,11 @@ class TorchCommunicator(Communicator):
     def bind(self, binding: Binding) -> Operation:
         call = getattr(Calls(binding, self._group, self._traits), binding.case.collective)()
         wait = None if self._device.type == "cpu" else torch.get_device_module(self._device).synchronize
+        start, finish = in_two_steps(call) if binding.case.form == "nonblocking" else (call.run, None)
         return Operation(
-            call.run,
+            start,
             self._barrier,
+            finish=finish,
             wait=wait,
             before=in_turn([call.copy, wait]) if call.copy else None,
             emulated=call.emulated,
@@ -66,6 +69,9 @@ class TorchBackend(Backend):
     device_type = "cpu"
     library_files: tuple[str, ...] = ()  # how the name of the library's file starts, the most specific first
     traits = Traits()
+    moved_dtypes: tuple[str, ...] = DTYPES
+    reduced_dtypes: tuple[str, ...] = DTYPES
+    ops: tuple[str, ...] = OPS
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -108,6 +114,12 @@ class TorchBackend(Backend):
         return {"library": self.release(), "path": next(paths, "")}
 
     def unsupported(self, case: Case) -> str | None:
+        if case.dtype not in (self.reduced_dtypes if case.op else self.moved_dtypes):
+            return f"{self.name} cannot {'reduce' if case.op else 'move'} {case.dtype}"
+        if case.op and case.op not in self.ops:
+            return f"{self.name} has no {case.op}"
+        if case.op not in ("", "sum") and case.dtype.startswith("complex"):
+            return f"torch has no {case.op} of complex numbers"
         if case.strided and self.refuses_strides(case):
             return f"{self.name} refuses strided tensors in {case.collective}"
         return None

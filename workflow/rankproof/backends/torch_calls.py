@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
@@ -12,10 +12,14 @@ from rankproof.backends.base import Binding
 from rankproof.backends.torch_memory import TensorMemory
 from rankproof.distributed import all_gather, reduce_scatter
 from rankproof.distributed.reduce_methods import REDUCE_OPS
+from rankproof.model.elements import BITWISE_OPS
 
 # torch 2.13 renamed these two, and warns about the old names.
 _ALL_GATHER = getattr(dist, "all_gather_single", dist.all_gather_into_tensor)
 _REDUCE_SCATTER = getattr(dist, "reduce_scatter_single", dist.reduce_scatter_tensor)
+
+
+_OPS = REDUCE_OPS | {op: getattr(dist.ReduceOp, op.upper()) for op in BITWISE_OPS}
 
 
 class Traits(NamedTuple):
@@ -28,7 +32,7 @@ class Traits(NamedTuple):
 
 
 class Call(NamedTuple):
-    run: Callable[[], object]
+    run: Callable[..., Any]  # it takes `async_op`, and then returns its work, or a list of them
     emulated: str = ""
     input_undefined: bool = False
     copy: Callable[[], object] | None = None  # what an emulation does first, which is not the library's time
@@ -42,7 +46,7 @@ class Calls:
         self._case, self._layout, self._group, self._traits = binding.case, binding.layout, group, traits
         self._send = binding.memory.tensor(binding.send_offset, binding.layout.send_count)
         self._recv = binding.memory.tensor(binding.recv_offset, binding.layout.recv_count)
-        self._op = REDUCE_OPS[binding.case.op] if binding.case.op else None
+        self._op = _OPS[binding.case.op] if binding.case.op else None
         self._is_root = group.rank() == binding.case.root
 
     def all_gather(self) -> Call:
@@ -89,7 +93,7 @@ class Calls:
 
     def send_recv(self) -> Call:
         if self._layout.send_to == self._group.rank() and not self._traits.sends_to_itself:
-            return Call(partial(self._recv.copy_, self._send), "a rank paired with itself makes a local copy")
+            return Call(self._copy_locally, "a rank paired with itself makes a local copy")
         return self._apart(self._swap)
 
     def barrier(self) -> Call:
@@ -107,15 +111,21 @@ class Calls:
         run = partial(function, *arguments, self._group, algorithm=algorithm)
         return Call(run, "" if is_native else "built from other calls by rankproof.distributed")
 
-    def _swap(self, send: Tensor) -> Callable[[], None]:
+    def _copy_locally(self, async_op: bool = False) -> list[dist.Work]:
+        self._recv.copy_(self._send)
+        return []
+
+    def _swap(self, send: Tensor) -> Callable[..., list[dist.Work]]:
         operations = [
             dist.P2POp(dist.irecv, self._recv, group=self._group, group_peer=self._layout.recv_from),
             dist.P2POp(dist.isend, send, group=self._group, group_peer=self._layout.send_to),
         ]
 
-        def run() -> None:
-            for work in dist.batch_isend_irecv(operations):
+        def run(async_op: bool = False) -> list[dist.Work]:
+            works = dist.batch_isend_irecv(operations)
+            for work in [] if async_op else works:
                 work.wait()
+            return works
 
         return run
 
@@ -133,6 +143,21 @@ class Calls:
         aside = self._send.new_empty(self._send.shape)
         emulated = "the input is copied aside first, as torch has no in-place form"
         return Call(bind(aside), emulated, copy=partial(aside.copy_, self._send))
+
+
+def in_two_steps(call: Call) -> tuple[Callable[[], None], Callable[[], None]]:
+    """Starting the call with `async_op`, and waiting for it."""
+    works: list[dist.Work] = []
+
+    def start() -> None:
+        started = call.run(async_op=True)
+        works.extend(started if isinstance(started, list) else [started])
+
+    def finish() -> None:
+        while works:
+            works.pop().wait()
+
+    return start, finish
 
 
 def barrier_of(group: dist.ProcessGroup, device: torch.device) -> Callable[[], object]:

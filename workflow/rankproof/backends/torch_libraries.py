@@ -9,16 +9,23 @@ from rankproof.backends.torch import TorchBackend
 from rankproof.backends.torch_calls import Traits
 from rankproof.distributed import Options
 from rankproof.model.case import Case
-from rankproof.model.dtypes import is_float
+from rankproof.model.dtypes import DTYPES, is_float
+from rankproof.model.elements import TORCH_OPS
+
+_COMPLEX = ("complex64", "complex128")
 
 
 class GlooBackend(TorchBackend):
     library_files = ("libtorch_cpu.",)
     traits = Traits(reduce_overwrites_inputs=True, sends_to_itself=False)
+    moved_dtypes = reduced_dtypes = (*DTYPES, *_COMPLEX, "bool")
+    ops = TORCH_OPS
 
     def unsupported(self, case: Case) -> str | None:
         if case.op == "avg" and not is_float(case.dtype):
             return f"{self.name} has no avg of integers"
+        if case.collective == "gather" and case.dtype in _COMPLEX:
+            return f"{self.name} cannot gather complex numbers"
         return super().unsupported(case)
 
     def refuses_strides(self, case: Case) -> bool:
@@ -29,6 +36,8 @@ class GlooBackend(TorchBackend):
 class NcclBackend(TorchBackend):
     device_type = "cuda"
     library_files = ("libnccl.", "libtorch_cuda.")  # it may be linked into torch
+    moved_dtypes = (*DTYPES, *_COMPLEX, "bool", "float8_e4m3fn", "float8_e5m2")
+    reduced_dtypes = (*DTYPES, *_COMPLEX)
 
     def release(self) -> str:
         return f"nccl {'.'.join(map(str, torch.cuda.nccl.version()))} in torch {torch.__version__}"

@@ -32,14 +32,15 @@ class MirroredTensorMemory(TensorMemory):
     """On a device, or with a gap after each element, and so checked through a dense copy on the host."""
 
     def __init__(self, size_bytes: int, dtype: torch.dtype, device: torch.device, strided: bool, rank: int) -> None:
-        super().__init__(size_bytes, _INTEGERS[dtype.itemsize])
-        stride = 2 if strided else 1
-        self._mirror = self._elements
-        self._rows = _aligned(stride * size_bytes, device, self._mirror.dtype).view(-1, stride)
-        self._elements = self._rows.view(dtype)[:, 0]
+        word = _INTEGERS[min(dtype.itemsize, max(_INTEGERS))]
+        super().__init__(size_bytes, word)
+        stride, words = 2 if strided else 1, dtype.itemsize // word.itemsize
+        self._mirror = self._elements.view(-1, words)
+        self._rows = _aligned(stride * size_bytes, device, word).view(-1, stride, words)
+        self._elements = self._rows.view(dtype)[:, 0, 0]
         self.address = self._rows.data_ptr()
         # It differs by rank, or a gap that was copied from a peer's gap would look untouched.
-        self._gap = int.from_bytes(bytes([0x41 + rank % 0x3E]) * dtype.itemsize)
+        self._gap = int.from_bytes(bytes([0x41 + rank % 0x3E]) * word.itemsize)
 
     def publish(self) -> None:
         self._rows[:, 0].copy_(self._mirror)
@@ -49,7 +50,7 @@ class MirroredTensorMemory(TensorMemory):
         self._mirror.copy_(self._rows[:, 0])
 
     def stray_elements(self) -> int:
-        return int(torch.count_nonzero(self._rows[:, 1:] != self._gap))
+        return int(torch.count_nonzero((self._rows[:, 1:] != self._gap).any(-1)))
 
     def release(self) -> None:
         device = self._rows.device

@@ -7,7 +7,7 @@ import click
 
 from rankproof.analysis.comparing.compare import DEFAULT_THRESHOLD, compare
 from rankproof.analysis.results import Results, read_results
-from rankproof.cli.derived_folder import check_folder, write_folder
+from rankproof.cli.derived_folder import FILE_COLUMNS, check_folder, write_folder
 from rankproof.pipeline.terminal import print_summary
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -57,7 +57,8 @@ def command(old: Path, new: Path, out: Path, threshold: float, strict: bool, all
 
 
 def _logs(results: Results, folder: Path) -> dict[str, tuple[Path, str]]:
-    files = {cell: (folder / cell).resolve() for cell in {*results.cases["log"], *results.training["log"]}}
+    columns = [getattr(results, table)[name] for table, names in FILE_COLUMNS.items() for name in names]
+    files = {cell: (folder / cell).resolve() for cell in set().union(*columns)}
     return {
         cell: (file, str(file.relative_to(folder)).removeprefix("runs/"))
         for cell, file in files.items()

@@ -10,6 +10,9 @@ from rankproof.model.errors import UsageError
 from rankproof.model.folder import SUMMARIES, withdraw_summaries
 from rankproof.report import write_reports
 
+# The columns of each table that name a file in the results folder.
+FILE_COLUMNS = {"cases": ("log", "reproducer"), "training": ("log",), "findings": ("log", "reproducer")}
+
 
 def check_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:
     """Refuse a folder unless it holds no results, or only this command's.
@@ -26,7 +29,7 @@ def check_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:
 
 
 def write_folder(results: Results, out: Path, command: str, logs: Mapping[str, tuple[Path, str]]) -> None:
-    """`logs` gives, for a cell of the `log` column, the file and a name for its copy. The folder can then be moved."""
+    """`logs` gives, for a cell that names a file, the file and a name for its copy. The folder can then be moved."""
     copies = Path("runs", command)
     (out / copies).mkdir(parents=True, exist_ok=True)
     withdraw_summaries(out)
@@ -36,10 +39,10 @@ def write_folder(results: Results, out: Path, command: str, logs: Mapping[str, t
         (out / copies / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, out / copies / name)
     links = {cell: str(copies / name) for cell, (_, name) in logs.items()}
-    cases, training = (
-        table.assign(log=table["log"].map(lambda cell: links.get(cell, "")).astype(str))
-        for table in (results.cases, results.training)
-    )
-    results = replace(results, cases=cases, training=training)
+    relinked = {name: getattr(results, name).copy() for name in FILE_COLUMNS}
+    for name, columns in FILE_COLUMNS.items():
+        for column in columns:
+            relinked[name][column] = relinked[name][column].map(lambda cell: links.get(cell, "")).astype(str)
+    results = replace(results, **relinked)
     write_results(results, out)
     write_reports(results, out)

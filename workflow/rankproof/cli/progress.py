@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import humanize
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from rankproof.cli.hunt_progress import HuntProgress
 from rankproof.model.launch import Launch
-from rankproof.model.phrases import counted
+from rankproof.model.phrases import axis_phrase, counted
 from rankproof.model.plan import RUNS
 from rankproof.model.records import WAITING_FILE, attempt_folders, records_file
-from rankproof.model.study import FixedList, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Study, Versus
 from rankproof.model.work import Training
 from rankproof.pipeline.results_folder import Run, is_done
 
@@ -22,6 +24,8 @@ _LOOK_S = 1.0  # looking takes time from the ranks
 def describe(study: Study) -> str:
     launch = study.launch
     axes = [launch.backend, counted(launch.ranks, "rank"), _stack_name(launch)]
+    if isinstance(study, Hunt):
+        axes[1] = axis_phrase("ranks", [each.ranks for each in study.launches])
     if isinstance(study, Versus):
         axes[-1] = f"{_stack_name(launch) or 'embedded'} against {_stack_name(study.old) or 'embedded'}"
     if launch.soc != "host":
@@ -46,6 +50,18 @@ def _task_count(studies: list[Study]) -> int:
     return sum(len(study.launch.task_ids) for study in studies if isinstance(study, FixedList))
 
 
+def _announcement(studies: list[Study]) -> str:
+    hunts = [study for study in studies if isinstance(study, Hunt)]
+    parts = []
+    if others := len(studies) - len(hunts):
+        launches = "1 launch" if others == 1 else f"{others:,} launches"
+        parts.append(f"Running {counted(_task_count(studies), 'case')} in {launches}")
+    if hunts:
+        duration = humanize.precisedelta(sum(hunt.seconds for hunt in hunts), format="%0.0f")
+        parts.append(f"Hunting for {duration}, plus the time to shrink and confirm what fails")
+    return ". ".join(parts)
+
+
 @contextmanager
 def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
     """A line for each finished launch; on a terminal, a bar as well."""
@@ -55,9 +71,7 @@ def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
     builds = [build for build in run.plan.builds().values() if waiting and not build.path.exists()]
     if waiting:
         kept = len(run.plan.studies) - len(waiting)
-        launches = "1 launch" if len(waiting) == 1 else f"{len(waiting):,} launches"
-        keeping = f"; keeping {kept:,} finished" if kept else ""
-        console.print(f"Running {counted(total, 'case')} in {launches}{keeping}")
+        console.print(_announcement(waiting) + (f"; keeping {kept:,} finished" if kept else ""))
     if builds:
         console.print(f"Building kernels: {', '.join(f'{build.library} ({build.soc})' for build in builds)}")
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
@@ -65,8 +79,12 @@ def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
     with Progress(*columns, console=console, auto_refresh=False, transient=True, disable=hidden) as bar:
         task, looked = bar.add_task("", total=total), 0.0
         busy_hosts: set[str] = set()
+        hunts = [HuntProgress(study, out) for study in waiting if isinstance(study, Hunt)]
 
         def look() -> None:
+            for hunt in hunts:
+                if news := hunt.news():
+                    console.print(f"  {describe(hunt.study)}: {news}")
             for study in [study for study in waiting if is_done(out, study)]:
                 waiting.remove(study)
                 console.print(f"  [{len(run.pending) - len(waiting)}/{len(run.pending)}] {describe(study)}")
@@ -95,7 +113,7 @@ def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
 def _left(out: Path, study: Study) -> int | None:
     """Tasks that rank 0 has left, or None before the launch starts."""
     files = [records_file(attempt, 0) for attempt in attempt_folders(out / RUNS / study.folder)]
-    if files and isinstance(study, Versus):
+    if files and not isinstance(study, FixedList):
         return 0
     try:
         return sum(file.read_bytes().count(b'"leave"') for file in files) if files else None

@@ -9,9 +9,18 @@ from rankproof.evidence.breakdowns import Breakdown, after_wrong_data, explain_b
 from rankproof.evidence.rank_history import RankHistory, read_history
 from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.model.launch import Launch
-from rankproof.model.records import BEGIN_FILE, END_FILE, LAUNCH_FILE, Ending, Record, attempt_folders
+from rankproof.model.records import (
+    BEGIN_FILE,
+    COVERED_FILE,
+    END_FILE,
+    LAUNCH_FILE,
+    Ending,
+    Record,
+    attempt_folders,
+    position_file,
+)
 from rankproof.model.status import Status
-from rankproof.model.work import Cases
+from rankproof.model.work import Cases, Drawing, Trying
 
 Sink = Callable[[Path, RankHistory, list[Record]], None]
 
@@ -27,6 +36,13 @@ class Attempt:
     affected: tuple[str, ...] = ()  # the tasks that the breakdown is the outcome of
     leaves: dict[str, dict[int, Record]] = field(default_factory=dict)  # by task and rank; none of plain cases
     seconds: float = 0.0
+    position: int | None = None  # the number of the hunt's case that it ended in
+    covered: Record = field(default_factory=dict)  # counts of the drawn cases that passed
+
+    @property
+    def library(self) -> str:
+        """Its name and version, as the ranks found it."""
+        return next((history.last["ready"]["library"] for history in self.histories if "ready" in history.last), "")
 
     @property
     def was_cut_off(self) -> bool:
@@ -79,7 +95,17 @@ def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None) -> Atte
                 attempt.leaves.setdefault(leave["task"], {})[rank] = leave
         if sink:
             sink(folder, history, leaves)
-    return _with_outcome(attempt)
+    attempt = _with_outcome(attempt)
+    return _with_hunt_progress(attempt) if isinstance(launch.work, Drawing | Trying) else attempt
+
+
+def _with_hunt_progress(attempt: Attempt) -> Attempt:
+    """One rank may already have begun the next case, so the rank that is to blame has the last word."""
+    folder, blamed = attempt.folder, attempt.breakdown.blamed if attempt.breakdown else []
+    files = [position_file(folder, rank) for rank in blamed or range(attempt.launch.ranks)]
+    positions = [int(text) for file in files if file.exists() and (text := file.read_bytes().strip()).isdigit()]
+    covered = json.loads((folder / COVERED_FILE).read_bytes()) if (folder / COVERED_FILE).exists() else {}
+    return replace(attempt, position=max(positions, default=None), covered=covered)
 
 
 def _with_outcome(attempt: Attempt) -> Attempt:

@@ -17,7 +17,7 @@ _WARNING = re.compile(
 # A launcher's account of a rank's death is the failure over again, and Python's tracebacks quote our own code.
 _NOT_THE_LIBRARYS = re.compile(
     r"noticed that|detected that one or more|has exited due to|non-zero exit|job to be terminated|MPI_ABORT was invoked"
-    r"|torch/distributed/elastic|warnings\.warn"
+    r"|torch/distributed/elastic|elastic/errors\.html|warnings\.warn"
 )
 _VARYING = re.compile(r"^(\[[^]]*\]:?\s*)+|^\S+:\d+:\d+|0x[\da-f]+|\d+")  # hosts, ranks, process ids and times
 

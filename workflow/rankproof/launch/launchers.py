@@ -50,8 +50,10 @@ def _srun(start: Start) -> list[str]:
     assert start.allocation
     # Without the right --mpi, every task starts as a world of one, and srun reports success.
     protocol = "pmix" if start.launch.stack.mpi_kind == OPEN_MPI else "pmi2"
-    is_torch = BACKENDS[start.launch.backend].world == "torch" and start.launch.keeps_records
-    return [*start.allocation.srun(start.hosts, start.per_node), f"--mpi={'none' if is_torch else protocol}"]
+    return [
+        *start.allocation.srun(start.hosts, start.per_node),
+        f"--mpi={'none' if start.launch.starts_torch else protocol}",
+    ]
 
 
 def _torchrun(start: Start) -> list[str]:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from rankproof.launch.environment import launcher_environment, own_variables, with_setup, with_variables
 from rankproof.launch.launchers import LAUNCHERS, Start
+from rankproof.launch.reproducing import building_first, program_command
 from rankproof.launch.slurm import Allocation
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Launch
 from rankproof.model.machine import usable_cores
 from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
-from rankproof.model.work import Command, Demo, Work
+from rankproof.model.work import Command, Demo, Reproducing, Work
 
 # An MPI that spins while it waits keeps the rank it waits for off the core.
 _YIELDING = {
@@ -82,6 +83,8 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
             variables |= {"MASTER_ADDR": address, "MASTER_PORT": str(port), "WORLD_SIZE": str(start.processes)}
     rank = _rank_command(launch.work, attempt)
     words = [*LAUNCHERS[launcher](start), *with_variables(variables | stack.variables, rank)]
+    if isinstance(launch.work, Reproducing):
+        words = building_first(words, launch.work, stack, attempt)
     return Invocation(with_setup(stack, words), environment, start.processes, oversubscribed)
 
 
@@ -90,6 +93,8 @@ def _rank_command(work: Work, attempt: Path) -> tuple[str, ...]:
     match work:
         case Command(words):
             return words
+        case Reproducing():
+            return program_command(work, attempt)
         case Demo(library):
             return (*python, "mpi4py", "-m", "rankproof.worker.demo", library, folder)
     return (*python, "rankproof.worker", folder)

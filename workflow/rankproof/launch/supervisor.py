@@ -31,6 +31,7 @@ from rankproof.model.records import (
     records_file,
     request_halt,
 )
+from rankproof.model.work import Reproducing
 
 _POLL_S = 0.25
 _ANSWER_S = 5.0  # for ranks to say where they are stuck
@@ -87,6 +88,8 @@ class _Supervisor:
             path.write_bytes(b"")
         (attempt / _RESERVE_FILE).write_bytes(os.urandom(_RESERVE_BYTES))
         write_text(attempt / LAUNCH_FILE, json.dumps(launch.to_json()))
+        if isinstance(launch.work, Reproducing):
+            write_text(attempt / launch.work.file_name, launch.work.source)
         begin = {"processes": command.processes, "oversubscribed": command.oversubscribed, "command": command.words}
         write_text(attempt / BEGIN_FILE, json.dumps(begin | {"at": _now()}))
         self._began = time.monotonic()

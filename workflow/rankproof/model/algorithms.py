@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from rankproof.model.case import Case
+from rankproof.model.elements import USER_OPS
 from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
-from rankproof.model.shares import shard_counts
+from rankproof.model.shares import shard_counts, unit_of
 
 # Each collective as the libraries' settings spell it.
 MPI_NAMES = {
@@ -41,18 +42,18 @@ class Limit(StrEnum):
     PREDEFINED_OP = "a predefined op"
 
     def is_met(self, case: Case) -> bool:
-        ranks = case.group_size
+        ranks, count = case.group_size, case.count // unit_of(case)
         met: dict[Limit, bool] = {
             Limit.TWO_RANKS: ranks == 2,
             Limit.EVEN_RANKS: ranks % 2 == 0,
             Limit.POWER_OF_TWO_RANKS: ranks.bit_count() == 1,
-            Limit.ELEMENT_PER_RANK: case.count >= ranks,
-            Limit.ELEMENT_PER_HALVING: case.count >= 2 ** (ranks.bit_length() - 1),
+            Limit.ELEMENT_PER_RANK: count >= ranks,
+            Limit.ELEMENT_PER_HALVING: count >= 2 ** (ranks.bit_length() - 1),
             Limit.EQUAL_SHARES: len(set(shard_counts(case))) == 1,
             Limit.IN_PLACE: case.in_place,
             Limit.OUT_OF_PLACE: not case.in_place,
-            Limit.COMMUTATIVE: True,  # a case's op is always one of the predefined
-            Limit.PREDEFINED_OP: True,
+            Limit.COMMUTATIVE: case.op != "user_noncommutative",
+            Limit.PREDEFINED_OP: case.op not in USER_OPS,
         }
         return met[self]
 
@@ -139,3 +140,12 @@ class Algorithm:
             OPEN_MPI: DYNAMIC_RULES | {f"OMPI_MCA_{chooser}": str(self.number)},
             INTEL_MPI: {f"I_MPI_ADJUST_{upper}": str(self.number)},
         }[self.library]
+
+
+def starting_variables(algorithm: Algorithm, nodes: int) -> dict[str, str]:
+    """What a launch must start with for its ranks to force the algorithm."""
+    if algorithm.library != OPEN_MPI:
+        return {} if algorithm.switchable else algorithm.variables
+    if algorithm.switchable:
+        return DYNAMIC_RULES
+    return algorithm.variables | ({"OMPI_MCA_coll_tuned_priority": str(TUNED_FIRST)} if nodes > 1 else {})

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.case import FORMS
+from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
+from rankproof.model.dtypes import DTYPES, OPS
+from rankproof.model.elements import EVERY_OP, MPI_DTYPES, TORCH_DTYPES, TORCH_OPS
 
 MAX_RANKS = 1024
 
 _ONE_SIDED = ("put", "get", "ring")
+_TORCH_FORMS = ("blocking", "nonblocking")
 _DEVICE_COLLECTIVES = ("all_gather", "all_reduce", "reduce_scatter")
 _UNEVEN_METHODS: dict[str, tuple[str, ...]] = {
     "all_gather_v": ("per_rank", "padded", "all_to_all", "send_recv"),
@@ -29,6 +33,14 @@ class BackendSpec:
     single_node: bool = False
     simulated: bool = False
     has_batches: bool = True  # False where the ranks meet through Python within each call
+    dtypes: tuple[str, ...] = DTYPES
+    ops: tuple[str, ...] = OPS
+    forms: tuple[str, ...] = ("blocking",)
+
+    @property
+    def is_mpi(self) -> bool:
+        """Whether its calls are MPI's own, with their datatypes, displacements and communicators."""
+        return self.name == "mpi"
 
     def why_not_launched(self, ranks: int, nodes: int) -> str | None:
         if self.single_node and nodes > 1:
@@ -56,7 +68,17 @@ def _kernels(name: str, family: str, collectives: tuple[str, ...], adapter: str,
 
 
 def _torch(name: str, adapter: str, family: str, *packages: str) -> BackendSpec:
-    return BackendSpec(name, adapter, "torch", family, packages=("torch", *packages), algorithms=_UNEVEN_METHODS)
+    return BackendSpec(
+        name,
+        adapter,
+        "torch",
+        family,
+        packages=("torch", *packages),
+        algorithms=_UNEVEN_METHODS,
+        dtypes=TORCH_DTYPES,
+        ops=TORCH_OPS,
+        forms=_TORCH_FORMS,
+    )
 
 
 BACKENDS = {
@@ -72,7 +94,16 @@ BACKENDS = {
             max_ranks=64,
             single_node=True,
         ),
-        BackendSpec("mpi", "mpi:MpiBackend", "mpi", packages=("mpi4py",)),
+        BackendSpec(
+            "mpi",
+            "mpi:MpiBackend",
+            "mpi",
+            packages=("mpi4py",),
+            collectives=tuple(EVERY_COLLECTIVE),
+            dtypes=MPI_DTYPES,
+            ops=EVERY_OP,
+            forms=FORMS,
+        ),
         _torch("gloo", "torch_libraries:GlooBackend", "host"),
         BackendSpec(
             "rankproof",
@@ -83,6 +114,7 @@ BACKENDS = {
             algorithms=_UNEVEN_METHODS,
             max_ranks=64,
             single_node=True,
+            forms=_TORCH_FORMS,
         ),
         _kernels("cuda", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=False),
         _kernels("cuda-sim", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=True),

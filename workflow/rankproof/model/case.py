@@ -4,11 +4,16 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
-from rankproof.model.dtypes import ITEMSIZE
+from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS
+from rankproof.model.elements import ELEMENTS
 from rankproof.model.hashing import hash_value
 
 PACINGS = ("isolated", "back_to_back")
 THREAD_LEVELS = ("single", "funneled", "serialized", "multiple")
+FORMS = ("blocking", "nonblocking", "persistent")
+COMMUNICATORS = ("split", "world", "duplicate", "reversed")
+EVERY_DATA_KIND = (*DATA_KINDS, "special")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,13 @@ class Case:
     environment: str = ""  # a named set of environment variables
     pacing: str = "isolated"
     thread_level: str = "single"
+    form: str = "blocking"
+    communicator: str = "split"  # from MPI_COMM_WORLD, in its order
+    topology: str = ""  # of a neighbourhood collective
+    send_type: str = ""  # a derived datatype of `dtype`; empty for the predefined one
+    recv_type: str = ""
+    mixed_types: bool = False  # odd ranks swap the two
+    displacements: str = "packed"
 
     @cached_property
     def case_id(self) -> str:
@@ -44,15 +56,34 @@ class Case:
 
     @property
     def members(self) -> tuple[int, ...]:
-        return self.group or tuple(range(self.ranks))
+        """World ranks, in the order of the case's communicator."""
+        ascending = self.group or tuple(range(self.ranks))
+        return ascending[::-1] if self.communicator == "reversed" else ascending
 
     @property
     def group_size(self) -> int:
         return len(self.group) or self.ranks
 
     @property
+    def itemsize(self) -> int:
+        return ELEMENTS[self.dtype].itemsize
+
+    @property
     def bytes(self) -> int:
-        return self.count * ITEMSIZE[self.dtype]
+        return self.count * self.itemsize
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether its elements may lie apart or out of order."""
+        return bool(self.send_type or self.recv_type) or self.displacements != "packed"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the native checker can judge it."""
+        if self.is_spread or (self.in_place and self.collective == "all_to_all_v"):
+            return False
+        is_known = self.collective in COLLECTIVES and self.dtype in DTYPES and self.data in DATA_KINDS
+        return is_known and (not self.op or self.op in OPS)
 
     def axes(self) -> dict[str, Any]:
         """The axes that are not at their default, so that a new axis changes no existing id."""

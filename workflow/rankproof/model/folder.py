@@ -14,11 +14,12 @@ FORMAT_VERSION = 1
 REPORTS = ("summary.json", "summary.md", "junit.xml", "report.html")
 TABLES = (
     "manifest.json",
-    *(f"{table}.csv" for table in ("cases", "ranks", "samples", "training", "curves", "comparison")),
+    *(f"{table}.csv" for table in ("cases", "ranks", "samples", "training", "curves", "comparison", "findings")),
 )
 # What states a verdict, or is made from the records: gone as soon as there is new work to do.
 SUMMARIES = (*REPORTS, *TABLES)
 
+REPRODUCERS = "reproducers"
 _LEAST_FREE_BYTES = 64 * 1024
 
 

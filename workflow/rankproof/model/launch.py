@@ -5,7 +5,17 @@ from typing import Any, Self
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
-from rankproof.model.work import Cases, Command, Training, Turns, Work, with_tuples, work_from_json, work_to_json
+from rankproof.model.work import (
+    Cases,
+    Command,
+    Demo,
+    Reproducing,
+    Turns,
+    Work,
+    with_tuples,
+    work_from_json,
+    work_to_json,
+)
 
 START_UP_S = 120.0  # the least that ranks get to start, since a short timeout is meant for the cases
 
@@ -98,7 +108,18 @@ class Launch:
     @property
     def keeps_records(self) -> bool:
         """Whether its ranks are our workers. Of any other, there is only the launcher's log."""
-        return isinstance(self.work, Cases | Training)
+        return not isinstance(self.work, Command | Demo | Reproducing)
+
+    @property
+    def starts_torch(self) -> bool:
+        """Another tool's command is started by MPI, whatever backend labels its rows."""
+        return BACKENDS[self.backend].world == "torch" and not isinstance(self.work, Command | Demo)
+
+    @property
+    def case_axes(self) -> dict[str, Any]:
+        """Those that all its cases share."""
+        shared = ("backend", "ranks", "soc", "mpi", "environment", "thread_level")
+        return {axis: getattr(self, axis) for axis in shared} | {"nodes": self.placement.nodes}
 
     @property
     def local_ranks(self) -> int:
@@ -114,7 +135,7 @@ class Launch:
             return "single"
         # One suite may name backends of both kinds, and torchrun cannot start MPI ranks.
         if asked == "auto" or (asked == "torchrun" and world == "mpi"):
-            return "torchrun" if world == "torch" and self.keeps_records else "mpiexec"
+            return "torchrun" if self.starts_torch else "mpiexec"
         return asked
 
     @property

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from rankproof.model.case import Case
 from rankproof.model.shares import partner, shard_counts
+from rankproof.model.topologies import destinations, edges_into
 
 REDUCED = -1
+NOBODY = -2  # the source of a block that a missing neighbour leaves alone
 NO_PEER = -1
 
 
@@ -33,10 +35,17 @@ class Layout:
     recv_start: int = 0  # in place: where the output lies in the whole array
     send_to: int = NO_PEER
     recv_from: int = NO_PEER
+    reduced_ranks: int | None = None  # of a scan: so many of the first ranks are in its result
 
     @property
     def recv_count(self) -> int:
         return sum(segment.length for segment in self.segments)
+
+    def sources_of(self, segment: Segment, ranks: int) -> range:
+        """The ranks whose inputs make the segment."""
+        if segment.source == REDUCED:
+            return range(ranks if self.reduced_ranks is None else self.reduced_ranks)
+        return range(0) if segment.source == NOBODY else range(segment.source, segment.source + 1)
 
 
 def starts(counts: tuple[int, ...]) -> list[int]:
@@ -47,29 +56,42 @@ def layout_of(case: Case, rank: int) -> Layout:
     ranks, whole, is_root = case.group_size, case.count, rank == case.root
     shards = shard_counts(case)
     own, offsets = shards[rank], starts(shards)
+    if case.topology:
+        return _among_neighbors(case, shards, rank)
     match case.collective:
-        case "all_gather" | "all_gather_v" | "gather":
-            receives = is_root or case.collective != "gather"
+        case "all_gather" | "all_gather_v" | "gather" | "gather_v":
+            receives = is_root or case.collective.startswith("all")
             joined = tuple(Segment(offsets[peer], shards[peer], peer, 0) for peer in range(ranks) if receives)
             return Layout(own, joined, own, recv_counts=shards, send_start=offsets[rank])
-        case "reduce_scatter" | "reduce_scatter_v" | "scatter":
-            source = case.root if case.collective == "scatter" else REDUCED
+        case "reduce_scatter" | "reduce_scatter_v" | "scatter" | "scatter_v":
+            source = REDUCED if case.op else case.root
             sent = whole if source in (REDUCED, rank) else 0
             shard = Segment(0, own, source, offsets[rank])
             return Layout(sent, (shard,), own, send_counts=shards, recv_start=offsets[rank])
         case "all_reduce" | "reduce":
             receives = is_root or case.collective == "all_reduce"
             return Layout(whole, (Segment(0, whole, REDUCED, 0),) if receives else (), whole)
+        case "scan" | "exscan":
+            reduced_ranks = rank + 1 if case.collective == "scan" else rank
+            return Layout(whole, (Segment(0, whole, REDUCED, 0),), whole, reduced_ranks=reduced_ranks)
         case "broadcast":
             return Layout(whole if is_root else 0, (Segment(0, whole, case.root, 0),), whole)
-        case "all_to_all" | "all_to_all_v":
+        case "all_to_all_v" | "all_to_all_w" if case.in_place:
+            return _symmetric_exchange(shards, rank)
+        case "all_to_all" | "all_to_all_v" | "all_to_all_w":
             return _exchange(shards, rank)
         case "send_recv":
-            send_to, recv_from = (rank + 1) % ranks, (rank - 1) % ranks
-            if case.pairing is not None:
-                send_to = recv_from = partner(rank, ranks, case.pairing)
+            send_to, recv_from = ring_peers(case, rank)
             return Layout(whole, (Segment(0, whole, recv_from, 0),), whole, send_to=send_to, recv_from=recv_from)
     return Layout(0, ())
+
+
+def ring_peers(case: Case, rank: int) -> tuple[int, int]:
+    """Whom a rank of a send_recv sends to, and whom it receives from."""
+    ranks = case.group_size
+    if case.pairing is None:
+        return (rank + 1) % ranks, (rank - 1) % ranks
+    return partner(rank, ranks, case.pairing), partner(rank, ranks, case.pairing)
 
 
 def _exchange(shards: tuple[int, ...], rank: int) -> Layout:
@@ -86,3 +108,37 @@ def _exchange(shards: tuple[int, ...], rank: int) -> Layout:
         Segment(start, recv_counts[peer], peer, sent_before_us(peer)) for peer, start in enumerate(starts(recv_counts))
     )
     return Layout(whole, segments, shards[0], send_counts, recv_counts)
+
+
+def _symmetric_exchange(shards: tuple[int, ...], rank: int) -> Layout:
+    """In place, two ranks must send each other equally much: ranks r and p swap shards[r + p]."""
+    twice = shards * 2
+    counts, offsets = twice[rank : rank + len(shards)], starts(twice)
+    segments = tuple(
+        Segment(start, counts[peer], peer, offsets[peer + rank] - offsets[peer])
+        for peer, start in enumerate(starts(counts))
+    )
+    return Layout(sum(shards), segments, shards[0], counts, counts)
+
+
+def _among_neighbors(case: Case, shards: tuple[int, ...], rank: int) -> Layout:
+    """A rank gathers each neighbour's shard. In an exchange, rank r sends shards[r + k] along its edge k."""
+    ranks, gathers = len(shards), "gather" in case.collective
+
+    def sent_by(source: int) -> tuple[int, ...]:
+        return tuple(shards[(source + slot) % ranks] for slot in range(len(destinations(case.topology, ranks, source))))
+
+    segments: list[Segment] = []
+    for edge in edges_into(case.topology, ranks, rank):
+        start = segments[-1].start + segments[-1].length if segments else 0
+        if not edge:
+            segments.append(Segment(start, shards[rank], NOBODY, 0))
+        elif gathers:
+            segments.append(Segment(start, shards[edge.source], edge.source, 0))
+        else:
+            sent = sent_by(edge.source)
+            segments.append(Segment(start, sent[edge.slot], edge.source, sum(sent[: edge.slot])))
+    send_counts, recv_counts = () if gathers else sent_by(rank), tuple(segment.length for segment in segments)
+    return Layout(
+        shards[rank] if gathers else sum(send_counts), tuple(segments), shards[rank], send_counts, recv_counts
+    )

@@ -31,6 +31,13 @@ AXES = {
     "pairing": _Axis("pairwise round {}"),
     "pacing": _Axis("{} pacing", ("isolated",)),
     "thread_level": _Axis("thread level {}", ("single",)),
+    "form": _Axis("{}", ("blocking",)),
+    "communicator": _Axis("{} communicator", ("split",)),
+    "topology": _Axis("{} topology"),
+    "send_type": _Axis("send type {}", off="predefined send type"),
+    "recv_type": _Axis("receive type {}", off="predefined receive type"),
+    "mixed_types": _Axis("types that differ by rank", off="the same types on all ranks"),
+    "displacements": _Axis("displacements {}", ("packed",)),
     "judge_by": _Axis("judged by exit status only"),
 }
 

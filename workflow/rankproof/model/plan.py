@@ -11,7 +11,7 @@ from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.study import FixedList, Sides, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Sides, Study, Versus
 
 PLAN_FILE = "plan.json"
 CONFIG_FILE = "resolved-config.yaml"
@@ -54,6 +54,7 @@ class Plan:
     only: list[str] = field(default_factory=list)  # the suites or cases that were picked from the config
     sides: Sides | None = None
     versus: list[Versus] = field(default_factory=list)
+    hunts: list[Hunt] = field(default_factory=list)
     algorithms: dict[str, list[Algorithm]] = field(default_factory=dict)  # of each MPI that a suite asked, by its name
     key: str = ""  # a hash of all that the tables and the report depend on
 
@@ -63,13 +64,13 @@ class Plan:
 
     @property
     def studies(self) -> list[Study]:
-        return [*map(FixedList, self.runnable), *self.versus]
+        return [*map(FixedList, self.runnable), *self.versus, *self.hunts]
 
     def builds(self) -> dict[str, Build]:
         """By the name of the folder that each is built in."""
         return {
             Path(path).parent.name: Build(library, Path(path).parents[1].name, Path(path), launch)
-            for launch in reversed(self.runnable)
+            for launch in reversed([study.launch for study in self.studies])
             for library, path in launch.libraries.items()
         }
 
@@ -85,7 +86,7 @@ class Plan:
         versus = [vars(study) | {"old": study.old.folder, "new": study.new.folder} for study in self.versus]
         content = {"format_version": FORMAT_VERSION} | vars(self) | {"launches": launches, "skipped": skipped}
         content["algorithms"] = {mpi: list(map(vars, offered)) for mpi, offered in self.algorithms.items()}
-        write_text(path, json.dumps(content | {"versus": versus}))
+        write_text(path, json.dumps(content | {"versus": versus, "hunts": list(map(_hunt_to_json, self.hunts))}))
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -93,6 +94,7 @@ class Plan:
         del content["format_version"]
         try:
             content["versus"] = [_read_versus(study, content["launches"]) for study in content.get("versus", ())]
+            content["hunts"] = list(map(_read_hunt, content.get("hunts", ())))
             content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
             content["skipped"] = [Skipped(suite, Case.from_axes(axes), why) for suite, axes, why in content["skipped"]]
             content["sides"] = Sides(*content["sides"]) if content.get("sides") else None
@@ -109,6 +111,9 @@ class Plan:
         for study in content.get("versus", ()):
             if study["folder"] == folder:
                 return _read_versus(study, content["launches"])
+        for study in content.get("hunts", ()):
+            if study["folder"] == folder:
+                return _read_hunt(study)
         return FixedList(_read_launch(folder, content["launches"]))
 
 
@@ -119,3 +124,16 @@ def _read_launch(folder: str, launches: list[dict[str, Any]]) -> Launch:
 def _read_versus(values: dict[str, Any], launches: list[dict[str, Any]]) -> Versus:
     sides: dict[str, Any] = {side: _read_launch(values[side], launches) for side in ("old", "new")}
     return Versus(**values | sides)
+
+
+def _hunt_to_json(hunt: Hunt) -> dict[str, Any]:
+    launches = [launch.to_json() for launch in hunt.launches]
+    return vars(hunt) | {"launches": launches, "algorithms": list(map(vars, hunt.algorithms))}
+
+
+def _read_hunt(values: dict[str, Any]) -> Hunt:
+    restored: dict[str, Any] = {
+        "launches": tuple(map(Launch.from_json, values["launches"])),
+        "algorithms": tuple(Algorithm(**each) for each in values["algorithms"]),
+    }
+    return Hunt(**values | restored)

@@ -20,6 +20,7 @@ BEGIN_FILE = "begin.json"
 END_FILE = "end.json"
 HALT_FILE = "halt"  # once it is not empty, every rank says where it is and stops
 LAUNCHER_LOG = "launcher.log"
+COVERED_FILE = "covered.json"  # counts of the drawn cases that passed
 
 MAX_LOG_BYTES = 128 * 1024**2
 
@@ -54,6 +55,11 @@ def attempt_folders(launch_folder: Path) -> list[Path]:
 
 def records_file(attempt: Path, rank: int) -> Path:
     return attempt / f"rank-{rank}.jsonl"
+
+
+def position_file(attempt: Path, rank: int) -> Path:
+    """The number of the hunt's case that the rank is in."""
+    return attempt / f"rank-{rank}.position"
 
 
 def log_file(attempt: Path, rank: int) -> Path:

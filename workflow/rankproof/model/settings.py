@@ -1,6 +1,7 @@
-"""What rank 0 found out about the settings that it was given."""
+"""The settings that ranks are given: which are secret, and what rank 0 found out about them."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,11 @@ from typing import Self
 from rankproof.model.folder import write_text
 
 SETTINGS_FILE = "settings.json"  # in an attempt's folder
+_SECRET = re.compile("(?<!_P)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")  # a PKEY is an InfiniBand partition
+
+
+def is_secret(variable: str) -> bool:
+    return bool(_SECRET.search(variable))
 
 
 @dataclass

@@ -1,11 +1,14 @@
 """How a case splits its array between ranks, and who talks to whom."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import accumulate, pairwise
+from math import lcm
 from random import Random
 
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.collectives import EVERY_COLLECTIVE
+from rankproof.model.shapes import shape_of
 
 
 def _random_weights(ranks: int) -> list[int]:
@@ -15,6 +18,7 @@ def _random_weights(ranks: int) -> list[int]:
 
 
 PATTERNS: dict[str, Callable[[int], list[int]]] = {
+    "even": lambda ranks: [1] * ranks,
     "ramp": lambda ranks: list(range(1, ranks + 1)),
     "heavy": lambda ranks: [1] * (ranks - 1) + [9 * ranks],
     "random": _random_weights,
@@ -22,15 +26,27 @@ PATTERNS: dict[str, Callable[[int], list[int]]] = {
 }
 
 
+@cache
+def unit_of_types(send_type: str, recv_type: str) -> int:
+    """The fewest elements that fill whole instances of both."""
+    return lcm(shape_of(send_type, 1).size, shape_of(recv_type, 1).size)
+
+
+def unit_of(case: Case) -> int:
+    return unit_of_types(case.send_type, case.recv_type)
+
+
 def shard_counts(case: Case) -> tuple[int, ...]:
     """Elements in each rank's shard; they add up to the case's count."""
     ranks = case.group_size
-    if not COLLECTIVES[case.collective].uneven:
+    if not EVERY_COLLECTIVE[case.collective].uneven:
         return (case.count // ranks,) * ranks
     if isinstance(case.shares, tuple):
         return case.shares
     weights = list(accumulate(PATTERNS[case.shares](ranks), initial=0))
-    return tuple(end - start for start, end in pairwise(case.count * weight // weights[-1] for weight in weights))
+    unit = unit_of(case)
+    bounds = (case.count // unit * weight // weights[-1] * unit for weight in weights)
+    return tuple(end - start for start, end in pairwise(bounds))
 
 
 def pairing_rounds(ranks: int) -> int:

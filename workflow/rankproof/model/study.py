@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from rankproof.model.algorithms import Algorithm
 from rankproof.model.launch import Launch
+
+MOST_TRIES = 25  # launches that shrink one failure of a hunt
+_FOLLOW_UP_FACTOR, _FOLLOW_UP_S = 3, 600.0
 
 
 @dataclass(frozen=True)
@@ -52,4 +56,28 @@ class Versus:
         return self.old.folder, self.new.folder
 
 
-Study = FixedList | Versus
+@dataclass(frozen=True)
+class Hunt:
+    """Drawn cases on one stack, and the follow-up of each failure."""
+
+    launches: tuple[Launch, ...]  # one for each rank count, in ascending order
+    folder: str
+    seconds: float  # its share of the run's time for drawing
+    algorithms: tuple[Algorithm, ...] = ()  # those of the MPI library that it forces
+    draws_default: bool = True  # also cases that force none
+
+    @property
+    def launch(self) -> Launch:
+        return self.launches[-1]
+
+    @property
+    def after(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def most_seconds(self) -> float:
+        """With starting, shrinking and confirming. No new batch begins after this."""
+        return _FOLLOW_UP_FACTOR * self.seconds + _FOLLOW_UP_S
+
+
+Study = FixedList | Versus | Hunt

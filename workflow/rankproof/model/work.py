@@ -1,10 +1,13 @@
 """The kinds of work that a launch can do. A task is what ranks enter and leave: a case, or a whole training."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
+from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
+
+CALLS_AT_ONCE = 3  # of a back-to-back case, in a hunt and in a reproducer
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,42 @@ class Demo:
     library: str  # the path of the built kernels
 
 
-Work = Cases | Training | Command | Demo
+@dataclass(frozen=True)
+class Drawing:
+    """A batch of a hunt. The ranks draw its cases themselves, and stop at the first that fails."""
+
+    kind: ClassVar = "drawing"
+    task_ids: ClassVar = ("hunt",)
+    space: dict[str, list[Any]] = field(default_factory=dict)  # the values of each axis, the usual one first
+    batch: int = 0
+    seconds: float = 0.0
+    algorithms: tuple[Algorithm, ...] = ()  # of the MPI library: every case forces one of them
+    avoided: tuple[tuple[Case, Case], ...] = ()  # the failures so far, as drawn and as shrunk
+
+
+@dataclass(frozen=True)
+class Trying:
+    """Given cases of a hunt, up to the first that fails."""
+
+    kind: ClassVar = "trying"
+    task_ids: ClassVar = Drawing.task_ids
+    tried: tuple[Case, ...]
+    rounds: int = 1
+
+
+@dataclass(frozen=True)
+class Reproducing:
+    """Building and running a program that shows a case's fault with nothing of ours."""
+
+    kind: ClassVar = "reproducing"
+    task_ids: ClassVar = ("reproducer",)
+    BEGINS: ClassVar = "checking"  # it prints this after its set-up, so a failure to start confirms nothing
+    case: Case
+    file_name: str
+    source: str
+
+
+Work = Cases | Training | Command | Demo | Drawing | Trying | Reproducing
 
 
 def work_to_json(work: Work) -> dict[str, Any]:
@@ -64,7 +102,7 @@ def work_to_json(work: Work) -> dict[str, Any]:
     match work:
         case Turns(cases):
             values["cases"] = [case.axes() for case in cases]
-            values["turns"] = {field.name: getattr(work, field.name) for field in fields(work) if field.name != "cases"}
+            values["turns"] = {each.name: getattr(work, each.name) for each in fields(work) if each.name != "cases"}
         case Cases(cases):
             values["cases"] = [case.axes() for case in cases]
         case Training(settings):
@@ -73,6 +111,13 @@ def work_to_json(work: Work) -> dict[str, Any]:
             values |= {"command": words, "judge_by": judge_by}
         case Demo(library):
             values["demo"] = library
+        case Drawing():
+            avoided = [[case.axes() for case in pair] for pair in work.avoided]
+            values["drawing"] = vars(work) | {"algorithms": list(map(vars, work.algorithms)), "avoided": avoided}
+        case Trying(tried, rounds):
+            values["trying"] = {"tried": [case.axes() for case in tried], "rounds": rounds}
+        case Reproducing(case):
+            values["reproducing"] = vars(work) | {"case": case.axes()}
     return values
 
 
@@ -84,6 +129,14 @@ def work_from_json(values: dict[str, Any]) -> Work:
         return Command(tuple(values["command"]), values.get("judge_by", "output"))
     if "demo" in values:
         return Demo(values["demo"])
+    if drawing := values.get("drawing"):
+        algorithms = tuple(Algorithm(**each) for each in drawing["algorithms"])
+        avoided = tuple(tuple(map(Case.from_axes, pair)) for pair in drawing["avoided"])
+        return Drawing(**drawing | {"algorithms": algorithms, "avoided": avoided})
+    if trying := values.get("trying"):
+        return Trying(tuple(map(Case.from_axes, trying["tried"])), trying["rounds"])
+    if reproducing := values.get("reproducing"):
+        return Reproducing(**reproducing | {"case": Case.from_axes(reproducing["case"])})
     cases = tuple(map(Case.from_axes, values["cases"]))
     return Turns(cases, **with_tuples(values["turns"])) if "turns" in values else Cases(cases)
 

@@ -7,6 +7,8 @@ from ctypes import c_int64, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rankproof.model.shapes import Shape
+
 _MOST_ARGUMENTS = 12
 _STEP = struct.Struct(f"{1 + _MOST_ARGUMENTS}q")
 
@@ -38,6 +40,11 @@ class Timer:
         self._run = self._c.rp_timer_run
         self._run.argtypes = [c_void_p, c_uint64, c_void_p, c_void_p]
         self._fail = fail
+        self.user_op = c_void_p.from_buffer(self._c.rp_user_op).value or 0  # its address
+
+    def set_user_op(self, itemsize: int, shape: Shape, *, commutes: bool) -> None:
+        numbers = itemsize, shape.size, shape.extent, shape.start, shape.stride
+        self._c.rp_user_op_set(*map(c_int64, numbers), commutes)
 
     def copy(self, to: int, source: int, size_bytes: int) -> NativeCall:
         return native_call(self._c.rp_timer_copy, to, source, size_bytes)

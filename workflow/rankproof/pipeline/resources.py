@@ -4,7 +4,7 @@ import math
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import START_UP_S, Launch
-from rankproof.model.study import FixedList, Study, Versus
+from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Study, Versus
 
 _RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
 _BUILD_MB = 4000
@@ -19,6 +19,8 @@ def minutes(study: Study) -> int:
     launch, effort = study.launch, study.launch.effort
     if isinstance(study, Versus):  # its last pair of launches may begin just before the time is up
         return math.ceil(study.seconds / 60) + minutes(FixedList(launch))
+    if isinstance(study, Hunt):  # its last failure may be followed up just before the time is up
+        return math.ceil((study.most_seconds + START_UP_S + MOST_TRIES * (effort.timeout_s + 10)) / 60)
     if launch.placement.minutes:
         return launch.placement.minutes
     calls = max(_CALLS_PER_CASE, effort.iterations or 0)

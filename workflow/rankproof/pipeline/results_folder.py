@@ -144,7 +144,12 @@ def _admit_baseline(plan: Plan, config: Config) -> None:
     hosts = read_results(config.baseline).manifest["hosts"]
     if not (config.allow_other_hardware or plan.only):
         require_same_hardware(hosts, plan.hosts)
-    plan.key = hash_value([plan.key, hash_sources(config.baseline / name for name in TABLES)])
+    plan.key = hash_value([plan.key, hash_sources(_tables_in(config.baseline))])
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """An earlier release wrote fewer."""
+    return [folder / name for name in TABLES if (folder / name).exists()]
 
 
 def _write_inputs(out: Path, plan: Plan, config: Config) -> None:
@@ -153,6 +158,6 @@ def _write_inputs(out: Path, plan: Plan, config: Config) -> None:
     plan.write(out / PLAN_FILE)
     if config.baseline and config.baseline != (out / BASELINE).resolve():
         (out / BASELINE).mkdir(exist_ok=True)
-        for name in TABLES:
-            shutil.copyfile(config.baseline / name, out / BASELINE / name)
+        for table in _tables_in(config.baseline):
+            shutil.copyfile(table, out / BASELINE / table.name)
     write_text(out / CONFIG_FILE, dump_config(config.resolved() | ({"baseline": BASELINE} if config.baseline else {})))

@@ -11,6 +11,7 @@ import humanize
 from rankproof.model.plan import ERRORS, REFUSED
 
 _MOST_LINES = 8  # of each list
+_MOST_FINDINGS = 20
 _COLOURS = {"good": "green", "bad": "red", "doubt": "yellow", "quiet": None}
 
 
@@ -19,7 +20,9 @@ def print_summary(folder: Path) -> int:
     summary = json.loads((folder / "summary.json").read_bytes())
     failures = zip(summary["failures"], summary["failure_reasons"], strict=True)
     print_list(["\n      ".join([line, *reasons]) for line, reasons in failures])
-    print_list(summary["known_failures"], "KNOWN ")
+    print_list([_finding_line(each, folder) for each in summary["findings"] if not each["known"]], most=_MOST_FINDINGS)
+    known_findings = [f"{each['line']}: {each['known']}" for each in summary["findings"] if each["known"]]
+    print_list(summary["known_failures"] + known_findings, "KNOWN ")
     print_list(summary["suspects"], "SLOW ")
     print_list(summary["warnings"], "WARNING ")
     if outcomes := Counter(summary["outcomes"]).most_common():
@@ -42,15 +45,19 @@ def print_summary(folder: Path) -> int:
     return 0 if passed else 1
 
 
+def _finding_line(finding: dict[str, str], folder: Path) -> str:
+    return finding["line"] + (f"\n      {folder / finding['reproducer']}" if finding["reproducer"] else "")
+
+
 def print_answer(topic: str, tone: str, text: str) -> None:
     click.secho(f"{topic}: {text}", fg=_COLOURS[tone])
 
 
-def print_list(lines: list[str], label: str = "") -> None:
-    for line in lines[:_MOST_LINES]:
+def print_list(lines: list[str], label: str = "", most: int = _MOST_LINES) -> None:
+    for line in lines[:most]:
         click.echo(f"  {label}{line}")
-    if len(lines) > _MOST_LINES:
-        click.echo(f"  and {len(lines) - _MOST_LINES} more")
+    if len(lines) > most:
+        click.echo(f"  and {len(lines) - most} more")
 
 
 def print_age(folder: Path) -> None:

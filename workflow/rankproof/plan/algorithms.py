@@ -1,14 +1,13 @@
 """The cases and launches for an MPI library's own algorithms, once the survey has found which it has."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
-from rankproof.model.algorithms import DYNAMIC_RULES, TUNED_FIRST, Algorithm
+from rankproof.model.algorithms import Algorithm, starting_variables
 from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_kinds import OPEN_MPI
+from rankproof.model.legality import why_undefined
 from rankproof.model.plan import Skipped
 from rankproof.model.work import Cases
 from rankproof.plan.fields import chooser, unknown
@@ -34,28 +33,32 @@ def require_offered(suite: Suite, offered: list[Algorithm]) -> None:
             raise UsageError(f"suite {suite.name}: {unknown('algorithm', name, ['auto', 'all', LIBRARY, *valid])}")
 
 
+def asked_algorithms(suite: Suite, offered: list[Algorithm]) -> list[Algorithm]:
+    asked = suite.library_algorithms
+    named = (each for each in offered if LIBRARY in asked or _is_among(each.name, asked))
+    return [each for each in named if each.collective in suite.collectives]
+
+
 def with_algorithms(suite: Suite, launch: Launch, offered: list[Algorithm]) -> tuple[list[Launch], list[Skipped]]:
     """In place of a drafted launch, whose cases all have `auto`. Each case's algorithms run next to each other."""
-    asked = suite.library_algorithms
     wanted: dict[str, list[Algorithm]] = defaultdict(list)
-    for algorithm in offered:
-        if LIBRARY in asked or _is_among(algorithm.name, asked):
-            wanted[algorithm.collective].append(algorithm)
+    for algorithm in asked_algorithms(suite, offered):
+        wanted[algorithm.collective].append(algorithm)
     cases: dict[object, list[Case]] = defaultdict(list)
     variables: dict[object, dict[str, str]] = defaultdict(dict)
     skipped = []
     for default in launch.cases:
-        if not wanted[default.collective] or {"auto", LIBRARY} & set(suite.algorithms):
+        if not wanted[default.collective] or suite.runs_default_algorithm:
             cases[None].append(default)
         for algorithm in wanted[default.collective]:
             case = replace(default, algorithm=algorithm.name)
-            if reason := algorithm.why_not(case):
+            if reason := why_undefined(case) or algorithm.why_not(case):
                 skipped.append(Skipped(suite.name, case, reason))
                 continue
             # Every timing begins with a barrier, so a forced one must not share a launch with other collectives.
             key = None if algorithm.switchable else (algorithm.number, case.collective == "barrier")
             cases[key].append(case)
-            variables[key] |= dict(_starting_variables(algorithm, launch))
+            variables[key] |= starting_variables(algorithm, launch.placement.nodes)
     launches = [
         replace(
             launch,
@@ -65,12 +68,3 @@ def with_algorithms(suite: Suite, launch: Launch, offered: list[Algorithm]) -> t
         for key, each in cases.items()
     ]
     return launches, skipped
-
-
-def _starting_variables(algorithm: Algorithm, launch: Launch) -> Iterator[tuple[str, str]]:
-    if not algorithm.switchable:
-        yield from algorithm.variables.items()
-        if algorithm.library == OPEN_MPI and launch.placement.nodes > 1:
-            yield "OMPI_MCA_coll_tuned_priority", str(TUNED_FIRST)
-    elif algorithm.library == OPEN_MPI:
-        yield from DYNAMIC_RULES.items()

@@ -6,33 +6,28 @@ from typing import Any
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES, Collective
-from rankproof.model.dtypes import ITEMSIZE
+from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
+from rankproof.model.elements import ELEMENTS
 from rankproof.model.launch import Launch
+from rankproof.model.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.shapes import PREDEFINED
 from rankproof.model.shares import pairing_rounds
-from rankproof.plan.suite import Suite
+from rankproof.plan.suite import Suite, type_names
 
 
 def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
     """An axis applies only where it means something: no op for a gather, no root for an all_reduce."""
     spec = BACKENDS[launch.backend]
-    fixed: dict[str, Any] = {
-        "backend": launch.backend,
-        "ranks": launch.ranks,
-        "soc": launch.soc,
-        "nodes": launch.placement.nodes,
-        "mpi": launch.mpi,
-        "environment": launch.environment,
-        "thread_level": launch.thread_level,
-    }
+    fixed = launch.case_axes
     groups = [tuple(group) for group in suite.groups if max(group, default=0) < launch.ranks]
     for group, name in product(groups, suite.collectives):
         size = len(group) or launch.ranks
         fixed |= {"collective": name, "group": group if size < launch.ranks else ()}
+        calls: dict[str, Any] = {"pacing": suite.pacing, "form": suite.forms, "communicator": suite.communicators}
         if name == "barrier":
-            yield from (Case(**fixed, count=0, buffers=spec.buffers[0], pacing=pacing) for pacing in suite.pacing)
+            yield from (Case(**fixed, **chosen, count=0, buffers=spec.buffers[0]) for chosen in _combinations(calls))
             continue
-        collective = COLLECTIVES[name]
+        collective = EVERY_COLLECTIVE[name]
         known = ("auto", *spec.algorithms.get(name, ()))
         axes: dict[str, Any] = {
             "algorithm": [algorithm for algorithm in suite.algorithms if algorithm in known] or ["auto"],
@@ -43,14 +38,24 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
             "in_place": suite.in_place,
             "offset": suite.offsets,
             "strided": suite.strided,
-            "pacing": suite.pacing,
+            **calls,
             "pairing": range(pairing_rounds(size)) if suite.pairwise else [None],
+            "topology": suite.topologies if collective.between_neighbors else [""],
+            "send_type": type_names(suite.send_types),
+            "recv_type": [PREDEFINED] if collective.reduces else type_names(suite.recv_types),
+            "mixed_types": [False] if collective.reduces else suite.mixed_types,
+            "displacements": suite.displacements if collective.uneven else [Case.displacements],
         }
         for dtype in suite.dtypes:
-            extents = dict.fromkeys(_extents(suite, collective, size, ITEMSIZE[dtype]))
-            for *values, (shares, count) in product(*axes.values(), extents):
-                chosen: dict[str, Any] = dict(zip(axes, values, strict=True))
-                yield Case(**fixed, **chosen, dtype=dtype, shares=shares, count=count)
+            extents = dict.fromkeys(_extents(suite, collective, size, ELEMENTS[dtype].itemsize))
+            for chosen in _combinations(axes):
+                for shares, count in extents:
+                    case = Case(**fixed, **chosen, dtype=dtype, shares=shares, count=count)
+                    yield meaningful(case) if case.is_spread or case.mixed_types else case
+
+
+def _combinations(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
 
 
 def _extents(
@@ -69,17 +74,10 @@ def _extents(
             yield tuple(shares), sum(shares)
 
 
-def why_skipped(case: Case) -> str | None:
-    spec = BACKENDS[case.backend]
-    if case.collective not in spec.collectives:
-        return f"{spec.name} has no {case.collective}"
-    if case.strided and spec.world != "torch":
-        return f"{spec.name} takes contiguous buffers only"
-    if case.pacing == "back_to_back" and not spec.has_batches:
-        return f"{spec.name} cannot make calls back to back: its ranks meet on the host within each"
-    if case.in_place and case.collective == "all_to_all_v":
-        return "all_to_all_v has no in-place form where send and receive counts differ"
-    return spec.why_not_launched(case.ranks, case.nodes)
+def why_skipped(case: Case, launch: Launch) -> str | None:
+    if launch.inject and not case.is_plain:
+        return "faults are planted only in plain cases"
+    return why_undefined(case) or why_lacking(case)
 
 
 def unused_settings(suite: Suite, cases: list[Case]) -> Iterator[str]:
@@ -88,7 +86,7 @@ def unused_settings(suite: Suite, cases: list[Case]) -> Iterator[str]:
     for group in suite.groups:
         if max(group, default=0) >= max(suite.ranks):
             yield f"groups: {group} needs more than {max(suite.ranks)} ranks"
-    kinds = [COLLECTIVES[name] for name in suite.collectives]
+    kinds = [EVERY_COLLECTIVE[name] for name in suite.collectives]
     if any(kind.uneven for kind in kinds):
         for shares in suite.shares:
             if isinstance(shares, list) and not any(case.shares == tuple(shares) for case in cases):
@@ -100,3 +98,7 @@ def unused_settings(suite: Suite, cases: list[Case]) -> Iterator[str]:
         yield f"algorithms: none of its backends has {', '.join(suite.algorithms)} for its collectives"
     if suite.buffers and cases and not {case.buffers for case in cases} & set(suite.buffers):
         yield f"buffers: none of its backends has {suite.buffers[0]} buffers"
+    if not any(case.is_spread for case in cases):
+        for key in ("send_types", "recv_types", "displacements"):
+            if getattr(suite, key) != Suite.model_fields[key].default:
+                yield f"{key}: none of its collectives has a use for {getattr(suite, key)[-1]}"

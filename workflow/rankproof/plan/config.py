@@ -7,12 +7,15 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, 
 
 from rankproof.model.study import Sides
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Seconds, Section, Size, UserPath, unknown
+from rankproof.plan.hunt import HuntSettings
 from rankproof.plan.job import BackendName, Job
 from rankproof.plan.known_failures import KnownFailure
 from rankproof.plan.suite import CollectiveName, Suite
 from rankproof.plan.training import TrainingJob
 
 EMBEDDED = "embedded"
+SEARCHES = ("hunt",)  # the keys that hold one job each
+JOB_KEYS = ("suites", "training", *SEARCHES)
 
 Variables = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")], str]
 Positive = Annotated[float, Field(gt=0)]
@@ -71,10 +74,15 @@ class Config(Section):
     environments: dict[Name, Annotated[Variables, MayBeEmpty]] = {}
     suites: Annotated[list[Suite], OneOrMore] = []
     training: Annotated[list[TrainingJob], OneOrMore] = []
+    hunt: HuntSettings | None = None
+
+    @property
+    def searches(self) -> list[Job]:
+        return [search for key in SEARCHES if (search := getattr(self, key))]
 
     @property
     def jobs(self) -> list[Job]:
-        return [*self.suites, *self.training]
+        return [*self.suites, *self.training, *self.searches]
 
     @property
     def sides(self) -> Sides | None:
@@ -88,6 +96,12 @@ class Config(Section):
     def resolved(self) -> dict[str, Any]:
         """Every setting spelled out, in a form that loads again as the same config."""
         return self.model_dump(mode="json", exclude_none=True, exclude_defaults=False)
+
+    @classmethod
+    def under_own_keys(cls, given: dict[Any, Any]) -> dict[str, Any]:
+        """A search needs no settings."""
+        bare = [key for key, value in given.items() if value is None and str(key).lower() in SEARCHES]
+        return super().under_own_keys(given | {key: {} for key in bare})
 
     @model_validator(mode="after")
     def _commands_start_beside_the_file(self, info: ValidationInfo) -> Self:
@@ -104,6 +118,9 @@ class Config(Section):
             for name, uses in Counter(job.name for job in jobs).items():
                 if uses > 1:
                     raise ValueError(f"the {kind} name {name!r} is used {uses} times; give each its own")
+        for search in self.searches:
+            if any(job.name == search.name for job in self.jobs if job is not search):
+                raise ValueError(f"the name {search.name!r} is used twice; give each its own")
         for job in self.jobs:
             for what, asked, named in (
                 ("MPI installation", job.mpi, [EMBEDDED, *self.mpi]),

@@ -29,7 +29,7 @@ class Draft:
     @property
     def forcing_suites(self) -> dict[str, Suite]:
         """Those that name algorithms of an MPI library."""
-        return {suite.name: suite for suite in self.config.suites if suite.library_algorithms}
+        return {job.name: job for job in self.config.jobs if isinstance(job, Suite) and job.library_algorithms}
 
 
 def draft_plan(request: Request, config: Config) -> Draft:

@@ -145,10 +145,13 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
+        return cls.under_own_keys(given) if isinstance(given, dict) else given
+
+    @classmethod
+    def under_own_keys(cls, given: dict[Any, Any]) -> dict[str, Any]:
         names = list(cls.model_fields)
         plurals = {name.removesuffix("s") if name.endswith("s") else name + "s": name for name in names}
+        plurals |= {name.removesuffix("ies") + "y": name for name in names if name.endswith("ies")}
         choose = chooser("key", names, plurals)
         values: dict[str, Any] = {}
         for key, value in given.items():

@@ -76,6 +76,11 @@ class Job(Section):
     mpi: Listed[str] | None = None
     environments: Listed[str] | None = None
 
+    @property
+    def minutes(self) -> int | None:
+        """The time limit to ask a scheduler for, if the config sets one."""
+        return self.time
+
     def shapes(self) -> list[tuple[int, int]]:
         """Each (ranks, nodes) to run on."""
         if self.ranks_per_node:

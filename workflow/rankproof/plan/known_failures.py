@@ -6,11 +6,22 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from rankproof.model.case import PACINGS, THREAD_LEVELS
-from rankproof.model.dtypes import DATA_KINDS
 from rankproof.model.status import BROKEN
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, Rank, RankCount, Section, Size, choice
 from rankproof.plan.job import BackendName
-from rankproof.plan.suite import CollectiveName, DTypeName, Groups, OpName, Shares
+from rankproof.plan.suite import (
+    CollectiveName,
+    CommunicatorName,
+    DataName,
+    DisplacementsName,
+    DTypeName,
+    FormName,
+    Groups,
+    OpName,
+    Shares,
+    TopologyName,
+    TypeName,
+)
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
@@ -43,7 +54,14 @@ class KnownFailure(Section):
     strided: Listed[bool] | None = None
     shares: Shares | None = None
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
-    data: Listed[Annotated[str, choice("kind of data", DATA_KINDS)]] | None = None
+    data: Listed[DataName] | None = None
+    forms: Listed[FormName] | None = None
+    communicators: Listed[CommunicatorName] | None = None
+    topologies: Listed[TopologyName] | None = None
+    send_types: Listed[TypeName] | None = None
+    recv_types: Listed[TypeName] | None = None
+    mixed_types: Listed[bool] | None = None
+    displacements: Listed[DisplacementsName] | None = None
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] | None = None
     thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] | None = None
     min_size: Size | None = None

@@ -9,9 +9,10 @@ from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Effort, Launch, Placement, Stack
 from rankproof.model.plan import Plan, Skipped
-from rankproof.model.work import Cases, Command, Training
+from rankproof.model.work import Cases, Command, Drawing, Training
 from rankproof.plan.cases import cases_of, unused_settings, why_skipped
 from rankproof.plan.config import EMBEDDED, Config, MpiInstallation
+from rankproof.plan.hunt import space_of
 from rankproof.plan.job import Job
 from rankproof.plan.suite import Suite
 from rankproof.plan.training import LAUNCH_BACKENDS, TrainingJob
@@ -29,6 +30,10 @@ def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
         cases_left -= _add_suite(plan, suite, list(_launches(config, suite, socs)), cases_left)
     for job in config.training:
         _add_training(plan, job, list(_launches(config, job, socs)), config.seed)
+    if hunt := config.hunt:
+        effort = Effort(hunt.timeout, hunt.iterations, timing_s=0)
+        for launch in _launches(config, hunt, socs):
+            plan.launches.append(replace(launch, effort=effort, work=Drawing(space_of(hunt, launch))))
     check_limits(plan.launches)
     return plan
 
@@ -66,7 +71,7 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], cases_left: int
         planned += cases
         if len(planned) > cases_left:
             raise UsageError(f"suite {suite.name} takes the run past the limit of {MAX_CASES:,} cases; split it")
-        reasons = {case: why_skipped(case) for case in cases}
+        reasons = {case: why_skipped(case, launch) for case in cases}
         plan.skipped += [Skipped(suite.name, case, reason) for case, reason in reasons.items() if reason]
         if kept := tuple(case for case, reason in reasons.items() if not reason):
             runnable.append(replace(launch, effort=effort, work=Cases(kept)))
@@ -115,7 +120,7 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
                 environment=environment,
                 thread_level=thread_level,
                 effort=Effort(job.timeout),
-                placement=Placement(nodes, gpus, job.partition, job.account, job.time, launcher),
+                placement=Placement(nodes, gpus, job.partition, job.account, job.minutes, launcher),
                 stack=Stack(
                     site.launcher,
                     site.library,

@@ -12,7 +12,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from rankproof.model.errors import UsageError
 from rankproof.model.paths import CONFIGS
-from rankproof.plan.config import Config
+from rankproof.plan.config import JOB_KEYS, Config
 from rankproof.plan.problems import describe
 
 DEFAULT_CONFIG = CONFIGS / "config.yaml"
@@ -29,7 +29,7 @@ for _tag in ("bool", "int", "float", "timestamp"):
 
 
 def load_config(path: Path | None = None) -> Config:
-    """A config that names neither suites nor training takes the default ones."""
+    """A config that names no job takes the default suites and training."""
     path = path or DEFAULT_CONFIG
     return _with_default_jobs(_read(path), path.absolute().parent, str(path))
 
@@ -51,7 +51,7 @@ def parse_config(values: dict[str, Any], path: Path) -> Config:
 
 def _with_default_jobs(values: dict[str, Any], folder: Path, source: str) -> Config:
     config = _validate(values, folder, source)
-    if not config.model_fields_set & {"suites", "training"}:
+    if not config.model_fields_set & set(JOB_KEYS):
         default = _read(DEFAULT_CONFIG)
         jobs = {key: default.get(key) for key in ("suites", "training")}
         config = _validate(config.resolved() | jobs, folder, source)

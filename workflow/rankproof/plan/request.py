@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.model.errors import UsageError
-from rankproof.plan.config import Config
+from rankproof.plan.config import SEARCHES, Config
 from rankproof.plan.fields import unknown
 from rankproof.plan.loader import DEFAULT_CONFIG, config_from_values, load_config, parse_config
 
@@ -41,7 +41,8 @@ class Request:
             return config
         values = config.resolved()
         values["soc"] = [*values["soc"], *self.socs]
-        for job in (*values["suites"], *values["training"]) if self.ranks else ():
+        jobs = [*values["suites"], *values["training"], *([values["hunt"]] if config.hunt else [])]
+        for job in jobs if self.ranks else ():
             job |= {"ranks": self.ranks, "ranks_per_node": None}
         try:
             return parse_config(values, path)
@@ -59,4 +60,5 @@ class Request:
             kind: [job for job in getattr(config, kind) if job.name in (self.suites or names)]
             for kind in ("suites", "training")
         }
-        return config.model_copy(update=picked | {"baseline": None})
+        left_out = [key for key in SEARCHES if (job := getattr(config, key)) and job.name not in self.suites]
+        return config.model_copy(update=picked | dict.fromkeys(["baseline", *left_out]))

@@ -16,10 +16,11 @@ from rankproof.model.plan import Plan, Skipped
 from rankproof.model.study import Sides
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.units import format_size
-from rankproof.model.work import Cases, Command
+from rankproof.model.work import Cases, Command, Drawing
 from rankproof.plan.algorithms import require_offered, with_algorithms
-from rankproof.plan.config import Config
+from rankproof.plan.config import SEARCHES, Config
 from rankproof.plan.draft import Draft, kernel_suite
+from rankproof.plan.hunt import HuntSettings, hunt_studies
 from rankproof.plan.launches import MAX_CASES, check_limits, make_plan
 from rankproof.plan.versus import counterparts, facing_launches, versus_studies
 from rankproof.toolchain.socs import FAMILIES
@@ -71,9 +72,24 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
             with_cores.append(launch)
     if config.sides and any(facing_launches(config.sides, plan.launches)):  # what was picked may have only one side
         plan.sides, plan.versus = config.sides, versus_studies(config, with_cores)
+    if config.hunt:
+        _gather_hunts(plan, config.hunt, signatures)
     folders = [study.folder for study in plan.studies]
     plan.key = hash_value([plan.config, folders, plan.not_found, plan.only, survey.own_sources])
     return Resolved(config, plan, signatures)
+
+
+def _gather_hunts(plan: Plan, settings: HuntSettings, signatures: dict[str, dict[str, str]]) -> None:
+    """The launches of one stack become one study, which has their variables and files."""
+    drawing = [launch for launch in plan.launches if isinstance(launch.work, Drawing)]
+    plan.launches = [launch for launch in plan.launches if not isinstance(launch.work, Drawing)]
+    plan.hunts = hunt_studies(settings, drawing, plan.algorithms)
+    for hunt in plan.hunts:
+        planned = next(launch for launch in drawing if launch.case_axes == hunt.launch.case_axes)
+        plan.environments[hunt.folder] = plan.environments.get(planned.folder, {})
+        signatures[hunt.folder] = signatures.get(planned.folder, {})
+    for launch in drawing:
+        plan.environments.pop(launch.folder, None)
 
 
 def _devices(family: str, survey: Survey) -> list[str]:
@@ -94,7 +110,7 @@ def _fill_placeholders(
     for family in (family for family in draft.placeholders if family not in absent):
         suites.append(kernel_suite(family, draft.config, len(present[family])))
         asked = {(launch.soc, launch.environment): found for launch, found in drafted if launch.backend == family}
-        alone = draft.config.model_copy(update={"suites": suites[-1:], "training": []})
+        alone = draft.config.model_copy(update={"suites": suites[-1:], "training": [], **dict.fromkeys(SEARCHES)})
         if asked:
             planned = make_plan(alone, draft.socs)
             kept += [(launch, asked[launch.soc, launch.environment]) for launch in planned.launches]
@@ -119,6 +135,9 @@ def _add_library_algorithms(plan: Plan, draft: Draft, surveyed: _Surveyed) -> _S
             expanded.append((launch, findings))
             continue
         offered = plan.algorithms[launch.mpi] = [Algorithm(**each) for each in findings.nodes[0]["algorithms"]]
+        if isinstance(launch.work, Drawing):
+            expanded.append((launch, findings))
+            continue
         by_suite.setdefault(launch.suite, []).extend(offered)
         launches, skipped = with_algorithms(suites[launch.suite], launch, offered)
         expanded += [(each, findings) for each in launches]

@@ -1,12 +1,14 @@
 """Other names for our collectives, dtypes and ops.
 
-A library's own name is here only if that very call, type or op is what we test. So `MPI_LONG` is absent, though it has
-the size of `int64`, and so is torch's `all_gather` of a list under its full name.
+A library's own name is here only if that very call, type or op is what we test. So `MPI_LONG` is no other name for
+`int64`, but a dtype of its own, and torch's `all_gather` of a list is absent under its full name.
 """
 
 from collections.abc import Mapping
 
-from rankproof.model.dtypes import DTYPE_ALIASES, DTYPES, OP_ALIASES
+from rankproof.model.dtypes import DTYPE_ALIASES, OP_ALIASES
+from rankproof.model.elements import BITWISE_OPS, ELEMENTS, LOGICAL_OPS, TORCH_DTYPES
+from rankproof.model.mpi_calls import FUNCTIONS, op_name
 
 _TORCH_MODULES = ("dist.", "torch.distributed.")
 
@@ -15,21 +17,6 @@ def _prefixed(names: Mapping[str, str], *prefixes: str) -> dict[str, str]:
     return {prefix + theirs: ours for prefix in prefixes for theirs, ours in names.items()}
 
 
-_MPI_CALLS = {
-    "Allgather": "all_gather",
-    "Allgatherv": "all_gather_v",
-    "Allreduce": "all_reduce",
-    "Reduce_scatter_block": "reduce_scatter",
-    "Reduce_scatter": "reduce_scatter_v",  # takes a count per rank
-    "Bcast": "broadcast",
-    "Reduce": "reduce",
-    "Gather": "gather",
-    "Scatter": "scatter",
-    "Alltoall": "all_to_all",
-    "Alltoallv": "all_to_all_v",
-    "Sendrecv": "send_recv",
-    "Barrier": "barrier",
-}
 _TORCH_CALLS = {
     "all_gather_into_tensor": "all_gather",
     "all_gather_single": "all_gather",
@@ -42,30 +29,25 @@ _TORCH_CALLS = {
 COLLECTIVE_SPELLINGS = {
     "bcast": "broadcast",
     "reduce_scatter_block": "reduce_scatter",
-    **_prefixed(_MPI_CALLS, "MPI_"),
+    **{function: name for name, (function, _) in FUNCTIONS.items()},
     **_prefixed(_TORCH_CALLS, "", *_TORCH_MODULES),
 }
 
-_MPI_TYPES = {
-    "INT8_T": "int8",
-    "UINT8_T": "uint8",
-    "INT32_T": "int32",
-    "INT64_T": "int64",
-    "FLOAT": "float32",
-    "DOUBLE": "float64",
-}
 _MPI_EXTENSIONS = {"MPIX_C_FLOAT16": "float16", "MPIX_BFLOAT16": "bfloat16"}
 _TORCH_TYPES = {"int": "int32", "long": "int64", "half": "float16", "float": "float32", "double": "float64"}
 DTYPE_SPELLINGS = {
     **DTYPE_ALIASES,
-    **_prefixed(_MPI_TYPES, "MPI_"),
+    **{element.mpi_name: name for name, element in ELEMENTS.items() if element.mpi_name},
+    "MPI_LONG_LONG_INT": "MPI_LONG_LONG",
+    "MPI_C_COMPLEX": "complex64",
     **_MPI_EXTENSIONS,
-    **_prefixed(_TORCH_TYPES | {name: name for name in DTYPES}, "torch."),
+    **_prefixed(_TORCH_TYPES | {name: name for name in TORCH_DTYPES}, "torch."),
 }
 
 _TORCH_OPS = {"SUM": "sum", "PRODUCT": "prod", "MIN": "min", "MAX": "max", "AVG": "avg"}
+_TORCH_OPS |= {op.upper(): op for op in BITWISE_OPS}
 OP_SPELLINGS = {
     **OP_ALIASES,
-    **_prefixed({"SUM": "sum", "PROD": "prod", "MIN": "min", "MAX": "max"}, "MPI_"),
+    **{op_name(op): op for op in ("sum", "prod", "min", "max", "minloc", "maxloc", *BITWISE_OPS, *LOGICAL_OPS)},
     **_prefixed(_prefixed(_TORCH_OPS, "ReduceOp."), "", *_TORCH_MODULES),
 }

@@ -1,16 +1,22 @@
 """A suite: the axes whose product is its cases."""
 
 import re
+import re
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.case import PACINGS, THREAD_LEVELS
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS
+from rankproof.model.buffers import DISPLACEMENTS
+from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, THREAD_LEVELS
+from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
+from rankproof.model.dtypes import DTYPES, OPS
+from rankproof.model.elements import ELEMENTS, EVERY_OP
 from rankproof.model.faults import CASE_FAULTS
+from rankproof.model.shapes import PREDEFINED, TYPES
 from rankproof.model.shares import PATTERNS
+from rankproof.model.topologies import TOPOLOGIES
 from rankproof.plan.fields import (
     Listed,
     Numbers,
@@ -34,9 +40,30 @@ ALGORITHMS = dict.fromkeys(
 LIBRARY = "library"  # every algorithm that the loaded MPI offers
 _MAX_STEPS = 1000
 
-CollectiveName = Annotated[str, choice("collective", COLLECTIVES, COLLECTIVE_SPELLINGS, unsupported)]
-DTypeName = Annotated[str, choice("dtype", DTYPES, DTYPE_SPELLINGS, unsupported)]
-OpName = Annotated[str, choice("op", OPS, OP_SPELLINGS, unsupported)]
+
+def _unsupported_collective(what: str, given: object, valid: Iterable[str]) -> ValueError:
+    if re.fullmatch(r"(mpi_)?i(all|b|ex|gather|neighbor|reduce|sca)\w+|\w+_init", str(given), re.IGNORECASE):
+        return ValueError(f"for {given}, name the blocking call, and add `forms: nonblocking` or `forms: persistent`")
+    return unsupported(what, given, valid)
+
+
+CollectiveName = Annotated[str, choice("collective", EVERY_COLLECTIVE, COLLECTIVE_SPELLINGS, _unsupported_collective)]
+DTypeName = Annotated[str, choice("dtype", ELEMENTS, DTYPE_SPELLINGS, unsupported)]
+OpName = Annotated[str, choice("op", EVERY_OP, OP_SPELLINGS, unsupported)]
+TYPE_NAMES = tuple(name or "predefined" for name in TYPES)
+TypeName = Annotated[str, choice("derived type", TYPE_NAMES)]
+FormName = Annotated[str, choice("form", FORMS, {"async": "nonblocking", "async_op": "nonblocking"})]
+CommunicatorName = Annotated[
+    str, choice("communicator", COMMUNICATORS, {"MPI_COMM_WORLD": "world", "dup": "duplicate"})
+]
+TopologyName = Annotated[str, choice("topology", TOPOLOGIES)]
+DisplacementsName = Annotated[str, choice("kind of displacements", DISPLACEMENTS)]
+DataName = Annotated[str, choice("kind of data", EVERY_DATA_KIND)]
+
+
+def type_names(given: list[str]) -> list[str]:
+    """As a case has them."""
+    return [PREDEFINED if name == TYPE_NAMES[0] else name for name in given]
 
 
 class SizeRange(Section):
@@ -66,10 +93,10 @@ def _expand_ranges(value: Any) -> Any:
     return [size for part in parts for size in part]
 
 
-def _all_or(names: Any) -> BeforeValidator:
-    return BeforeValidator(
-        lambda value: list(names) if [str(name).lower() for name in as_list(value)] == ["all"] else value
-    )
+def _all_or(names: Iterable[str], every: Iterable[str] | None = None) -> BeforeValidator:
+    """`all` keeps the meaning that it was released with, and `every` takes in what came later."""
+    meanings: dict[tuple[str, ...], list[str]] = {("all",): list(names), ("every",): list(every or names)}
+    return BeforeValidator(lambda value: meanings.get(tuple(str(name).lower() for name in as_list(value)), value))
 
 
 def _algorithm(value: Any) -> str:
@@ -113,16 +140,23 @@ Shares = Annotated[Listed[Share], BeforeValidator(_one_or_many)]
 Groups = Annotated[Listed[Group], BeforeValidator(_one_or_many)]
 
 
+Types = Annotated[Listed[TypeName], _all_or(TYPE_NAMES)]
+
+
 class Suite(Job):
     faults: ClassVar = CASE_FAULTS
+    default_sizes: ClassVar[list[int] | None] = [1024, 1024**2]
 
     backends: Listed[BackendName] = ["host", "mpi", "gloo"]
-    collectives: Annotated[Listed[CollectiveName], _all_or(COLLECTIVES)] = ["all_gather", "all_reduce"]
+    collectives: Annotated[Listed[CollectiveName], _all_or(COLLECTIVES, EVERY_COLLECTIVE)] = [
+        "all_gather",
+        "all_reduce",
+    ]
     algorithms: Annotated[Listed[Annotated[str, BeforeValidator(_algorithm)]], _all_or(ALGORITHMS)] = ["auto"]
     sizes: Sizes | None = None
     counts: Sizes | None = None
-    dtypes: Annotated[Listed[DTypeName], _all_or(DTYPES)] = ["float32"]
-    ops: Annotated[Listed[OpName], _all_or(OPS)] = ["sum"]
+    dtypes: Annotated[Listed[DTypeName], _all_or(DTYPES, ELEMENTS)] = ["float32"]
+    ops: Annotated[Listed[OpName], _all_or(OPS, EVERY_OP)] = ["sum"]
     roots: Numbers[Annotated[int, Field(ge=-1024, lt=1024)]] = [0]
     in_place: Listed[bool] = [False]
     groups: Groups = [[]]
@@ -130,7 +164,14 @@ class Suite(Job):
     strided: Listed[bool] = [False]
     shares: Shares = ["ramp"]
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
-    data: Listed[Annotated[str, choice("kind of data", DATA_KINDS)]] = ["exact"]
+    data: Listed[DataName] = ["exact"]
+    forms: Annotated[Listed[FormName], _all_or(FORMS)] = ["blocking"]
+    communicators: Annotated[Listed[CommunicatorName], _all_or(COMMUNICATORS)] = ["split"]
+    topologies: Annotated[Listed[TopologyName], _all_or(TOPOLOGIES)] = ["ring"]
+    send_types: Types = ["predefined"]
+    recv_types: Types = ["predefined"]
+    mixed_types: Listed[bool] = [False]
+    displacements: Annotated[Listed[DisplacementsName], _all_or(DISPLACEMENTS)] = ["packed"]
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] = ["isolated"]
     thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] = ["single"]
     pairwise: bool = False
@@ -152,13 +193,17 @@ class Suite(Job):
             name for name in self.algorithms if name not in ALGORITHMS or (name, self.backends) == ("ring", ["mpi"])
         ]
 
+    @property
+    def runs_default_algorithm(self) -> bool:
+        return bool({"auto", LIBRARY} & set(self.algorithms))
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         given = self.model_fields_set
         if self.sizes and self.counts:
             raise ValueError("give sizes (bytes of the whole array) or counts (elements per rank), not both")
         if not self.counts:
-            self.sizes = self.sizes or [1024, 1024**2]
+            self.sizes = self.sizes or self.default_sizes
         if self.pairwise:
             if "collectives" in given and self.collectives != ["send_recv"]:
                 raise ValueError("a pairwise suite runs send_recv alone; leave collectives out")

@@ -44,11 +44,16 @@ def correctness(results: Results, verdict: Verdict) -> Answer:
         parts.append(("bad", f"{broken:,} of {counted(total, 'case')} failed"))
     if unreached := counts[Status.NOT_RUN] - idle_floors:
         parts.append(("bad", f"{unreached:,} of {counted(total, 'case')} did not run"))
-    if verdict.known:
-        known = counted(verdict.known.total(), "known failure")
+    hunted = verdict.hunted
+    if hunted and hunted.findings:
+        parts.append(("bad", f"the hunt found {counted(hunted.findings, 'fault')}, {hunted.confirmed} confirmed"))
+    if known_count := verdict.known.total() + (hunted.known if hunted else 0):
+        known = counted(known_count, "known failure")
         parts.append(("doubt", known if parts else f"nothing failed but {known}"))
     if parts:
         return joined("Correctness", parts)
+    if hunted and hunted.passed and not total:
+        return Answer("Correctness", "good", f"the hunt found no fault in {counted(hunted.passed, 'drawn case')}")
     if not (counts[Status.PASS] or (too_slow and not counts[Status.UNCHECKED] and _checked_by_us(results))):
         return Answer("Correctness", "doubt", "no data was checked")
     if verdict.by_exit_status and verdict.by_exit_status >= counts[Status.PASS]:

@@ -34,6 +34,7 @@ class FailureDetails:
     link: str = ""
     log: str = ""
     entry: str = ""  # for `known_failures`, as YAML
+    reproducer: str = ""
 
 
 def gather_details(groups: list[FailureGroup], results: Results, folder: Path) -> list[FailureDetails]:
@@ -73,6 +74,7 @@ def _details(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder:
         link,
         "" if any(log in text for text in details) else log,
         _entry(group, results),
+        next(filter(None, results.cases["reproducer"].iloc[group.rows]), "") if group.table == "cases" else "",
     )
 
 

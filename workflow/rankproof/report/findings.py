@@ -12,13 +12,14 @@ from rankproof.analysis.judging.known_failures import stale_entries
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
 from rankproof.analysis.judging.verdict import Verdict, decide, leaks
 from rankproof.analysis.results import Results, timing_is_off
-from rankproof.analysis.rows import records
+from rankproof.analysis.rows import Row, records
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
 from rankproof.report import answers
 from rankproof.report.answers import Answer
 from rankproof.report.changes import method, worst_undecided
+from rankproof.report.hunt import finding_rows
 from rankproof.report.labels import full_labels, target_label
 from rankproof.report.text import percent
 
@@ -40,6 +41,7 @@ class Findings:
     method: str  # of the comparison
     groups: list[FailureGroup]  # what fails the run
     known_groups: list[FailureGroup]
+    faults: list[Row]  # that a hunt found, the known ones included
     undecided: list[str]  # the worst of those cases, with their change
     suspects: list[Suspect]  # slow ranks and links
     warnings: list[Notice]
@@ -60,6 +62,7 @@ def gather_findings(results: Results) -> Findings:
         groups=[group for group in failures if not group.known]
         + [_with_cause(group, results.comparison, sides) for group in changes],
         known_groups=[group for group in failures if group.known],
+        faults=finding_rows(results),
         undecided=worst_undecided(results.comparison),
         suspects=slow_ranks(results) + slow_links(results),
         warnings=_leak_warning(results) + _stale_warnings(results) + _run_warnings(results),

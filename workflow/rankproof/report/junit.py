@@ -13,7 +13,8 @@ from rankproof.model.phrases import axis_phrase
 from rankproof.model.status import Status
 from rankproof.model.units import format_size
 from rankproof.report.findings import failing_outcomes
-from rankproof.report.labels import case_labels, training_label
+from rankproof.report.hunt import finding_rows
+from rankproof.report.labels import case_labels, target_label, training_label
 from rankproof.report.text import clip, one_line, printable
 
 _EXPECTED = "EXPECTED_FAILURE"
@@ -43,7 +44,7 @@ class _Test(NamedTuple):
 
 
 def junit_xml(results: Results, verdict: Verdict) -> str:
-    tests = [*_cases(results), *_training(results), *_changes(results), *_strict_leaks(results)]
+    tests = [*_cases(results), *_training(results), *_changes(results), *_strict_leaks(results), *_hunts(results)]
     tests += [_Test("rankproof", "known_failures", entry, Status.FAIL, entry) for entry in expired_entries(results)]
     if results.manifest["errors"] or not (verdict.passed or any(test.tag in ("failure", "error") for test in tests)):
         details = "\n\n".join(results.manifest["errors"])
@@ -72,7 +73,7 @@ def _totals(tests: list[_Test]) -> dict[str, str]:
 
 def _cases(results: Results) -> Iterator[_Test]:
     columns = ["case_id", "suite", "backend", "status", "reason", "simulated", "emulated", "injected", "log", "rerun"]
-    for case in records(results.cases[[*columns, "known"]].assign(label=case_labels(results.cases))):
+    for case in records(results.cases[[*columns, "reproducer", "known"]].assign(label=case_labels(results.cases))):
         name = f"{case['label']}{_marks(case)} [{case['case_id']}]"
         status, message = case["status"], case["reason"]
         if case["known"]:
@@ -84,6 +85,18 @@ def _training(results: Results) -> Iterator[_Test]:
     for run in records(results.training):
         name = f"{training_label(run)}, {axis_phrase('ranks', [run['ranks']])} [{run['run_id']}]"
         yield _Test("training", run["name"], name, run["status"], run["reason"], _where_to_look(run))
+
+
+def _hunts(results: Results) -> Iterator[_Test]:
+    for note in results.manifest.get("hunts", ()):
+        if note["cases"]:
+            yield _Test(note["suite"], note["backend"], f"drawn cases on {target_label(dict(note))}", Status.PASS, "")
+    for row in finding_rows(results):
+        status, message = row["status"], row["line"]
+        if row["known"]:
+            status, message = _EXPECTED, f"known failure ({row['known']}); {message}"
+        name = f"{row['label']} [{row['case_id']}]"
+        yield _Test(row["suite"], row["backend"], name, status, message, _where_to_look(row))
 
 
 def _changes(results: Results) -> Iterator[_Test]:
@@ -113,4 +126,4 @@ def _marks(case: Row) -> str:
 def _where_to_look(row: Row) -> str:
     if _TAGS.get(row["status"], "failure") in (None, "skipped"):
         return ""
-    return "\n".join([row["reason"], *(f"{key}: {row[key]}" for key in ("log", "rerun") if row.get(key))])
+    return "\n".join([row["reason"], *(f"{key}: {row[key]}" for key in ("log", "rerun", "reproducer") if row.get(key))])

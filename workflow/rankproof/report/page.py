@@ -15,6 +15,7 @@ from rankproof.report.failure_details import gather_details
 from rankproof.report.findings import Findings
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.heat_maps import link_views, rank_views
+from rankproof.report.hunt import covered
 from rankproof.report.labels import SYMBOLS, TONES, full_labels
 from rankproof.report.manifest import host_kinds
 from rankproof.report.memory import memory_views
@@ -70,6 +71,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         leaks=records(leaking.assign(label=full_labels(leaking)).head(_MOST_ROWS)),
         leak_count=len(leaking),
         tuning=tuning_section(results, folder, _MOST_ROWS),
+        hunts=covered(results),
         runs=runs,
         hosts=host_kinds(manifest),
         config=dump_config(manifest["config"]),

@@ -34,6 +34,10 @@ def summary_json(results: Results, findings: Findings) -> str:
         "failures": [one_line(group.line) for group in findings.groups],
         "failure_reasons": [list(map(one_line, first_reasons(group, results))) for group in findings.groups],
         "known_failures": [one_line(f"{group.line}: {group.known}") for group in findings.known_groups],
+        "findings": [
+            {"line": one_line(fault["line"]), "reproducer": fault["reproducer"], "known": one_line(fault["known"])}
+            for fault in findings.faults
+        ],
         "undecided": [one_line(line) for line in findings.undecided],
         "warnings": [one_line(warning.text) for warning in findings.warnings],
         "suspects": [one_line(suspect.text) for suspect in findings.suspects],

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from rankproof.evidence.journal import Attempt
 from rankproof.model.launch import Launch
-from rankproof.model.study import FixedList, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Study, Versus
 from rankproof.study.fixed_list import remaining_work
+from rankproof.study.hunt import next_launch
 from rankproof.study.versus import checked_times, next_pair
 
 # A pure function of the journal so far. Its launches run at once, and none means that the study is over.
@@ -20,3 +21,5 @@ def strategy_of(study: Study, runs: Path) -> Strategy:
             return partial(remaining_work, launch)
         case Versus(old, new):
             return partial(next_pair, study, checked_times(old, runs) | checked_times(new, runs))
+        case Hunt():
+            return partial(next_launch, study)

@@ -26,7 +26,7 @@ from rankproof.model.work import Command, Training
 from rankproof.survey.probe import ANSWER_FILES, QUESTION_FILE
 
 _PROBE_MINUTES = 5
-_LAUNCH_SOURCES = ("model", "native", "backends", "worker", "launch", "study")
+_LAUNCH_SOURCES = ("model", "native", "backends", "worker", "launch", "study", "hunting", "reproducers")
 
 
 class Site:
@@ -159,7 +159,7 @@ def _need(launch: Launch) -> tuple[str, str, int]:
 
 def _needs_gloo_across_nodes(launch: Launch) -> bool:
     """Gloo is the side channel of every torch backend."""
-    return BACKENDS[launch.backend].world == "torch" and launch.placement.nodes > 1 and launch.keeps_records
+    return launch.starts_torch and launch.placement.nodes > 1
 
 
 def _mpi_question(launches: list[Launch]) -> Any:

@@ -5,13 +5,12 @@ from random import Random
 
 from rankproof.backends.base import ALIGNMENT, Memory
 from rankproof.model.case import Case
-from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import Layout
 
 GUARD_BYTES = ALIGNMENT
 
 
-def _aligned(size_bytes: int) -> int:
+def aligned(size_bytes: int) -> int:
     return size_bytes + -size_bytes % ALIGNMENT
 
 
@@ -33,17 +32,17 @@ class Arena:
 
     def __init__(self, case: Case, layout: Layout, rank: int, start: int = 0, skew: int = 0) -> None:
         """It begins at the aligned byte `start`. A separate output lies `skew` elements further off alignment."""
-        itemsize = ITEMSIZE[case.dtype]
+        itemsize = case.itemsize
         lead = GUARD_BYTES + case.offset * itemsize
         if case.in_place:
             self.send_offset = start + lead + layout.send_start * itemsize
             self.recv_offset = start + lead + layout.recv_start * itemsize
-            self.size_bytes = _aligned(lead + case.bytes + GUARD_BYTES)
+            self.size_bytes = aligned(lead + case.bytes + GUARD_BYTES)
         else:
             most_sent, most_received = _largest_buffers(case, layout)
             self.send_offset = start + lead
-            self.recv_offset = start + _aligned(lead + most_sent * itemsize + GUARD_BYTES) + lead + skew * itemsize
-            self.size_bytes = _aligned(self.recv_offset + most_received * itemsize + GUARD_BYTES) - start
+            self.recv_offset = start + aligned(lead + most_sent * itemsize + GUARD_BYTES) + lead + skew * itemsize
+            self.size_bytes = aligned(self.recv_offset + most_received * itemsize + GUARD_BYTES) - start
         buffers = {
             "input": (self.send_offset, layout.send_count * itemsize),
             "output": (self.recv_offset, layout.recv_count * itemsize),
@@ -76,5 +75,9 @@ class Arena:
                 changed = sum(now != before for now, before in zip(found, pattern, strict=True))
                 return f"a write {place} changed {changed} of the {GUARD_BYTES} guard bytes"
         if stray := memory.stray_elements():
-            return f"a write between the strided elements changed {stray} of the gaps"
+            return gaps_changed(stray)
         return ""
+
+
+def gaps_changed(count: int) -> str:
+    return f"a write between the strided elements changed {count} of the gaps"

@@ -11,8 +11,9 @@ from rankproof.model.layout import layout_of
 from rankproof.native.kernels import KernelMemoryError, UnsupportedError
 from rankproof.worker.arena import Arena
 from rankproof.worker.faults import Saboteur
+from rankproof.worker.general_slot import GeneralArena, GeneralSlot, general_arena
 from rankproof.worker.progress import Progress
-from rankproof.worker.slot import Examiner, Slot
+from rankproof.worker.slot import Examiner, PlainSlot, Slot
 from rankproof.worker.watched import WatchedOperation
 
 _RESERVED_BYTES = 64 * 1024  # too little to show in the memory account
@@ -33,11 +34,16 @@ class Bench:
         fault: Fault | None,
     ) -> None:
         self.case, self.group, self.layout = case, group, layout_of(case, group.rank)
-        self.arena = Arena(case, self.layout, group.rank)
+        self.arena = self._arena()
         self._communicator, self._examiner, self._progress = communicator, examiner, progress
         self._reserved: Memory | None = None
-        applies = fault and fault.applies_to(case.bytes)
+        applies = fault and case.is_plain and fault.applies_to(case.bytes)
         self._saboteur = Saboteur(fault, case.members[group.rank], progress) if fault and applies else None
+
+    def _arena(self, start: int = 0, skew: int = 0) -> Arena | GeneralArena:
+        if self.case.is_plain:
+            return Arena(self.case, self.layout, self.group.rank, start, skew)
+        return general_arena(self.case, self.layout, self.group.rank, start, skew)
 
     def slots_within(self, size_bytes: int, most: int) -> int:
         """How many fit, and at least one."""
@@ -84,6 +90,8 @@ class Bench:
         memory.release()
 
     def relatives(self) -> dict[str, Communicator]:
+        if self.case.communicator != Case.communicator or self.case.topology:  # the case names its communicator
+            return {}
         self._progress.waiting("copying a communicator")
         return self._communicator.relatives()
 
@@ -95,9 +103,11 @@ class Bench:
     ) -> Slot:
         """`start` and `skew` are the arena's."""
         case, rank = self.case, self.group.rank
-        arena = Arena(case, self.layout, rank, start, skew) if start or skew else self.arena
+        arena = self._arena(start, skew) if start or skew else self.arena
         binding = Binding(case, self.layout, memory, arena.send_offset, arena.recv_offset)
         name = f"{case.collective} {CONDITIONS[condition]}" if condition else case.collective
         watched = WatchedOperation((on or self._communicator).bind(binding), name, self._progress)
         operation = self._saboteur.around(watched, binding, condition) if self._saboteur else watched
-        return Slot(binding, arena, operation, rank, self._examiner, condition)
+        if isinstance(arena, GeneralArena):
+            return GeneralSlot(binding, arena, operation, rank, condition)
+        return PlainSlot(binding, arena, operation, rank, self._examiner, condition)

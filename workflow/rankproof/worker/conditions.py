@@ -6,6 +6,7 @@ from dataclasses import replace
 from rankproof.backends.base import Memory, Step, in_turn
 from rankproof.model.dtypes import is_float
 from rankproof.worker.bench import Bench
+from rankproof.worker.slot import as_one_operation
 from rankproof.worker.trial import Trial
 
 _BURST_CALLS, _BURST_BYTES = 4, 64 * 1024**2
@@ -32,8 +33,7 @@ def check_conditions(trial: Trial, bench: Bench, memory: Memory) -> None:
 
     if burst_calls(bench) > 1:
         slots = bench.slots(memory, burst_calls(bench), "burst")
-        first, *others = (slot.operation for slot in slots)
-        trial.check(slots, first.followed_by(others).run)
+        trial.check(slots, as_one_operation(slots).run)
 
     if group.size > 1:
         slot = bench.slot(memory, "late_rank")
@@ -56,7 +56,7 @@ def _dawdling(is_late: bool) -> Step | None:
 def check_agreement(trial: Trial, bench: Bench) -> None:
     """Exact data gives the same bits in any order, so it cannot show ranks that each reduce in their own."""
     case = bench.case
-    rounds = case.collective == "all_reduce" and is_float(case.dtype) and case.op in _ROUNDING_OPS
+    rounds = case.is_plain and case.collective == "all_reduce" and is_float(case.dtype) and case.op in _ROUNDING_OPS
     if rounds and case.data == "exact" and case.count * case.group_size <= _MOST_INEXACT_TERMS:
         trial.use_data("random")
         with bench.memory(1, for_case=replace(case, data="random")) as memory:

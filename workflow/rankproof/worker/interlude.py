@@ -6,7 +6,7 @@ from ctypes import addressof
 
 from rankproof.native import abi
 from rankproof.native.timer import NativeCall, native_call
-from rankproof.worker.slot import Slot
+from rankproof.worker.slot import PlainSlot
 
 _MEMCMP = ctypes.CDLL(None).memcmp
 _CLEAN = abi.CheckResult()  # nothing wrong, and no digest to keep
@@ -19,7 +19,7 @@ def _same(address: int, expected: int, size_bytes: int, owner: object) -> Native
 class Interlude:
     """It judges the slots, and stops if one needs a closer look. Otherwise it gives them the next iterations' data."""
 
-    def __init__(self, slots: Sequence[Slot], data: abi.Data, library: ctypes.CDLL) -> None:
+    def __init__(self, slots: Sequence[PlainSlot], data: abi.Data, library: ctypes.CDLL) -> None:
         self._data = [abi.Data.from_buffer_copy(data) for _ in slots]
         verdict = abi.CheckResult()
         is_clean = _same(addressof(verdict), addressof(_CLEAN), ctypes.sizeof(verdict), verdict)

@@ -17,8 +17,9 @@ from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
 from rankproof.model.libraries import preloaded_libraries
 from rankproof.model.records import LOADED_FILE, Record, Recorder, host_file, request_halt
-from rankproof.model.work import Training, Turns
+from rankproof.model.work import Drawing, Training, Trying, Turns
 from rankproof.toolchain.hardware import describe_host
+from rankproof.worker.hunting import hunt
 from rankproof.worker.monitor import leave
 from rankproof.worker.node import loaded_libraries, settle
 from rankproof.worker.progress import Progress
@@ -120,6 +121,8 @@ class Rank:
             ready(session.shares_device, session.describe())
             if isinstance(launch.work, Turns):
                 self._take_turns(launch.work, session, world)
+            elif isinstance(launch.work, Drawing | Trying):
+                self._do(launch.task_ids[0], world, partial(hunt, launch, launch.work, session, world, self._attempt))
             else:
                 for case in launch.cases:
                     self._do(case.case_id, world, partial(session.run, case))
@@ -136,10 +139,10 @@ class Rank:
             self._do(case.case_id, world, partial(taker.run, case))
         taker.finish()
 
-    def _note_failure(self, task: str, failure: Record) -> None:
+    def _note_failure(self, case_id: str, failure: Record) -> None:
         """A soak may be killed long before it can say so in leaving the case."""
         told = {name: failure[name] for name in ("cause", "other_causes", "reason")}
-        self._recorder.write("wrong", task=task, **told)
+        self._recorder.write("wrong", task=case_id if self._launch.cases else self._launch.task_ids[0], **told)
         self._recorder.flush()
 
     def _note_libraries(self) -> None:

@@ -14,6 +14,7 @@ from rankproof.model.launch import Launch
 from rankproof.model.layout import NO_PEER
 from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.model.work import CALLS_AT_ONCE
 from rankproof.native.checker import Checker, make_data
 from rankproof.native.kernels import UnsupportedError
 from rankproof.worker.bench import Bench, NoRoomError
@@ -22,7 +23,7 @@ from rankproof.worker.memory import LARGE_BYTES, Account, Gauge, Leak, Reading, 
 from rankproof.worker.memory_limits import why_too_large
 from rankproof.worker.node import Node
 from rankproof.worker.progress import Progress
-from rankproof.worker.slot import Examiner
+from rankproof.worker.slot import Examiner, Slot, as_one_operation
 from rankproof.worker.timing import Stopwatch, calls_per_sample
 from rankproof.worker.trial import Trial
 
@@ -70,7 +71,7 @@ class Session:
     def _group(self, members: tuple[int, ...]) -> _Group | None:
         if members not in self._groups:
             world = self._backend.context.world
-            subworld = world if len(members) == world.size else world.subgroup(members)
+            subworld = world if members == tuple(range(world.size)) else world.subgroup(members)
             before = self._gauge.read()
             self._progress.waiting("making a communicator")
             communicator = self._backend.connect(members, subworld)
@@ -83,18 +84,40 @@ class Session:
 
     def run(self, case: Case) -> Record:
         """This rank's `leave` record."""
+        return self._within(case, partial(self._run, case))
+
+    def check_briefly(self, case: Case, rounds: int) -> Record:
+        """As `run`, with only so many calls, and neither timing nor a memory account."""
+        return self._within(case, partial(self._check_briefly, case, rounds))
+
+    def _within(self, case: Case, work: Callable[[_Group], Record]) -> Record:
+        """Do the work with the case's group, and with the library set up for the case."""
         group = self._group(case.members)
         if group is None:
             return {"outside": True}
+        if reason := self._why_not(case):
+            return _skip(reason)
         with group.communicator.for_case(case) as communicator:
-            return self._run(case, group._replace(communicator=communicator))
+            return work(group._replace(communicator=communicator))
+
+    def _check_briefly(self, case: Case, rounds: int, group: _Group) -> Record:
+        bench, calls = self._bench(case, group), CALLS_AT_ONCE if case.pacing == "back_to_back" else 1
+        if reason := self._why_too_large(bench, calls):
+            return _skip(reason)
+        trial = Trial(case, group.world, self._examiner)
+        try:
+            with bench.memory(calls) as memory:
+                _check_rounds(trial, bench.slots(memory, calls, ""), rounds)
+        except (NoRoomError, UnsupportedError) as error:
+            return _skip(error)
+        return trial.record()
 
     def _run(self, case: Case, group: _Group) -> Record:
         bench = self._bench(case, group)
         timing_s = self._launch.effort.timing_s if self._node.threads else 0.0
         timed_calls = 0 if self._backend.context.spec.simulated else calls_per_sample(bench)
         slots = max(timed_calls, burst_calls(bench))
-        if reason := self._why_not(case) or self._why_too_large(bench, slots):
+        if reason := self._why_too_large(bench, slots):
             return _skip(reason)
         trial, account = Trial(case, group.world, self._examiner), Account(self._gauge, bench.arena.size_bytes)
         record: Record = {}
@@ -126,10 +149,10 @@ class Session:
         this rank's `seconds` for the turn, `status`, `iterations` and the fields of a failure, as in `leave`.
         Without room for the buffers, it is a SKIP.
         """
+        return self._within(case, partial(self._time_turn, case, round_number, calls))
+
+    def _time_turn(self, case: Case, round_number: int, calls: int, group: _Group) -> Record:
         started = time.perf_counter()
-        group = self._group(case.members)
-        if group is None:
-            return {"outside": True}
         bench = self._bench(case, group)
         trial = Trial(case, group.world, self._examiner, first_iteration=(round_number + 1) * _ITERATIONS_PER_TURN)
         shift = round_number * _SHIFT_STEP_BYTES % mmap.PAGESIZE
@@ -144,7 +167,7 @@ class Session:
         if reason := self._backend.unsupported(case):
             return reason
         ranks = case.group_size
-        if not self._examiner.checker.sees_dropped_rank(make_data(case.dtype, case.op, ranks)):
+        if case.is_plain and not self._examiner.checker.sees_dropped_rank(make_data(case.dtype, case.op, ranks)):
             return f"on {ranks} ranks every {case.dtype} avg that does not overflow is 0, so it proves nothing"
         return None
 
@@ -169,6 +192,12 @@ class Session:
         if bench.layout.recv_from != NO_PEER:
             record["peer"] = bench.case.members[bench.layout.recv_from]
         return record, account.over_budget(buffers, effort.memory_budget)
+
+
+def _check_rounds(trial: Trial, slots: list[Slot], rounds: int) -> None:
+    operation = as_one_operation(slots)
+    for _ in range(rounds):
+        trial.check(slots, operation.run)
 
 
 def _time_case(trial: Trial, bench: Bench, memory: Memory, budget_s: float) -> Record:

@@ -1,7 +1,8 @@
 """The buffers of one call: writing them before it, and judging them after it."""
 
 import time
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -27,14 +28,30 @@ class Examiner(NamedTuple):
     alarm: Callable[[str, Record], None] = lambda case_id, failure: None  # told at once of each new cause
 
 
-class Slot:
+class Slot(ABC):
     """Calls that have nothing between them each have their own slot, so that all can be judged afterwards."""
+
+    def __init__(self, binding: Binding, operation: Operation, condition: str) -> None:
+        self.memory, self.operation, self.condition = binding.memory, operation, condition
+        self.filling_s = 0.0  # how long it last took to write the input
+        self.note = ""  # on what the library did where no result is the only right one
+
+    @abstractmethod
+    def prepare(self, data: abi.Data) -> None:
+        """New inputs, and outputs in which every element is wrong."""
+
+    @abstractmethod
+    def judge(self, data: abi.Data) -> tuple[Finding, Damage]:
+        """What was found in the output, and each place that is wrong."""
+
+
+class PlainSlot(Slot):
+    """One that the native checker writes and judges."""
 
     def __init__(
         self, binding: Binding, arena: Arena, operation: Operation, rank: int, examiner: Examiner, condition: str = ""
     ) -> None:
-        self.memory, self.operation, self.condition = binding.memory, operation, condition
-        self.filling_s = 0.0  # how long it last took to write the input
+        super().__init__(binding, operation, condition)
         self.arena, self._diagnosis = arena, Diagnosis(binding, rank, examiner.checker)
         layout = binding.layout
 
@@ -52,14 +69,12 @@ class Slot:
         arena.set_guards(self.memory)
 
     def prepare(self, data: abi.Data) -> None:
-        """New inputs, and outputs in which every element is wrong."""
         self.output.poison(data)  # first, since in place the input overwrites some of it
         started = time.perf_counter()
         self.input.fill(data)
         self.filling_s = time.perf_counter() - started
 
     def judge(self, data: abi.Data) -> tuple[Finding, Damage]:
-        """What the checker found in the output, and each place that is wrong."""
         output, kept = self.output.verify(data), self.kept_input.verify(data)
         damage: Damage = {}
         if output.wrong:
@@ -70,6 +85,11 @@ class Slot:
         if kept.wrong:
             damage["input"] = partial(self._diagnosis.of_input, data, kept)
         return output, damage
+
+
+def as_one_operation(slots: Sequence[Slot]) -> Operation:
+    first, *others = (slot.operation for slot in slots)
+    return first.followed_by(others) if others else first
 
 
 def _outside(whole: Segment, start: int, end: int) -> list[Segment]:

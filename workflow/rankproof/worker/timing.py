@@ -10,7 +10,7 @@ from rankproof.backends.base import World
 from rankproof.model.records import Record
 from rankproof.worker.bench import Bench
 from rankproof.worker.interlude import Interlude
-from rankproof.worker.slot import Slot
+from rankproof.worker.slot import Slot, as_one_operation
 from rankproof.worker.trial import Trial
 
 TIMER_REVISION = 2  # raise it with any change of method that moves the times
@@ -29,8 +29,7 @@ class Stopwatch:
 
     def __init__(self, trial: Trial, slots: Sequence[Slot], group: World) -> None:
         self._trial, self._slots, self._group = trial, slots, group
-        first, *others = (slot.operation for slot in slots)
-        self._operation = first.followed_by(others) if others else first
+        self._operation = as_one_operation(slots)
         self._calls_us: list[float] = []
         self._waits_us: list[float] = []  # in the first barrier of each series
         self._stopped = time.perf_counter()

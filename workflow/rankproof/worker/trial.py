@@ -12,11 +12,12 @@ from rankproof.model.dtypes import DATA_KINDS
 from rankproof.model.launch import Effort
 from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.native import abi
 from rankproof.native.checker import make_data
 from rankproof.worker.barrier import BarrierCheck
 from rankproof.worker.interlude import Interlude
 from rankproof.worker.region import Finding
-from rankproof.worker.slot import Damage, Examiner, Slot
+from rankproof.worker.slot import Damage, Examiner, PlainSlot, Slot
 
 _USUAL_ITERATIONS = 20
 _FULL_EFFORT_BYTES = 16 * 1024**2  # larger cases get fewer iterations
@@ -35,7 +36,9 @@ class Trial:
     def __init__(self, case: Case, group: World, examiner: Examiner, first_iteration: int = 0) -> None:
         self._case, self._group, self._checker, self._alarm = case, group, examiner.checker, examiner.alarm
         seed = data_seed(examiner.seed, case)
-        self._data = make_data(case.dtype, case.op, group.size, kind=case.data, seed=seed, threads=examiner.threads)
+        self._data = abi.Data(seed=seed)  # a case that is not plain needs only this and the iteration
+        if case.is_plain:
+            self._data = make_data(case.dtype, case.op, group.size, kind=case.data, seed=seed, threads=examiner.threads)
         self._data.iteration = first_iteration
         self._barrier = BarrierCheck(group, case.members) if case.collective == "barrier" else None
         self.iterations = self.failures = self._unchecked = 0
@@ -65,15 +68,16 @@ class Trial:
         for slot in slots:
             self._data.iteration += 1
             found, damage = slot.judge(self._data)
+            self._note = self._note or slot.note
             self._note_rounding(found, slot.condition)
             self._count(damage, slot.condition)
 
     def interlude(self, slots: Sequence[Slot]) -> Interlude | None:
         """None where the checker cannot work alone on the library's own buffers."""
-        memory = slots[0].memory
-        if self._case.data != "exact" or memory.checker or memory.view != memory.address:
+        memory, plain = slots[0].memory, [slot for slot in slots if isinstance(slot, PlainSlot)]
+        if not plain or self._case.data != "exact" or memory.checker or memory.view != memory.address:
             return None
-        return Interlude(slots, self._data, self._checker.c)
+        return Interlude(plain, self._data, self._checker.c)
 
     @property
     def last_iteration(self) -> int:
@@ -129,7 +133,7 @@ class Trial:
         case = self._case
         by_size = _USUAL_ITERATIONS * _FULL_EFFORT_BYTES // max(case.bytes, _FULL_EFFORT_BYTES)
         wanted = asked or max(1 + _STAGES, by_size)
-        if self._barrier:
+        if self._barrier or not case.is_plain:
             return max(wanted, self._group.size)
         return max(wanted, self._checker.iterations_to_cover(self._data, case.count))
 
@@ -150,7 +154,7 @@ class Trial:
                 break
             self._repeat(slot, rest // _STAGES)
             yield
-        if not self._checker.sees_dropped_rank(self._data):
+        if self._case.is_plain and not self._checker.sees_dropped_rank(self._data):
             self._note = "the rounding bound of random data could hide a dropped rank, so exact data was checked too"
             self.use_data("exact")
             self._repeat(slot, self._needed_iterations(effort.iterations))

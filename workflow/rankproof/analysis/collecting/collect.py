@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from rankproof.analysis import tables
 from rankproof.analysis.collecting.case_tables import CaseTables
 from rankproof.analysis.collecting.commands import command_tables
+from rankproof.analysis.collecting.hunts import HuntRecord, merge_findings, read_hunt
+from rankproof.analysis.collecting.reproducers import clear_reproducers, with_reproducers
 from rankproof.analysis.collecting.settings import run_warnings
 from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
@@ -19,7 +22,7 @@ from rankproof.analysis.tuning.gains import mark_unconfirmed
 from rankproof.analysis.tuning.settings_files import write_tuning
 from rankproof.evidence.journal import read_journal
 from rankproof.evidence.paired_times import paired_times
-from rankproof.evidence.task_results import Evidence, read_evidence
+from rankproof.evidence.task_results import Evidence, evidence_of, read_evidence
 from rankproof.model.plan import BASELINE, CONFIG_FILE, ERRORS, PLAN_FILE, RUNS, Plan
 from rankproof.model.records import DONE_FILE
 from rankproof.model.status import FAILING
@@ -39,7 +42,11 @@ def collect(folder: Path) -> Results:
         suites.add_failure(attempt, task)
     cases, ranks, samples = suites.tables()
     trainings = [read_evidence(launch, folder) for launch in plan.launches if isinstance(launch.work, Training)]
-    manifest = _manifest(plan, folder, [*runs, *trainings])
+    clear_reproducers(folder)
+    hunts = [read_hunt(study, folder) for study in plan.hunts]
+    manifest = _manifest(plan, folder, [*runs, *trainings, *_first_batches(hunts, folder)])
+    loaded = {run.launch.folder: each["library"] for run in runs for each in _libraries(run, plan.embedded_mpi)}
+    cases = with_reproducers(cases, plan, loaded, folder)
     cases["rerun"] = _rerun_commands(cases["suite"], folder) + " --case " + cases["case_id"]
     if commands := [launch for launch in plan.launches if isinstance(launch.work, Command)]:
         rows, times, notes = command_tables(commands, folder)
@@ -61,6 +68,8 @@ def collect(folder: Path) -> Results:
     for table in (cases, training):
         table["rerun"] = table["rerun"].where(table["status"].isin(FAILING), "")
     results = Results(manifest, cases, ranks, samples, training, curves)
+    if hunts:
+        _add_hunts(results, hunts)
     write_tuning(results, plan, folder)
     if plan.sides:
         from rankproof.analysis.comparing.versus import compare_sides  # it brings SciPy, which takes a second
@@ -81,6 +90,21 @@ def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     if not all((folder / RUNS / study.folder / DONE_FILE).exists() for study in plan.versus):
         manifest["errors"].append("the two sides were not timed to the end; the same command carries on")
     return manifest
+
+
+def _first_batches(hunts: list[HuntRecord], folder: Path) -> list[Evidence]:
+    """They tell of a hunt's hosts and library as a suite's launch does."""
+    firsts = [next((attempt for attempt in hunt.attempts if attempt.library), None) for hunt in hunts]
+    return [evidence_of(attempt.launch, folder, [attempt]) for attempt in firsts if attempt]
+
+
+def _add_hunts(results: Results, hunts: list[HuntRecord]) -> None:
+    results.manifest["hunts"] = [hunt.note for hunt in hunts]
+    results.manifest["errors"] += dict.fromkeys(error for hunt in hunts for error in hunt.errors)
+    rows = [row for hunt in hunts for row in hunt.findings]
+    marked = mark_known(tables.make_table(tables.FINDINGS, rows), results.manifest["config"].get("known_failures", []))
+    rows = [row | {"known": known} for row, known in zip(rows, marked["known"], strict=True)]
+    results.findings = tables.make_table(tables.FINDINGS, merge_findings(rows))
 
 
 def _add_environments(manifest: Manifest, plan: Plan) -> None:

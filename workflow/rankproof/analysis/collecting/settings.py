@@ -18,6 +18,10 @@ _MOST_PRINTED = 10  # distinct messages in a run
 
 def run_warnings(plan: Plan, results: Path) -> list[RunWarning]:
     attempts = [(launch, each) for launch in plan.runnable for each in attempt_folders(results / RUNS / launch.folder)]
+    # A hunt's later attempts have the same settings, and print what its findings already tell.
+    attempts += [
+        (hunt.launch, each) for hunt in plan.hunts for each in attempt_folders(results / RUNS / hunt.folder)[:1]
+    ]
     found = [*_doubts(attempts), *_never_reached_mpi(plan, attempts)]
     warnings = [_warning("setting", text, launch, log.relative_to(results)) for text, launch, log in found]
     warnings += [
@@ -51,7 +55,7 @@ def _doubts(attempts: list[tuple[Launch, Path]]) -> Iterator[tuple[str, Launch, 
 
 def _never_reached_mpi(plan: Plan, attempts: list[tuple[Launch, Path]]) -> Iterator[tuple[str, Launch, Path]]:
     """An MPI's variable in an environment that only ranks without MPI were given."""
-    seen = {launch.environment for launch in plan.runnable if launch.uses_mpi}
+    seen = {launch.environment for launch in (study.launch for study in plan.studies) if launch.uses_mpi}
     for launch, attempt in attempts:
         if launch.environment not in seen and not plan.only:
             seen.add(launch.environment)

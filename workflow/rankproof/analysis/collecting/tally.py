@@ -75,7 +75,8 @@ class Tally:
         for name, condition in _DIGESTS.items():
             parties = [ranks for (field, _), ranks in self._digests.items() if field == name]
             if len(parties) > 1:
-                odd = sorted(set(case.members).difference(max(parties, key=len)))
+                majority = max(parties, key=len)
+                odd = sorted(set(case.members).difference(majority))
                 reason = f"each result is within rounding, but the bits on {rank_phrase(odd)} are not the other ranks'"
                 return _failure_between_ranks(_DISAGREE, condition + reason, odd)
         return None

@@ -11,12 +11,13 @@ from rankproof.analysis.importing.repeats import fold_runs
 from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Positions
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.collectives import EVERY_COLLECTIVE
 
 _AXES = ["bytes", *(field.name for field in fields(Case) if field.name != "count")]
-_NEVER_PRINTED = ["soc", "mpi", "environment", "buffers", "data", "pacing", "thread_level"]
+_NEVER_PRINTED = ["soc", "mpi", "environment", "buffers", "data", "pacing", "thread_level", "communicator"]
+_USUAL_UNLESS_STATED = ["form", "displacements"]
 _NOT_ALWAYS_PRINTED = ["dtype", "op", "root", "nodes"]
-_ONLY_MOVE_BYTES = [name for name, collective in COLLECTIVES.items() if not collective.reduces]
+_ONLY_MOVE_BYTES = [name for name, collective in EVERY_COLLECTIVE.items() if not collective.reduces]
 
 
 def subjects(results: Results) -> Results:
@@ -74,7 +75,9 @@ def _nearest(old: pd.DataFrame, new: pd.DataFrame) -> tuple[Positions, Positions
     """Each new case with the old one that is most like it, among those that differ in nothing both sides state."""
     stated = [axis for axis in _AXES if axis not in (*_NEVER_PRINTED, *_NOT_ALWAYS_PRINTED)]
     left, right = (
-        side.loc[(side["collective"] != "") & side["bytes"].notna(), _AXES].reset_index(names="row")
+        side.loc[(side["collective"] != "") & side["bytes"].notna(), _AXES]
+        .replace({axis: {"": getattr(Case, axis)} for axis in _USUAL_UNLESS_STATED})
+        .reset_index(names="row")
         for side in (old, new)
     )
     pairs = right.merge(left, on=stated, suffixes=("_new", "_old"))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rankproof.analysis import tables
 from rankproof.analysis.results import read_table
-from rankproof.analysis.rows import records
+from rankproof.analysis.rows import Row, records
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned
 from rankproof.model.status import BROKEN
@@ -60,7 +60,7 @@ def _of_failures(folder: Path, cases: pd.DataFrame) -> Iterator[Accusation]:
     blaming = cases["status"].isin(BROKEN) & (cases["known"] == "") & (cases["blamed_ranks"] != "")
     if not blaming.any():
         return
-    culprits = {}
+    culprits: dict[tuple[str, str, str], Row] = {}
     for case in records(cases.loc[blaming, ["suite", "case_id", "status", "cause", "blamed_ranks", "group", "ranks"]]):
         blamed = case["blamed_ranks"].split()
         if len(blamed) != (len(case["group"].split()) or case["ranks"]):

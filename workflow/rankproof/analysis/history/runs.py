@@ -56,7 +56,8 @@ def read_archive(folders: Sequence[Path]) -> Archive:
         raise UsageError("none of these folders holds a finished run; `rankproof report FOLDER` reports a killed one")
     left_out = [f"{name} was left out: its run has not finished" for name in unfinished]
     runs: list[Run] = []
-    labels, labelled, rows = [], set[str](), 0
+    labels: list[pd.DataFrame] = []
+    labelled, rows = set[str](), 0
     for name in sorted(manifests, key=lambda name: _place(name, manifests[name])):
         cases = _read_subjects(named[name], manifests[name])
         run = Run(name, named[name], manifests[name], cases[OUTCOME_COLUMNS], read_blame(named[name], cases))

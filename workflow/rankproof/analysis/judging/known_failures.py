@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import cells
+from rankproof.analysis.rows import Row, cells
+from rankproof.hunting.features import GRADES, shows_in_any_collective
 from rankproof.model.phrases import counted
 from rankproof.model.status import BROKEN, Status
 
@@ -25,9 +26,14 @@ COLUMNS = {
     "groups": "group",
     "offsets": "offset",
     **{name: name for name in ("soc", "mpi", "ranks", "nodes", "in_place", "strided", "shares", "buffers", "data")},
-    **{name: name for name in ("pacing", "thread_level")},
+    "forms": "form",
+    "communicators": "communicator",
+    "topologies": "topology",
+    "send_types": "send_type",
+    "recv_types": "recv_type",
+    **{name: name for name in ("pacing", "thread_level", "mixed_types", "displacements")},
 }
-_EMBEDDED = "embedded"  # a config's name for the MPI whose cell is empty
+_EMPTY_CELLS = {"mpi": "embedded", "send_type": "predefined", "recv_type": "predefined"}  # as a config names them
 _ALWAYS_NAMED = ("backends", "collectives", "mpi", "environments")
 
 
@@ -52,11 +58,11 @@ def stale_entries(results: Results) -> Iterator[str]:
         return
     ran = results.cases[~results.cases["status"].isin([Status.SKIP, Status.NOT_RUN])]
     for name, entry in _entries(results):
-        if _is_covered(ran, entry).any():
+        if _is_covered(ran, entry).any() or (results.findings["known"] == entry["reason"]).any():
             continue
         statuses = ran["status"][_is_named(ran, entry)]
         if statuses.empty:
-            yield f"{name} matches no case that ran"
+            yield f"{name} matches no case that ran" + (", and no finding" if "hunts" in results.manifest else "")
         elif statuses.isin(BROKEN).any():
             yield f"{name} covers nothing: its cases fail in another way"
         else:
@@ -84,6 +90,16 @@ def entry_for(failures: pd.DataFrame, cases: pd.DataFrame) -> Entry:
     if causes := sorted(set().union(*_causes(failures))):
         entry["causes"] = causes
     return entry
+
+
+def entry_for_finding(finding: Row) -> Entry:
+    """It names what the fault needs. The hunt may come upon the fault in another collective, or with other sizes."""
+    entry: Entry = {"backends": [finding["backend"]]}
+    axes = [axis for axis in GRADES if finding[axis] not in ("", GRADES[axis][0]) and axis != "buffers"]
+    if not shows_in_any_collective(axes):
+        axes.append("collective")
+    axes += [axis for axis in ("mpi", "environment") if finding[axis]]
+    return entry | {key: [_config_value(axis, finding[axis])] for key, axis in COLUMNS.items() if axis in axes}
 
 
 def _entries(results: Results) -> Iterator[tuple[str, Entry]]:
@@ -124,10 +140,10 @@ def _causes(failures: pd.DataFrame) -> list[set[str]]:
 def _cell(key: str, value: Any) -> Any:
     if isinstance(value, list):
         return " ".join(map(str, value))
-    return "" if (key, value) == ("mpi", _EMBEDDED) else value
+    return "" if value == _EMPTY_CELLS.get(COLUMNS[key]) else value
 
 
 def _config_value(column: str, cell: Any) -> Any:
     if column == "group" or (column == "shares" and cell[:1].isdecimal()):
         return [int(number) for number in cell.split()]
-    return cell or _EMBEDDED if column == "mpi" else cell
+    return _EMPTY_CELLS.get(column, "") if cell == "" else cell

@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis.results import Results
-from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.phrases import counted
 from rankproof.model.status import Status
 from rankproof.model.units import format_size
 
 _JOB = ["suite", "backend", "ranks", "mpi", "environment"]
-_LOPSIDED = [name for name, collective in COLLECTIVES.items() if collective.rooted or collective.uneven]
+_LOPSIDED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.rooted or collective.uneven]
 
 _JITTER_US = 100.0
 # Ranks rewrite their send buffers before they arrive. This much skew is honest, where the buffers are alike and not.

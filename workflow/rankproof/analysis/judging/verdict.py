@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,6 +16,19 @@ _KEY = ["suite", "case_id"]
 _FAILING_CHANGES = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
 
 
+class Hunted(NamedTuple):
+    passed: int  # drawn cases
+    findings: int  # that are not known
+    confirmed: int  # of those
+    known: int
+
+    @property
+    def tally(self) -> str:
+        found = f"{counted(self.findings, 'finding')} ({self.confirmed} confirmed)" if self.findings else "no findings"
+        known = f", {counted(self.known, 'known finding')}" if self.known else ""
+        return f"{counted(self.passed, 'drawn case')} passed, {found}{known}"
+
+
 @dataclass(frozen=True)
 class Verdict:
     reasons: list[str]  # why it is not a PASS
@@ -24,6 +38,7 @@ class Verdict:
     injected: int
     by_exit_status: int
     outcomes: dict[str, int]  # of the comparison
+    hunted: Hunted | None = None
 
     @property
     def passed(self) -> bool:
@@ -41,6 +56,8 @@ class Verdict:
     @property
     def tally(self) -> str:
         counts = self.unexpected
+        if self.hunted and not any(self.counts.values()):
+            return self.hunted.tally
         parts = [f"{counts[Status.PASS]} passed"]
         parts += [f"{counts[status]} {status}" for status in (*FAILING, Status.UNCHECKED) if counts[status]]
         if self.known:
@@ -50,7 +67,7 @@ class Verdict:
             parts.append(f"{self.by_exit_status} judged by exit status only")
         if self.injected:
             parts.append(f"{self.injected} with planted faults")
-        return ", ".join(parts)
+        return ", ".join(parts) + (f"; {self.hunted.tally}" if self.hunted else "")
 
 
 def decide(results: Results) -> Verdict:
@@ -61,7 +78,11 @@ def decide(results: Results) -> Verdict:
     failing = sum(counts.values()) - counts[Status.PASS] - counts[Status.SKIP] - counts[Status.UNCHECKED]
     if unexpected := failing - known.total():
         reasons.append(f"{unexpected} of {sum(counts.values())} cases did not pass")
-    if not (counts[Status.PASS] or failing or (counts[Status.UNCHECKED] and config.get("allow_unchecked"))):
+    hunted = _hunted(results)
+    if hunted and hunted.findings:
+        reasons.append(f"the hunt has {counted(hunted.findings, 'finding')}")
+    was_checked = counts[Status.PASS] or failing or (hunted and any(hunted))
+    if not (was_checked or (counts[Status.UNCHECKED] and config.get("allow_unchecked"))):
         reasons.append("nothing was checked")
     for table, column in ((cases, "suite"), (training, "name")):
         all_skipped = (table["status"] == Status.SKIP).groupby(table[column], sort=False).all()
@@ -77,7 +98,15 @@ def decide(results: Results) -> Verdict:
     injected = int((cases["injected"] != "").sum() + (training["injected"] != "").sum())
     outcomes = dict(Counter(results.comparison["outcome"]))
     by_exit_status = int((cases["judge_by"] == "exit_status").sum())
-    return Verdict(reasons, counts, known, int(cases["simulated"].sum()), injected, by_exit_status, outcomes)
+    return Verdict(reasons, counts, known, int(cases["simulated"].sum()), injected, by_exit_status, outcomes, hunted)
+
+
+def _hunted(results: Results) -> Hunted | None:
+    if "hunts" not in results.manifest:
+        return None
+    new = results.findings[results.findings["known"] == ""]
+    passed = sum(note["cases"] for note in results.manifest["hunts"])
+    return Hunted(passed, len(new), int(new["confirmed"].sum()), len(results.findings) - len(new))
 
 
 def leaks(results: Results) -> pd.DataFrame:

@@ -1,0 +1,112 @@
+"""What `hunt` finds in real libraries, and how fast it draws: `python -m benchmarks.hunt`."""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.support import add_parts, hardware, out_folder, print_table, target
+from rankproof.analysis.results import Results, read_results
+from rankproof.analysis.rows import records
+from rankproof.evidence.journal import read_journal
+from rankproof.model.collectives import EVERY_COLLECTIVE
+from rankproof.model.plan import PLAN_FILE, RUNS, Plan
+from rankproof.model.work import Reproducing
+
+_FETCH_MPIS = Path(__file__).resolve().parents[1] / ".ci/fetch-mpis"
+_MOST_MINUTES = 10
+
+
+class PublicFault(NamedTuple):
+    mpi: str  # as .ci/fetch-mpis names it
+    source: str
+    query: str  # for findings.csv; the hunt is not told of it
+
+
+PUBLIC_FAULTS = [
+    PublicFault("openmpi-4.1.2", "open-mpi/ompi issue 10648", "dtype == 'MPI_UNSIGNED_LONG' and op in ('min', 'max')"),
+    PublicFault("openmpi4", "open-mpi/ompi pull 10488", "collective == 'all_to_all' and algorithm == 'modified_bruck'"),
+    PublicFault("mpich-4.0.2", "pmodels/mpich issue 6423", "collective == 'all_gather' and form == 'persistent'"),
+]
+
+
+def hunt(name: str, settings: dict[str, Any], mpi: str = "") -> tuple[Results, float]:
+    """The results of one whole `rankproof hunt`, and its minutes."""
+    folder, config = out_folder("hunt"), {"soc": "host", "hunt": settings}
+    if mpi:
+        prefix = subprocess.check_output([_FETCH_MPIS, mpi], text=True).strip()
+        config["mpi"] = {mpi: {"launcher": f"{prefix}/bin/mpiexec"}}
+    (folder / f"{name}.yaml").write_text(json.dumps(config))
+    command = [sys.executable, "-m", "rankproof", "hunt", "--fresh", "--config", f"{name}.yaml", "--out", name]
+    started = time.monotonic()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode > 1 or (results := read_results(folder / name)).manifest["errors"]:
+        sys.exit(done.stdout + done.stderr)
+    return results, (time.monotonic() - started) / 60
+
+
+def public(seconds: float) -> None:
+    """Each hunt is told only the library."""
+    rows = []
+    for fault in PUBLIC_FAULTS:
+        results, _ = hunt(fault.mpi, {"time": seconds}, fault.mpi)
+        found = results.findings.query(f"confirmed and {fault.query}")
+        minutes = _minutes_until(out_folder("hunt") / fault.mpi, set(found["case_id"]))
+        cells = ["not found", ""] if minutes is None else [f"{minutes:.1f}", found["needs"].iloc[0]]
+        verdict = target(f"{_MOST_MINUTES} minutes", minutes is not None and minutes <= _MOST_MINUTES)
+        rows.append([results.manifest["hunts"][0]["library"], fault.source, *cells, verdict])
+    print_table("Public faults", ["library", "source", "minutes until confirmed", "needs", "target"], rows)
+
+
+def _minutes_until(folder: Path, case_ids: set[str]) -> float | None:
+    [study], seconds = Plan.read(folder / PLAN_FILE).hunts, 0.0
+    for attempt in read_journal(folder / RUNS / study.folder, study.launch):
+        seconds += attempt.seconds
+        if isinstance(work := attempt.launch.work, Reproducing) and work.case.case_id in case_ids:
+            return seconds / 60
+    return None
+
+
+def current(seconds: float) -> None:
+    for mpi in ("mpich", "openmpi", "intel"):
+        _print_findings(*hunt(mpi, {"time": seconds}, mpi))
+
+
+def gloo(seconds: float) -> None:
+    _print_findings(*hunt("gloo", {"backends": "gloo", "launcher": "mpiexec", "ranks": [2, 3], "time": seconds}))
+
+
+def host(seconds: float) -> None:
+    _print_findings(*hunt("host", {"backends": "host", "time": seconds}))
+
+
+def _print_findings(results: Results, minutes: float) -> None:
+    [note], columns = results.manifest["hunts"], ["status", "collective", "needs", "cause", "confirmed"]
+    title = f"{note['library']}: {note['cases']:,} cases passed; {minutes:.1f} minutes in all"
+    print_table(title, columns, [row.values() for row in records(results.findings[columns])])
+
+
+def speed(_seconds: float) -> None:
+    """Without barriers, whose check keeps a rank back on purpose."""
+    collectives = [name for name in EVERY_COLLECTIVE if name != "barrier"]
+    settings = {"ranks": 2, "time": 10, "algorithms": "auto", "sizes": [16, 64, 256, 1024], "collectives": collectives}
+    [note] = hunt("speed", settings)[0].manifest["hunts"]
+    rate = note["cases"] / note["seconds"]
+    print_table("Small cases on 2 ranks", ["per second", "target"], [[f"{rate:.0f}", target("1,000", rate >= 1000)]])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.hunt", description=__doc__)
+    add_parts(parser, speed, public, current, gloo, host)
+    parser.add_argument("--time", type=float, default=120, help="seconds that each hunt draws for")
+    arguments = parser.parse_args()
+    print(hardware())
+    for part in arguments.parts:
+        part(arguments.time)
+
+
+if __name__ == "__main__":
+    main()

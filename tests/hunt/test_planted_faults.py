@@ -1,0 +1,88 @@
+"""A whole hunt of a real MPI, under a layer that plants two faults from outside."""
+
+import os
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from rankproof.analysis.results import read_results
+from rankproof.plan.loader import load_config
+from rankproof.report.hunt import finding_rows
+from tests.support import rankproof, site_mpi
+from tests.support.pipeline import run_stages
+
+HUNT = {
+    "ranks": 2,
+    "time": 3,
+    "timeout": 60,
+    "algorithms": "auto",
+    "collectives": "all_reduce",
+    "dtypes": ["int32", "MPI_SHORT"],
+    "ops": ["sum", "max"],
+    "forms": ["blocking", "nonblocking"],
+    "sizes": [64, 1024],
+}
+FAILING_SUITE = {"backends": "mpi", "collectives": "all_reduce", "dtypes": "MPI_SHORT", "ops": "max", "timing": 0}
+KNOWN_CRASH = {"forms": "nonblocking", "in_place": True, "reason": "the vendor knows"}
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    folder, prefix = tmp_path_factory.mktemp("hunt"), site_mpi("mpich")
+    linked = [prefix / "lib/libmpi.so.12", f"-Wl,-rpath,{prefix / 'lib'}"]
+    source, layer = Path(__file__).with_name("picky_layer.c"), folder / "layer.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-I", prefix / "include", source, *linked, "-o", layer], check=True)
+    mpi = {"site": {"launcher": prefix / "bin/mpiexec", "env": {"LD_PRELOAD": layer}}}
+    config = {"mpi": mpi, "hunt": HUNT, "suites": [FAILING_SUITE], "known_failures": [KNOWN_CRASH]}
+    return run_stages(folder, config)
+
+
+def test_each_fault_is_found_once_shrunk_and_confirmed(ran):
+    findings = read_results(ran.out).findings.sort_values("status")
+    assert findings[["status", "needs", "confirmed", "known"]].values.tolist() == [
+        ["CRASH", "nonblocking, in place", True, "the vendor knows"],
+        ["FAIL", "max, MPI_SHORT", True, ""],
+    ], ran.output
+    assert "expected" in findings["output"].iloc[1] and "but got" in findings["output"].iloc[1]
+
+
+def test_only_the_finding_that_is_not_known_fails_the_run(ran):
+    assert ran.code == 1
+    assert "the hunt has 1 finding" in ran.summary["reasons"]
+    assert ran.summary["warnings"] == []
+    tests = ElementTree.parse(ran.out / "junit.xml").findall("testsuite[@name='hunt']/testcase")
+    assert sorted("".join(outcome.tag for outcome in test) for test in tests) == ["", "failure", "skipped"]
+
+
+def test_the_report_says_what_was_covered_and_leads_to_the_reproducers(ran):
+    [note], page = ran.manifest["hunts"], (ran.out / "report.html").read_text()
+    assert note["cases"] == sum(note["covered"]["dtype"].values()) > 0
+    assert note["covered"]["form"].keys() == {"blocking", "nonblocking"}
+    assert "Covered on mpi · site" in page
+    assert all(f'href="./{finding["reproducer"]}"' in page for finding in ran.summary["findings"])
+
+
+def test_the_entry_that_a_finding_offers_is_a_valid_config(ran, tmp_path):
+    [entry] = [row["entry"] for row in finding_rows(read_results(ran.out)) if row["entry"]]
+    (tmp_path / "config.yaml").write_text("mpi: {site: {launcher: mpiexec}}\n" + entry)
+    [known] = load_config(tmp_path / "config.yaml").known_failures
+    assert (known.ops, known.dtypes, known.mpi, known.collectives) == (["max"], ["MPI_SHORT"], ["site"], None)
+
+
+def test_a_suite_gets_a_reproducer_that_fails_as_its_head_says(ran):
+    [path] = filter(None, read_results(ran.out).cases["reproducer"])
+    source, prefix = ran.out / path, site_mpi("mpich")
+    build, run = (line.removeprefix("//") for line in source.read_text().splitlines() if line.startswith("//   "))
+    variables = {"PATH": f"{prefix / 'bin'}:{os.environ['PATH']}", "MPICH_CC": "cc", "LD_LIBRARY_PATH": prefix / "lib"}
+    shell = {"shell": True, "cwd": source.parent, "env": os.environ | variables, "capture_output": True, "text": True}
+    assert subprocess.run(build, **shell).returncode == 0
+    done = subprocess.run(run, **shell)
+    assert done.returncode == 1 and "but got" in done.stdout
+
+
+def test_a_comparison_keeps_the_findings_and_their_files(ran, tmp_path):
+    assert rankproof("compare", ran.out, ran.out, "--out", tmp_path / "both").returncode == 1
+    kept = read_results(tmp_path / "both").findings
+    assert len(kept) == 2 and all((tmp_path / "both" / path).is_file() for path in kept["reproducer"])

@@ -1,0 +1,22 @@
+"""`rankproof hunt`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from rankproof.cli.run_command import run_pipeline
+from rankproof.cli.searches import search_config, search_options
+from rankproof.plan.request import Request
+
+
+@click.command()
+@search_options
+@click.option("--time", "duration", metavar="T", help="How long to draw cases, such as 90s or 10m.  [default: 2m]")
+def command(config: Path | None, out: Path, fresh: bool, duration: str | None) -> None:
+    """Search a library for faults with random, legal calls, and write a reproducer for each.
+
+    Unless the config names an MPI, this takes the one whose mpiexec is on PATH, or else the embedded one.
+    """
+    values = search_config("hunt", config, {"time": duration} if duration else {})
+    sys.exit(run_pipeline(Request(out, values, fresh), []))

@@ -1,0 +1,139 @@
+"""What sets a case apart from the plainest call of its collective. Of a shrunk case, that is what its fault needs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.buffers import DISPLACEMENTS
+from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, Case
+from rankproof.model.collectives import EVERY_COLLECTIVE
+from rankproof.model.elements import ELEMENTS, EVERY_OP
+from rankproof.model.phrases import axis_phrase, counted
+from rankproof.model.shapes import TYPES
+from rankproof.model.shares import PATTERNS, shard_counts, unit_of
+from rankproof.model.topologies import TOPOLOGIES
+from rankproof.model.units import format_size
+
+# Each axis's values from the plainest on. A value that is not listed comes last.
+GRADES: dict[str, tuple[Any, ...]] = {
+    "algorithm": ("auto",),
+    "form": FORMS,
+    "in_place": (False,),
+    "op": EVERY_OP,
+    "dtype": tuple(dict.fromkeys(["int32", "float32", "float64", *ELEMENTS])),
+    "data": EVERY_DATA_KIND,
+    "send_type": TYPES,
+    "recv_type": TYPES,
+    "mixed_types": (False,),
+    "shares": tuple(PATTERNS),
+    "displacements": DISPLACEMENTS,
+    "topology": TOPOLOGIES,
+    "communicator": COMMUNICATORS,
+    "group": ((),),
+    "root": (0, 1),
+    "offset": (0, 1),
+    "strided": (False,),
+    "buffers": ("registered", "ordinary"),
+    "pacing": PACINGS,
+}
+EMPTY = "empty"  # the feature of a case in which some count is 0
+FEWEST_RANKS = 2
+_SMALL_INSTANCES = 2  # per rank
+
+_OF_THE_DATA = {"op", "dtype", "data", "send_type", "recv_type"}
+_UNORDERED = {"algorithm", "op", "dtype", "topology", "communicator"}  # one value says nothing of another
+_ENOUGH_VALUES = 3  # a fault that has shown with so many is taken to show with all
+
+
+def plainest(axis: str, case: Case) -> Any:
+    return BACKENDS[case.backend].buffers[0] if axis == "buffers" else GRADES[axis][0]
+
+
+def grade(axis: str, value: Any) -> int:
+    return GRADES[axis].index(value) if value in GRADES[axis] else len(GRADES[axis])
+
+
+def features(case: Case) -> dict[str, Any]:
+    """An empty name means that the collective has no such axis."""
+    found = {axis: value for axis in GRADES if (value := getattr(case, axis)) not in ("", plainest(axis, case))}
+    if case.collective == "barrier":
+        found.pop("dtype", None)
+    elif not all(shard_counts(case) if EVERY_COLLECTIVE[case.collective].sharded else [case.count]):
+        found[EMPTY] = True
+    return found
+
+
+def small_count(case: Case) -> int:
+    """Every rank has a little to do."""
+    return _SMALL_INSTANCES * unit_of(case) * case.group_size
+
+
+def needs(case: Case) -> str:
+    """The features of a shrunk case, in words."""
+    found = features(case)
+    words = [axis_phrase(axis, [_cell(value)]) for axis, value in found.items() if axis != EMPTY]
+    if EMPTY in found:
+        words.append("a count of 0")
+    if case.ranks > FEWEST_RANKS:
+        words.append(counted(case.ranks, "rank"))
+    if case.count > small_count(case):
+        words.append(f"about {format_size(case.bytes)} or more")
+    return ", ".join(words) or "nothing special"
+
+
+def _cell(value: Any) -> Any:
+    return " ".join(map(str, value)) if isinstance(value, tuple) else value
+
+
+def fault_of(case: Case) -> tuple[Any, ...]:
+    """Shrunk cases with the same answer show one fault."""
+    found = features(case)
+    return "" if shows_in_any_collective(found) else case.collective, *found.items()
+
+
+def shows_in_any_collective(needed: Collection[str]) -> bool:
+    """Collectives share the code for types and ops."""
+    return "algorithm" not in needed and not _OF_THE_DATA.isdisjoint(needed)
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """The cases that would most likely show a fault again, and so are not worth a restart."""
+
+    collectives: set[str] | None  # None for any
+    needed: dict[str, Any]
+    seen: dict[str, set[Any]]  # the values that it has shown with, for each unordered axis that matters
+    ranks: int
+    bytes: int
+
+    def covers(self, case: Case, found: dict[str, Any]) -> bool:
+        if self.collectives and case.collective not in self.collectives:
+            return False
+        if not self.needed.keys() <= found.keys() or case.ranks < self.ranks or case.bytes < self.bytes:
+            return False
+        ordered = self.needed.keys() - _UNORDERED - {EMPTY}
+        is_as_complex = all(grade(axis, found[axis]) >= grade(axis, self.needed[axis]) for axis in ordered)
+        return is_as_complex and all(found[axis] in values for axis, values in self.seen.items())
+
+
+def likenesses(failures: Iterable[tuple[Case, Case]]) -> list[Likeness]:
+    """One for each fault. A failure is the case as it was drawn, and as it was shrunk."""
+    by_fault = defaultdict(list)
+    for drawn, shrunk in failures:
+        by_fault[fault_of(shrunk)].append((drawn, shrunk))
+    return list(map(_likeness, by_fault.values()))
+
+
+def _likeness(failures: list[tuple[Case, Case]]) -> Likeness:
+    shrunk, every = [case for _, case in failures], [case for pair in failures for case in pair]
+    needed, collectives = features(shrunk[0]), {case.collective for case in shrunk}
+    seen = {axis: {getattr(case, axis) for case in every} for axis in needed.keys() & _UNORDERED}
+    return Likeness(
+        collectives if len(collectives) < _ENOUGH_VALUES else None,
+        needed,
+        {axis: values for axis, values in seen.items() if len(values) < _ENOUGH_VALUES},
+        min(case.ranks for case in shrunk),
+        min(case.bytes if case.count > small_count(case) else 0 for case in shrunk),
+    )

@@ -1,0 +1,209 @@
+"""The MPI calls that a case means on one rank: functions' names and their arguments, with no library loaded.
+
+A rank makes them, and a reproducer prints them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from rankproof.model.buffers import Block, mpi_buffers
+from rankproof.model.case import Case
+from rankproof.model.elements import ELEMENTS, STRUCT, USER_OPS
+from rankproof.model.layout import ring_peers
+from rankproof.model.shapes import PREDEFINED, Shape
+
+_SEND, _RECV = "send send_count send_type", "recv recv_count recv_type"
+_SEND_V, _RECV_V = "send send_counts send_starts send_type", "recv recv_counts recv_starts recv_type"
+_SEND_W, _RECV_W = "send send_counts send_offsets send_types", "recv recv_counts recv_offsets recv_types"
+_REDUCTION = "send recv recv_count recv_type op"
+# Each function's arguments before the communicator, in the order of its C prototype.
+FUNCTIONS = {
+    "all_gather": ("MPI_Allgather", f"{_SEND} {_RECV}"),
+    "all_gather_v": ("MPI_Allgatherv", f"{_SEND} {_RECV_V}"),
+    "all_reduce": ("MPI_Allreduce", _REDUCTION),
+    "reduce_scatter": ("MPI_Reduce_scatter_block", _REDUCTION),
+    "reduce_scatter_v": ("MPI_Reduce_scatter", "send recv send_counts recv_type op"),
+    "broadcast": ("MPI_Bcast", f"{_RECV} root"),
+    "reduce": ("MPI_Reduce", f"{_REDUCTION} root"),
+    "gather": ("MPI_Gather", f"{_SEND} {_RECV} root"),
+    "scatter": ("MPI_Scatter", f"{_SEND} {_RECV} root"),
+    "all_to_all": ("MPI_Alltoall", f"{_SEND} {_RECV}"),
+    "all_to_all_v": ("MPI_Alltoallv", f"{_SEND_V} {_RECV_V}"),
+    "send_recv": ("MPI_Sendrecv", f"{_SEND} send_to tag {_RECV} recv_from tag"),
+    "barrier": ("MPI_Barrier", ""),
+    "scan": ("MPI_Scan", _REDUCTION),
+    "exscan": ("MPI_Exscan", _REDUCTION),
+    "gather_v": ("MPI_Gatherv", f"{_SEND} {_RECV_V} root"),
+    "scatter_v": ("MPI_Scatterv", f"{_SEND_V} {_RECV} root"),
+    "all_to_all_w": ("MPI_Alltoallw", f"{_SEND_W} {_RECV_W}"),
+    "neighbor_all_gather": ("MPI_Neighbor_allgather", f"{_SEND} {_RECV}"),
+    "neighbor_all_gather_v": ("MPI_Neighbor_allgatherv", f"{_SEND} {_RECV_V}"),
+    "neighbor_all_to_all": ("MPI_Neighbor_alltoall", f"{_SEND} {_RECV}"),
+    "neighbor_all_to_all_v": ("MPI_Neighbor_alltoallv", f"{_SEND_V} {_RECV_V}"),
+    "neighbor_all_to_all_w": ("MPI_Neighbor_alltoallw", f"{_SEND_W} {_RECV_W}"),
+}
+_REPLACING = ("MPI_Sendrecv_replace", f"{_RECV} send_to tag recv_from tag")
+
+LARGE_COUNT = 2**31
+
+
+class Own(Enum):
+    """An argument that is the caller's own, and has a value only in a running rank."""
+
+    INPUT = "send"
+    OUTPUT = "recv"
+    IN_PLACE = "MPI_IN_PLACE"
+    NULL = "NULL"
+    COMMUNICATOR = "comm"
+    STATUS = "MPI_STATUS_IGNORE"
+    REQUEST = "request"
+    USER_FUNCTION = "user_function"
+
+
+@dataclass(frozen=True)
+class Handle:
+    """Something that MPI predefines."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Made:
+    """Something that the case's set-up makes."""
+
+    c_type: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Out:
+    """The address of its handle."""
+
+    made: Made
+
+
+@dataclass(frozen=True)
+class Counts:
+    """An array of counts or of displacements."""
+
+    values: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """An array of MPI_Aint."""
+
+    values: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Handles:
+    """An array of datatypes."""
+
+    values: tuple[Handle | Made, ...]
+
+
+Argument = int | Own | Handle | Made | Out | Counts | Addresses | Handles
+
+
+class MpiCall(NamedTuple):
+    function: str
+    arguments: tuple[Argument, ...]
+    names: Sequence[str] = ()  # of the arguments
+
+    @property
+    def has_large_counts(self) -> bool:
+        return self.function.endswith("_c")
+
+
+START = MpiCall("MPI_Start", (Own.REQUEST,))
+WAIT = MpiCall("MPI_Wait", (Own.REQUEST, Own.STATUS))
+FREE_REQUEST = MpiCall("MPI_Request_free", (Own.REQUEST,))
+
+
+def function_of(case: Case) -> tuple[str, list[str]]:
+    """Its name and its arguments' names. It takes `int` counts wherever they fit, as applications do."""
+    function, names = _REPLACING if case.in_place and case.collective == "send_recv" else FUNCTIONS[case.collective]
+    names += " comm"
+    if case.form == "nonblocking":
+        function, names = f"MPI_I{function.removeprefix('MPI_').lower()}", f"{names} request"
+    elif case.form == "persistent":
+        function, names = f"{function}_init", f"{names} info request"
+    elif case.collective == "send_recv":
+        names += " status"
+    return f"{function}_c" if case.count >= LARGE_COUNT else function, names.split()
+
+
+def element_of(case: Case) -> Handle | Made:
+    return Made("MPI_Datatype", "element") if case.dtype == STRUCT else Handle(ELEMENTS[case.dtype].mpi_name)
+
+
+def datatype_of(case: Case, shape: Shape) -> Handle | Made:
+    return element_of(case) if shape.name == PREDEFINED else Made("MPI_Datatype", f"{shape.name}_type")
+
+
+def op_name(op: str) -> str:
+    return "MPI_SUM" if op == "avg" else f"MPI_{op.upper()}"
+
+
+def mpi_call(case: Case, rank: int) -> MpiCall:
+    function, names = function_of(case)
+    buffers = mpi_buffers(case, rank)
+    is_sole_buffer = case.collective == "broadcast" and rank == case.root
+    sides = {"send": buffers.send, "recv": buffers.send if is_sole_buffer else buffers.recv}
+    send, recv = _addresses(case, rank == case.root)
+    others: dict[str, Callable[[], Argument]] = {
+        "send": lambda: send,
+        "recv": lambda: recv,
+        "op": lambda: Made("MPI_Op", "op") if case.op in USER_OPS else Handle(op_name(case.op)),
+        "root": lambda: case.root,
+        "send_to": lambda: ring_peers(case, rank)[0],
+        "recv_from": lambda: ring_peers(case, rank)[1],
+        "tag": lambda: 0,
+        "comm": lambda: _communicator(case),
+        "info": lambda: Handle("MPI_INFO_NULL"),
+        "request": lambda: Own.REQUEST,
+        "status": lambda: Own.STATUS,
+    }
+    arguments = (others[name]() if name in others else _describe(case, sides[name[:4]], name[5:]) for name in names)
+    return MpiCall(function, tuple(arguments), names)
+
+
+def _describe(case: Case, blocks: Sequence[Block], what: str) -> Argument:
+    match what:
+        case "count":  # MPI wants the same signature even from a rank that has no neighbours
+            return blocks[0].instances if blocks else case.count // case.group_size
+        case "type":
+            return datatype_of(case, blocks[0].shape) if blocks else element_of(case)
+        case "counts":
+            return Counts(tuple(block.instances for block in blocks))
+        case "types":
+            return Handles(tuple(datatype_of(case, block.shape) for block in blocks))
+        case "starts":
+            return Counts(tuple(block.at // block.shape.extent for block in blocks))
+    offsets = tuple(block.at * ELEMENTS[case.dtype].itemsize for block in blocks)
+    return Addresses(offsets) if case.topology else Counts(offsets)
+
+
+def _communicator(case: Case) -> Argument:
+    if case.topology or case.communicator == "duplicate":
+        return Made("MPI_Comm", "topology" if case.topology else "duplicate")
+    return Handle("MPI_COMM_WORLD") if case.communicator == "world" else Own.COMMUNICATOR
+
+
+def _addresses(case: Case, is_root: bool) -> tuple[Own, Own]:
+    """The send and receive buffers."""
+    match case.collective:
+        case "broadcast" if is_root:
+            return Own.NULL, Own.INPUT
+        case "reduce" | "gather" | "gather_v" if not is_root:
+            return Own.INPUT, Own.NULL
+        case "scatter" | "scatter_v" if not is_root:
+            return Own.NULL, Own.OUTPUT
+        case "scatter" | "scatter_v" if case.in_place:
+            return Own.INPUT, Own.IN_PLACE
+        case "reduce_scatter" | "reduce_scatter_v" if case.in_place:
+            return Own.IN_PLACE, Own.INPUT
+    return Own.IN_PLACE if case.in_place else Own.INPUT, Own.OUTPUT

@@ -1,0 +1,48 @@
+"""The launch that builds and runs a case's reproducer, and what the head of its file says."""
+
+import shlex
+from dataclasses import replace
+
+from rankproof.model.algorithms import Algorithm
+from rankproof.model.backends import BACKENDS
+from rankproof.model.case import Case
+from rankproof.model.launch import Launch
+from rankproof.model.settings import is_secret
+from rankproof.model.status import Status
+from rankproof.model.work import Reproducing
+from rankproof.reproducers import mpi_program, torch_program
+
+MOST_RANKS = 16  # its tables have a line for each
+_SYMPTOMS = {Status.FAIL: "gives wrong data", Status.CRASH: "crashes", Status.HANG: "hangs"}
+_START_UP_S = 120.0
+
+
+def reproducing(
+    launch: Launch, case: Case, status: Status, needs: str, library: str, algorithm: Algorithm | None
+) -> Launch | None:
+    """None where the case is more than one call of another library."""
+    program = mpi_program if BACKENDS[case.backend].is_mpi else torch_program
+    if case.ranks > MOST_RANKS or not program.can_show(case):
+        return None
+    variables = launch.stack.variables | (algorithm.variables if algorithm else {})
+    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items() if not is_secret(name)]
+    *build, run = program.commands(case)
+    head = [
+        f"{program.call_name(case)} {_SYMPTOMS[status]} with {library}.",
+        f"It needs: {needs}." if needs else "",
+        *(f"  {line}" for line in (*launch.stack.setup, *build, " ".join([*settings, run]))),
+        f"The shell also had {', '.join(launch.stack.inherited)} set." if launch.stack.inherited else "",
+        "It exits with status 0 if every result is right.",
+    ]
+    comment = [f"{program.COMMENT} {_as_one_line(line)}" for line in head if line]
+    seconds = round(max(launch.effort.timeout_s, 1))
+    work = Reproducing(case, program.FILE_NAME, "\n".join([*comment, program.source(case, seconds)]))
+    effort = replace(launch.effort, timeout_s=_START_UP_S + seconds)
+    if launch.starts_torch and launch.launcher != "template":  # only torchrun tells each rank its number
+        launch = replace(launch, placement=replace(launch.placement, launcher="torchrun"))
+    return replace(launch, work=work, effort=effort, inject=None, stack=replace(launch.stack, variables=variables))
+
+
+def _as_one_line(text: str) -> str:
+    """A user's text must not end the comment, nor join the next line to it."""
+    return "".join(char if char.isprintable() else " " for char in text).rstrip("\\ ").replace("??/", "?? /")

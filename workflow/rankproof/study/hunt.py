@@ -1,0 +1,141 @@
+"""The hunt's strategy: a batch of drawn cases; after a failure, that case alone, simpler ones, and a reproducer."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from rankproof.evidence.journal import Attempt
+from rankproof.evidence.leads import Lead, read_leads
+from rankproof.hunting.drawing import Drawer
+from rankproof.hunting.features import fault_of, needs
+from rankproof.hunting.shrinking import simpler_cases
+from rankproof.model.algorithms import Algorithm, starting_variables
+from rankproof.model.case import Case
+from rankproof.model.launch import Launch
+from rankproof.model.study import MOST_TRIES, Hunt
+from rankproof.model.work import Drawing, Trying, Work
+from rankproof.reproducers.launches import reproducing
+
+_SHORTEST_BATCH_S, _LONGEST_BATCH_S, _PRESET_BATCH_S = 1.0, 20.0, 1.5
+_LEAST_CHARGE_S = 0.1  # for a batch, so that a library that fails at once still uses up the time
+_FORCED_COST = 1.5  # a second with forced algorithms counts as more, since their faults matter less
+_ROUNDS, _ROUNDS_ALONE = 8, 40
+_EARLIER_DRAWS, _REPEATS = 200, 25
+
+
+class _Lane(NamedTuple):
+    ranks: int
+    is_forced: bool
+
+
+def next_launch(study: Hunt, journal: Sequence[Attempt]) -> list[Launch]:
+    journal = [attempt for attempt in journal if not attempt.was_cut_off]
+    leads = read_leads(journal)
+    launch = (_follow(study, leads[-1], leads[:-1]) if leads else None) or _next_batch(study, journal, leads)
+    return [launch] if launch else []
+
+
+def _next_batch(study: Hunt, journal: Sequence[Attempt], leads: list[Lead]) -> Launch | None:
+    spent, batches, broken = defaultdict[_Lane, float](float), Counter[_Lane](), set()
+    for attempt in journal:
+        if isinstance(work := attempt.launch.work, Drawing):
+            lane = _Lane(attempt.launch.ranks, bool(work.algorithms))
+            spent[lane] += max(attempt.covered.get("seconds", 0), _LEAST_CHARGE_S)
+            batches[lane] += 1
+            # It could not start, or had nothing to draw. Another of the algorithms that need a launch may do better.
+            if attempt.position is None and all(algorithm.switchable for algorithm in work.algorithms):
+                broken.add(lane)
+    kinds = [is_forced for is_forced in (False, True) if (study.algorithms if is_forced else study.draws_default)]
+    every_lane = [_Lane(launch.ranks, is_forced) for is_forced in kinds for launch in study.launches]
+    lanes, left = [lane for lane in every_lane if lane not in broken], study.seconds - sum(spent.values())
+    if not lanes or sum(attempt.seconds for attempt in journal) > study.most_seconds:
+        return None
+    if left <= 0 and all(batches[lane] for lane in lanes):
+        return None
+    lane = min(lanes, key=lambda lane: spent[lane] * (_FORCED_COST if lane.is_forced else 1))
+    planned = next(launch for launch in study.launches if launch.ranks == lane.ranks)
+    assert isinstance(planned.work, Drawing)
+    forced = (
+        _to_force(study.algorithms, sum(n for each, n in batches.items() if each.is_forced)) if lane.is_forced else ()
+    )
+    seconds = min(max(study.seconds / len(every_lane) / 2, _SHORTEST_BATCH_S), _LONGEST_BATCH_S)
+    if not all(algorithm.switchable for algorithm in forced):
+        seconds = _PRESET_BATCH_S
+    work = replace(
+        planned.work,
+        batch=batches.total(),
+        seconds=min(seconds, study.seconds / len(every_lane), max(left, _LEAST_CHARGE_S)),
+        algorithms=forced,
+        avoided=tuple((lead.failures[0][0], lead.shrunk) for lead in leads if lead.shrunk),
+    )
+    return _with_work(planned, work, forced)
+
+
+def _to_force(offered: Sequence[Algorithm], turn: int) -> tuple[Algorithm, ...]:
+    """A launch can switch between some algorithms. Of the others it can have one for each collective."""
+
+    def launch_of(algorithm: Algorithm) -> int:
+        return 0 if algorithm.switchable else algorithm.number
+
+    launches = sorted(set(map(launch_of, offered)))
+    return tuple(algorithm for algorithm in offered if launch_of(algorithm) == launches[turn % len(launches)])
+
+
+def _follow(study: Hunt, lead: Lead, earlier: list[Lead]) -> Launch | None:
+    batch, position = lead.batch.launch, lead.batch.position or 0
+    assert isinstance(batch.work, Drawing)
+    if lead.reproduction:
+        return None
+    if not lead.drawn:
+        return _trying(study, filter(None, [Drawer(batch, batch.work).draw(position)]))
+    if lead.suspect and lead.tries < MOST_TRIES:
+        return _trying(study, [lead.suspect])
+    if not lead.shrunk:
+        if lead.tries > 1:
+            return None
+        # It passed alone. So an earlier case did the damage, or it fails only now and then.
+        drawer = Drawer(batch, batch.work)
+        before = filter(None, map(drawer.draw, range(max(0, position - _EARLIER_DRAWS), position)))
+        return replace(batch, work=Trying((*before, *[lead.drawn] * _REPEATS), _ROUNDS))
+    untried = [case for case in simpler_cases(lead.shrunk) if case not in lead.passed and _is_allowed(study, case)]
+    if untried and lead.tries < MOST_TRIES:
+        return _trying(study, untried)
+    if any(other.shrunk and fault_of(other.shrunk) == fault_of(lead.shrunk) for other in earlier):
+        return None
+    case, sighting = lead.failures[-1]
+    launch = _with_work(replace(study.launch, ranks=case.ranks), Trying((case,)), [])
+    return reproducing(launch, case, sighting.status, needs(case), lead.batch.library, _algorithm_of(study, case))
+
+
+def _algorithm_of(study: Hunt, case: Case) -> Algorithm | None:
+    named = (each for each in study.algorithms if (each.collective, each.name) == (case.collective, case.algorithm))
+    return next(named, None)
+
+
+def _is_allowed(study: Hunt, case: Case) -> bool:
+    algorithm = _algorithm_of(study, case)
+    return not (algorithm and algorithm.why_not(case))
+
+
+def _trying(study: Hunt, cases: Iterable[Case]) -> Launch:
+    """As many of the first cases as one launch can run."""
+
+    def launch_of(case: Case) -> tuple[int, Algorithm | None]:
+        algorithm = _algorithm_of(study, case)
+        return case.ranks, None if algorithm and algorithm.switchable else algorithm
+
+    cases = list(cases)
+    first = launch_of(cases[0])
+    tried = tuple(case for case in takewhile(lambda case: case.ranks == first[0], cases) if launch_of(case) == first)
+    forced = list(filter(None, {_algorithm_of(study, case) for case in tried}))
+    work = Trying(tried, _ROUNDS if len(tried) > 1 else _ROUNDS_ALONE)
+    return _with_work(replace(study.launch, ranks=first[0]), work, forced)
+
+
+def _with_work(launch: Launch, work: Work, forced: Iterable[Algorithm]) -> Launch:
+    variables = dict(launch.stack.variables)
+    for algorithm in forced:
+        variables |= starting_variables(algorithm, launch.placement.nodes)
+    return replace(launch, work=work, stack=replace(launch.stack, variables=variables))

@@ -1,0 +1,86 @@
+"""A hunt's cases on one rank. They are too many to record, so a rank keeps only which it is in, and their counts."""
+
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+from rankproof.backends.base import World
+from rankproof.hunting.coverage import covered_values
+from rankproof.hunting.drawing import Drawer
+from rankproof.model.case import Case
+from rankproof.model.folder import write_text
+from rankproof.model.launch import Launch
+from rankproof.model.records import COVERED_FILE, Record, position_file
+from rankproof.model.status import Status
+from rankproof.model.work import Drawing, Trying
+from rankproof.worker.session import Session
+
+_ROUNDS = {"blocking": 2, "nonblocking": 2, "persistent": 4}  # of a drawn case: the first call may leave state behind
+_MOST_LOST_DRAWS = 20_000  # in a row; then the space holds nothing more
+_NOTE_EVERY_S = 0.2
+
+
+class _Tally:
+    """What rank 0 has seen pass. It is written as it grows, since the launch may end in a crash."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._started = file, time.monotonic()
+        self._passed: Counter[tuple[str, object]] = Counter()
+        self._cases, self._skipped, self._noted = 0, 0, 0.0
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def add(self, case: Case, was_skipped: bool) -> None:
+        if was_skipped:
+            self._skipped += 1
+        else:
+            self._cases += 1
+            self._passed.update(covered_values(case))
+        if self.seconds > self._noted + min(_NOTE_EVERY_S, self._noted / 4):
+            self.write()
+
+    def write(self) -> None:
+        self._noted = self.seconds
+        values = [[axis, str(value), cases] for (axis, value), cases in self._passed.items()]
+        covered = {"seconds": self._noted, "cases": self._cases, "skipped": self._skipped, "values": values}
+        write_text(self._file, json.dumps(covered))
+
+
+def hunt(launch: Launch, work: Drawing | Trying, session: Session, world: World, attempt: Path) -> Record:
+    """Up to the first wrong result, after which the library's state cannot be trusted."""
+    position = os.open(position_file(attempt, world.rank), os.O_WRONLY | os.O_CREAT, 0o666)
+    is_drawing = isinstance(work, Drawing)
+    tally = _Tally(attempt / COVERED_FILE) if is_drawing and world.rank == 0 else None
+    record: Record = {}
+    for number, case in _drawn(launch, work) if isinstance(work, Drawing) else enumerate(work.tried):
+        os.pwrite(position, b"%12d" % number, 0)
+        rounds = max(_ROUNDS[case.form], launch.effort.iterations or 0, work.rounds if isinstance(work, Trying) else 0)
+        record = session.check_briefly(case, rounds)
+        is_time_up = bool(tally and isinstance(work, Drawing) and tally.seconds > work.seconds)
+        # No rank enters a case before all have left the last, so a hang or a crash belongs to exactly one.
+        statuses, times_up = zip(*world.exchange((str(record.get("status", "")), is_time_up)), strict=True)
+        if Status.FAIL in statuses:
+            break
+        if tally:
+            tally.add(case, Status.SKIP in statuses)
+        if any(times_up):
+            break
+    if tally:
+        tally.write()
+    return record if record.get("status") == Status.FAIL else {"status": Status.PASS}
+
+
+def _drawn(launch: Launch, work: Drawing) -> Iterable[tuple[int, Case]]:
+    drawer, last = Drawer(launch, work), 0
+    for number in count():
+        if case := drawer.draw(number):
+            last = number
+            yield number, case
+        elif number - last > _MOST_LOST_DRAWS:
+            return
