@@ -86,3 +86,11 @@ def warm_server(child_environment):
         yield
         server.kill()
         server.wait()
+
+
+@pytest.fixture(scope="session")
+def wrapper(tmp_path_factory):
+    library = tmp_path_factory.mktemp("wrapper") / "libwrapper.so"
+    source = REPO / "tests/support/wrapper.cpp"
+    subprocess.run(["c++", "-shared", "-fPIC", "-Wall", "-Werror", source, "-o", library, "-ldl"], check=True)
+    return library

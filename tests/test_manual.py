@@ -39,6 +39,6 @@ def test_every_config_key_is_described():
 
 def test_every_column_is_described():
     every = (tables.CASES, tables.RANKS, tables.SAMPLES, tables.TRAINING, tables.CURVES, tables.COMPARISON)
-    every += (tables.FINDINGS,)
+    every += (tables.FINDINGS, tables.NODES)
     columns = {column for table in every for column in table if not re.fullmatch(r"(host|device)_\w+_bytes", column)}
     assert columns - quoted("formats.md") == set()

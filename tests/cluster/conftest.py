@@ -15,11 +15,11 @@ _NAMESPACES = ("--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--ut
 
 
 class Cluster:
-    def __init__(self, state, first_process):
+    def __init__(self, state, first_process, nodes):
         self.state = state
         entered = ["nsenter", "--target", first_process, "--net", "--uts", "--mount", "--pid", f"--wd={state}"]
         self.login = [*entered, "env", f"SLURM_CONF={state}/etc/slurm.conf"]
-        self.allocation = [*self.login, "salloc", "--quiet", "--nodes=2", "--exclusive", "--no-kill"]
+        self.allocation = [*self.login, "salloc", "--quiet", f"--nodes={nodes}", "--exclusive", "--no-kill"]
 
     def ask(self, *command):
         done = finish(start(*self.login, *command))
@@ -36,14 +36,14 @@ class Cluster:
 
 
 @contextmanager
-def new_cluster():
+def new_cluster(nodes=2):
     tools = ("slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare", "nsenter")
     require(os.geteuid() == 0 and all(map(shutil.which, tools)), "root, iproute2, munge and Debian's Slurm packages")
     with tempfile.TemporaryDirectory() as state:
-        namespaces = start("unshare", *_NAMESPACES, Path(__file__).with_name("slurm-cluster"), state)
+        namespaces = start("unshare", *_NAMESPACES, Path(__file__).with_name("slurm-cluster"), state, nodes)
         try:
             assert namespaces.stdout.readline().strip() == "ready"
-            yield Cluster(Path(state), psutil.Process(namespaces.pid).children()[0].pid)
+            yield Cluster(Path(state), psutil.Process(namespaces.pid).children()[0].pid, nodes)
         finally:
             namespaces.kill()
             namespaces.communicate()
@@ -52,6 +52,12 @@ def new_cluster():
 @pytest.fixture(scope="module")
 def cluster():
     with new_cluster() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="module")
+def four_nodes():
+    with new_cluster(4) as shared:
         yield shared
 
 

@@ -38,7 +38,7 @@ def test_it_opens_whole(stored):
     assert (len(results.ranks), len(results.samples)) == (12, 5)
     assert results.training[["status", "epochs_run"]].values.tolist() == [["PASS", 2]]
     assert len(results.curves) and "NEW_FAILURE" in set(results.comparison["outcome"])
-    assert [job.name for job in load_config(stored / "resolved-config.yaml").jobs][-1] == "training"
+    assert [job.name for job in load_config(stored / "resolved-config.yaml").training] == ["training"]
     [best] = stored.glob("runs/training-*/**/*-best.pth")
     assert {weights.shape[1] for weights in load_checkpoint(best)["model"].values() if weights.ndim == 2} == {4}
 
@@ -53,11 +53,19 @@ def test_the_first_release_timed_isolated_calls_and_gave_mpi_every_thread(tmp_pa
     assert cases["case_id"][2] == "80dbf0f021c1"
 
 
+def test_version_2_has_a_hunt_and_a_screen(tmp_path):
+    folder = unpack(2, tmp_path)
+    results = read_results(folder)
+    assert results.findings[["collective", "confirmed"]].values.tolist() == [["send_recv", True]]
+    assert (folder / results.findings["reproducer"][0]).is_file()
+    assert results.nodes["verdict"].tolist() == ["GOOD"] * 4
+
+
 def test_its_records_give_the_same_tables_and_a_report(stored):
     before = read_results(stored)
     assert rankproof("report", stored).returncode == 1
     after = read_results(stored)
-    for name in ("cases", "ranks", "samples", "training", "curves", "comparison"):
+    for name in ("cases", "ranks", "samples", "training", "curves", "comparison", "findings", "nodes"):
         old, new = (getattr(side, name).drop(columns="rerun", errors="ignore") for side in (before, after))
         assert_frame_equal(old, new)
     assert "flipped bit" in (stored / "report.html").read_text()

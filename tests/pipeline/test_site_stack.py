@@ -59,7 +59,8 @@ def test_a_launcher_of_another_mpi_is_explained(ran):
 
 def test_an_environment_reaches_the_ranks(ran):
     cases = ran.suite("variables")
-    assert dict(zip(cases["environment"], cases["status"], strict=True)) == {"plain": "PASS", "broken": "CRASH"}
+    assert dict(zip(cases["environment"], cases["status"], strict=True)) == {"plain": "PASS", "broken": "NOT_RUN"}
+    assert "no_such_algorithm" in cases["reason"].iloc[1]
     having = [launch for launch in ran.manifest["launches"] if ALGORITHM in launch["environment"]]
     assert len(having) == 1 and ALGORITHM not in ran.manifest["environment"]
 

@@ -93,7 +93,8 @@ def test_fixed_algorithms_share_launches_and_stated_limits_skip():
     offered = [Algorithm(OPEN_MPI, name, "ring", 3, False) for name in ("all_gather_v", "all_reduce", "barrier")]
     offered.append(Algorithm(OPEN_MPI, "all_gather_v", "two_proc", 5, False))
     cases = tuple(Case("mpi", name, 3, 6, shares="ramp") for name in ("all_gather_v", "all_reduce", "barrier"))
-    launches, [skipped] = with_algorithms(config_of().suites[0], Launch("s", "mpi", 3, work=Cases(cases)), offered)
+    suite = config_of(collectives=[case.collective for case in cases]).suites[0]
+    launches, [skipped] = with_algorithms(suite, Launch("s", "mpi", 3, work=Cases(cases)), offered)
     assert [len(launch.cases) for launch in launches] == [3, 2, 1]
     assert launches[0].cases == cases
     assert launches[1].stack.variables["OMPI_MCA_coll_tuned_allgatherv_algorithm"] == "3"

@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from rankproof.backends import mpi_calls
 from rankproof.backends.base import Context
 from rankproof.backends.mpi import MpiBackend
 from rankproof.backends.mpi_world import MpiWorld
+from rankproof.model import mpi_calls
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES

@@ -64,7 +64,7 @@ def test_right_libraries_raise_no_alarm(ran):
 def test_only_what_a_backend_lacks_is_skipped_and_it_says_why(ran):
     for case in ran.cases.query("not strided").itertuples():
         lack = ""
-        if case.collective == "all_to_all_v" and case.in_place:
+        if case.collective == "all_to_all_v" and case.in_place and case.backend != "mpi":
             lack = "no in-place form"
         elif case.backend == "gloo" and case.op == "avg" and not is_float(case.dtype):
             lack = "no avg of integers"
@@ -81,7 +81,8 @@ def test_every_axis_is_covered(ran, backend):
     assert len(types.query("op != ''")) == len(REDUCING) * len(DTYPES) * len(OPS)
     places = ran.suite("places").query("backend == @backend and status == 'PASS'")
     assert set(places.query("group == '1 2 3'")["collective"]) == set(COLLECTIVES)
-    assert set(places.query("in_place")["collective"]) == set(COLLECTIVES) - {"barrier", "all_to_all_v"}
+    never_in_place = {"barrier"} if backend == "mpi" else {"barrier", "all_to_all_v"}
+    assert set(places.query("in_place")["collective"]) == set(COLLECTIVES) - never_in_place
     assert set(places["root"]) == {0, 2, 3}
     assert set(places["shares"].dropna()) == {"heavy", "random", "some_empty", "0 5 0 3"}
 

@@ -16,7 +16,7 @@ from rankproof.native.checker import make_data
 from rankproof.worker import region
 from rankproof.worker.arena import GUARD_BYTES, Arena
 from rankproof.worker.barrier import BarrierCheck
-from rankproof.worker.slot import Examiner, Slot
+from rankproof.worker.slot import Examiner, PlainSlot
 from rankproof.worker.trial import Trial, data_seed
 from tests.check.simulation import checker
 
@@ -53,7 +53,7 @@ def trial_record(case, library, rank=1, iterations=4, memory_grows=lambda: False
     binding = Binding(case, layout, memory, arena.send_offset, arena.recv_offset)
     examiner = Examiner(checker(), 0, 1, lambda: None)
     trial = Trial(case, OneOfMany(rank, case.ranks), examiner)
-    slot = Slot(binding, arena, Operation(run, run), rank, examiner)
+    slot = PlainSlot(binding, arena, Operation(run, run), rank, examiner)
     list(trial.check_in_stages(slot, Effort(iterations=iterations), memory_grows))
     return trial.record()
 

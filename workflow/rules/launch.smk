@@ -7,18 +7,18 @@ rule launch:
         pipeline.done_file("{launch}"),
     log:
         pipeline.log("launch-{launch}"),
+    priority: pipeline.priority
     conda:
         pipeline.no_environment
     # Two launches never share a machine: here by a resource of which there is one, under Slurm by taking whole nodes.
     threads: workflow.cores
-    priority: pipeline.priority
     resources:
         rankproof_machine=1,
         slurm_extra="--exclusive",
         # Without `mpi`, the job would run inside `srun -n1` and could start no step of its own.
         mpi="srun",
-        nodes=pipeline.of_launch(lambda launch: launch.placement.nodes),
-        tasks=pipeline.of_launch(needs.tasks),
+        nodes=pipeline.of_study(needs.nodes),
+        tasks=pipeline.of_study(needs.tasks),
         cpus_per_task=1,
         gres=pipeline.of_launch(needs.gpus),
         tasks_per_gpu=0,

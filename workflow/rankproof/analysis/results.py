@@ -103,6 +103,29 @@ class HuntNote(TypedDict):
     problems: list[str]  # forced algorithms that it could not start with
 
 
+class Incident(TypedDict):
+    """Launches of a screen that went wrong on two nodes, neither of which is accused."""
+
+    hosts: list[str]
+    kind: Literal["link", "unexplained"]  # a bad link, or a failure whose cause was not found
+    verdict: str  # a Health
+    evidence: str
+    log: str
+    rerun: str
+
+
+class ScreenNote(TypedDict):
+    suite: str
+    backend: str
+    mpi: str
+    environment: str
+    rounds: int
+    launches: int
+    timed: bool  # whether there were enough times to find a slow node
+    incidents: list[Incident]
+    notes: list[str]  # about the switches
+
+
 class Manifest(TypedDict):
     format_version: int
     rankproof: str
@@ -122,6 +145,7 @@ class Manifest(TypedDict):
     versus: NotRequired[Versus]
     warnings: NotRequired[list[RunWarning]]
     hunts: NotRequired[list[HuntNote]]
+    screens: NotRequired[list[ScreenNote]]
 
 
 _TABLES = {
@@ -132,8 +156,9 @@ _TABLES = {
     "curves": tables.CURVES,
     "comparison": tables.COMPARISON,
     "findings": tables.FINDINGS,
+    "nodes": tables.NODES,
 }
-_LATER_TABLES = ("findings",)  # a folder of format version 1 may lack them
+_LATER_TABLES = ("findings", "nodes")  # a folder of format version 1 may lack them
 _CHUNK_ROWS = 20_000
 _NEEDS_QUOTES = re.compile('[",\r\n]')
 
@@ -151,6 +176,7 @@ class Results:
     curves: pd.DataFrame = field(default_factory=partial(make_table, tables.CURVES))
     comparison: pd.DataFrame = field(default_factory=partial(make_table, tables.COMPARISON))
     findings: pd.DataFrame = field(default_factory=partial(make_table, tables.FINDINGS))
+    nodes: pd.DataFrame = field(default_factory=partial(make_table, tables.NODES))
 
 
 def timing_is_off(results: Results) -> pd.Series:

@@ -92,6 +92,18 @@ FINDINGS = {
     **{name: CASES[name] for name in _AXES},
 }
 
+# A row per node of a screen.
+NODES = {
+    "host": TEXT,
+    "verdict": TEXT,  # a Health
+    "evidence": TEXT,
+    "switch": TEXT,
+    "launches": WHOLE,
+    "failed": WHOLE,  # of those, whoever was to blame
+    "log": TEXT,
+    "rerun": TEXT,  # a shell command
+}
+
 _MEMORY_PHASES = ("startup", "communicator", "allocation", "first_call", "growth")
 
 # A row per case and rank; where repeats differ, the worst.

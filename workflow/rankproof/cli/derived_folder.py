@@ -11,7 +11,12 @@ from rankproof.model.folder import SUMMARIES, withdraw_summaries
 from rankproof.report import write_reports
 
 # The columns of each table that name a file in the results folder.
-FILE_COLUMNS = {"cases": ("log", "reproducer"), "training": ("log",), "findings": ("log", "reproducer")}
+FILE_COLUMNS = {
+    "cases": ("log", "reproducer"),
+    "training": ("log",),
+    "findings": ("log", "reproducer"),
+    "nodes": ("log",),
+}
 
 
 def check_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:

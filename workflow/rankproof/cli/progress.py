@@ -14,7 +14,7 @@ from rankproof.model.launch import Launch
 from rankproof.model.phrases import axis_phrase, counted
 from rankproof.model.plan import RUNS
 from rankproof.model.records import WAITING_FILE, attempt_folders, records_file
-from rankproof.model.study import FixedList, Hunt, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Screen, Study, Versus
 from rankproof.model.work import Training
 from rankproof.pipeline.results_folder import Run, is_done
 
@@ -52,10 +52,12 @@ def _task_count(studies: list[Study]) -> int:
 
 def _announcement(studies: list[Study]) -> str:
     hunts = [study for study in studies if isinstance(study, Hunt)]
+    screens = [study for study in studies if isinstance(study, Screen)]
     parts = []
-    if others := len(studies) - len(hunts):
-        launches = "1 launch" if others == 1 else f"{others:,} launches"
-        parts.append(f"Running {counted(_task_count(studies), 'case')} in {launches}")
+    if others := len(studies) - len(hunts) - len(screens):
+        parts.append(f"Running {counted(_task_count(studies), 'case')} in {counted(others, 'launch')}")
+    if screens:
+        parts.append(f"Screening the nodes in pairs, for at least {screens[0].rounds} rounds")
     if hunts:
         duration = humanize.precisedelta(sum(hunt.seconds for hunt in hunts), format="%0.0f")
         parts.append(f"Hunting for {duration}, plus the time to shrink and confirm what fails")

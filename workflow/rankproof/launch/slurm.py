@@ -1,6 +1,7 @@
 """The Slurm allocation that this process runs in, if any."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -58,6 +59,17 @@ def current_allocation() -> Allocation | None:
         return None
     nodes = os.environ.get("SLURM_JOB_NODELIST") or _ask("squeue", "--noheader", f"--jobs={job}", "--format=%N")
     return Allocation(job, tuple(_ask("scontrol", "show", "hostnames", nodes).split()))
+
+
+def leaf_switches() -> dict[str, str]:
+    """By host. Empty where the site has told Slurm nothing of its network."""
+    listing = subprocess.run(["scontrol", "show", "topology"], capture_output=True, errors="replace").stdout
+    leaves = re.findall(r"^(?:SwitchName=(\S+) Level=0|BlockName=(\S+)) .*?\bNodes=(\S+)", listing, re.MULTILINE)
+    return {
+        host: switch or block
+        for switch, block, nodes in leaves
+        for host in _ask("scontrol", "show", "hostnames", nodes).split()
+    }
 
 
 def _ask(*command: str) -> str:

@@ -9,17 +9,21 @@ from typing import Any
 
 from rankproof.model.errors import UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 REPORTS = ("summary.json", "summary.md", "junit.xml", "report.html")
 TABLES = (
     "manifest.json",
-    *(f"{table}.csv" for table in ("cases", "ranks", "samples", "training", "curves", "comparison", "findings")),
+    *(
+        f"{table}.csv"
+        for table in ("cases", "ranks", "samples", "training", "curves", "comparison", "findings", "nodes")
+    ),
 )
 # What states a verdict, or is made from the records: gone as soon as there is new work to do.
 SUMMARIES = (*REPORTS, *TABLES)
 
 REPRODUCERS = "reproducers"
+BAD_NODES = "bad-nodes.txt"  # only after a screen
 _LEAST_FREE_BYTES = 64 * 1024
 
 
@@ -65,5 +69,5 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 
 def withdraw_summaries(folder: Path) -> None:
-    for name in SUMMARIES:
+    for name in (*SUMMARIES, BAD_NODES):
         (folder / name).unlink(missing_ok=True)

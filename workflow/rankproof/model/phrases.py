@@ -78,7 +78,8 @@ def rank_phrase(ranks: Iterable[int]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}{ending}"
 
 
 def _is_blank(value: object) -> bool:

@@ -11,7 +11,7 @@ from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.study import FixedList, Hunt, Sides, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Screen, Sides, Study, Versus
 
 PLAN_FILE = "plan.json"
 CONFIG_FILE = "resolved-config.yaml"
@@ -55,6 +55,7 @@ class Plan:
     sides: Sides | None = None
     versus: list[Versus] = field(default_factory=list)
     hunts: list[Hunt] = field(default_factory=list)
+    screens: list[Screen] = field(default_factory=list)
     algorithms: dict[str, list[Algorithm]] = field(default_factory=dict)  # of each MPI that a suite asked, by its name
     key: str = ""  # a hash of all that the tables and the report depend on
 
@@ -64,7 +65,7 @@ class Plan:
 
     @property
     def studies(self) -> list[Study]:
-        return [*map(FixedList, self.runnable), *self.versus, *self.hunts]
+        return [*map(FixedList, self.runnable), *self.versus, *self.hunts, *self.screens]
 
     def builds(self) -> dict[str, Build]:
         """By the name of the folder that each is built in."""
@@ -86,6 +87,7 @@ class Plan:
         versus = [vars(study) | {"old": study.old.folder, "new": study.new.folder} for study in self.versus]
         content = {"format_version": FORMAT_VERSION} | vars(self) | {"launches": launches, "skipped": skipped}
         content["algorithms"] = {mpi: list(map(vars, offered)) for mpi, offered in self.algorithms.items()}
+        content["screens"] = [vars(study) | {"launch": study.launch.to_json()} for study in self.screens]
         write_text(path, json.dumps(content | {"versus": versus, "hunts": list(map(_hunt_to_json, self.hunts))}))
 
     @classmethod
@@ -95,6 +97,7 @@ class Plan:
         try:
             content["versus"] = [_read_versus(study, content["launches"]) for study in content.get("versus", ())]
             content["hunts"] = list(map(_read_hunt, content.get("hunts", ())))
+            content["screens"] = list(map(_read_screen, content.get("screens", ())))
             content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
             content["skipped"] = [Skipped(suite, Case.from_axes(axes), why) for suite, axes, why in content["skipped"]]
             content["sides"] = Sides(*content["sides"]) if content.get("sides") else None
@@ -114,6 +117,9 @@ class Plan:
         for study in content.get("hunts", ()):
             if study["folder"] == folder:
                 return _read_hunt(study)
+        for study in content.get("screens", ()):
+            if study["launch"]["folder"] == folder:
+                return _read_screen(study)
         return FixedList(_read_launch(folder, content["launches"]))
 
 
@@ -124,6 +130,10 @@ def _read_launch(folder: str, launches: list[dict[str, Any]]) -> Launch:
 def _read_versus(values: dict[str, Any], launches: list[dict[str, Any]]) -> Versus:
     sides: dict[str, Any] = {side: _read_launch(values[side], launches) for side in ("old", "new")}
     return Versus(**values | sides)
+
+
+def _read_screen(values: dict[str, Any]) -> Screen:
+    return Screen(Launch.from_json(values["launch"]), values["rounds"], values["nodes"], tuple(values["hosts"]))
 
 
 def _hunt_to_json(hunt: Hunt) -> dict[str, Any]:

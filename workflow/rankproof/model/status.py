@@ -49,3 +49,16 @@ SEVERITY: dict[str, int] = {status: place for place, status in enumerate(Status)
 
 def worst(statuses: Iterable[str]) -> Status:
     return Status(min(statuses, key=SEVERITY.__getitem__))
+
+
+class Health(StrEnum):
+    """What a screen says of a node, or of one launch on two nodes."""
+
+    GOOD = "GOOD"
+    WRONG = "WRONG"
+    HANGS = "HANGS"  # or crashes
+    SLOW = "SLOW"
+    UNSURE = "UNSURE"
+
+
+UNHEALTHY = (Health.WRONG, Health.HANGS, Health.SLOW)  # the gravest first

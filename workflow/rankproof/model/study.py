@@ -80,4 +80,22 @@ class Hunt:
         return _FOLLOW_UP_FACTOR * self.seconds + _FOLLOW_UP_S
 
 
-Study = FixedList | Versus | Hunt
+@dataclass(frozen=True)
+class Screen:
+    """One launch, run again and again on pairs of nodes, all pairs at once."""
+
+    launch: Launch
+    rounds: int
+    nodes: int | None = None  # the first so many of the allocation; None for all
+    hosts: tuple[str, ...] = ()  # or these
+
+    @property
+    def folder(self) -> str:
+        return self.launch.folder
+
+    @property
+    def after(self) -> tuple[str, ...]:
+        return ()
+
+
+Study = FixedList | Versus | Hunt | Screen

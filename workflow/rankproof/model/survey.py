@@ -24,6 +24,7 @@ class Survey:
     embedded_mpi: str  # the real path of its library
     own_sources: str  # a hash of all of rankproof
     saw_nodes: bool  # False where the executor gives no way to reach them
+    allocated: tuple[str, ...] = ()  # the hosts of the allocation around this run
 
     @property
     def answers(self) -> list[Answer]:

@@ -34,6 +34,14 @@ class Turns(Cases):
 
 
 @dataclass(frozen=True)
+class Screening(Cases):
+    """Cases that try two nodes."""
+
+    kind: ClassVar = "screening"
+    round: int = 0
+
+
+@dataclass(frozen=True)
 class Training:
     kind: ClassVar = "training"
     task_ids: ClassVar = ("training",)
@@ -103,6 +111,8 @@ def work_to_json(work: Work) -> dict[str, Any]:
         case Turns(cases):
             values["cases"] = [case.axes() for case in cases]
             values["turns"] = {each.name: getattr(work, each.name) for each in fields(work) if each.name != "cases"}
+        case Screening(cases, number):
+            values |= {"cases": [case.axes() for case in cases], "round": number}
         case Cases(cases):
             values["cases"] = [case.axes() for case in cases]
         case Training(settings):
@@ -138,6 +148,8 @@ def work_from_json(values: dict[str, Any]) -> Work:
     if reproducing := values.get("reproducing"):
         return Reproducing(**reproducing | {"case": Case.from_axes(reproducing["case"])})
     cases = tuple(map(Case.from_axes, values["cases"]))
+    if "round" in values:
+        return Screening(cases, values["round"])
     return Turns(cases, **with_tuples(values["turns"])) if "turns" in values else Cases(cases)
 
 

@@ -1,10 +1,12 @@
 """What a study asks of a scheduler, from its list of cases."""
 
 import math
+from dataclasses import replace
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import START_UP_S, Launch
-from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Study, Versus
+from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Screen, Study, Versus
+from rankproof.screening.pairing import FOLLOW_UP_FACTOR
 
 _RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
 _BUILD_MB = 4000
@@ -23,6 +25,8 @@ def minutes(study: Study) -> int:
         return math.ceil((study.most_seconds + START_UP_S + MOST_TRIES * (effort.timeout_s + 10)) / 60)
     if launch.placement.minutes:
         return launch.placement.minutes
+    if isinstance(study, Screen):
+        return FOLLOW_UP_FACTOR * study.rounds * minutes(FixedList(replace(launch, effort=replace(effort, restarts=0))))
     calls = max(_CALLS_PER_CASE, effort.iterations or 0)
     work_s = sum(
         effort.soak_s + effort.timing_s + calls * (0.01 + case.bytes / _SLOWEST_BYTES_PER_S) for case in launch.cases
@@ -44,9 +48,13 @@ def build_memory_mb(launch: Launch) -> int:
     return min(_BUILD_MB, launch.placement.memory_mb or _BUILD_MB)
 
 
-def tasks(launch: Launch) -> int:
+def nodes(study: Study) -> int:
+    return study.nodes if isinstance(study, Screen) and study.nodes else study.launch.placement.nodes
+
+
+def tasks(study: Study) -> int:
     """Snakemake's Slurm plugin refuses an MPI job of one task."""
-    return max(2, launch.placement.nodes)
+    return max(2, nodes(study))
 
 
 def gpus(launch: Launch) -> str:

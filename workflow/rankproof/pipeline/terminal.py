@@ -21,6 +21,7 @@ def print_summary(folder: Path) -> int:
     failures = zip(summary["failures"], summary["failure_reasons"], strict=True)
     print_list(["\n      ".join([line, *reasons]) for line, reasons in failures])
     print_list([_finding_line(each, folder) for each in summary["findings"] if not each["known"]], most=_MOST_FINDINGS)
+    print_list(summary["nodes"], most=_MOST_FINDINGS)
     known_findings = [f"{each['line']}: {each['known']}" for each in summary["findings"] if each["known"]]
     print_list(summary["known_failures"] + known_findings, "KNOWN ")
     print_list(summary["suspects"], "SLOW ")

@@ -10,11 +10,12 @@ from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Secon
 from rankproof.plan.hunt import HuntSettings
 from rankproof.plan.job import BackendName, Job
 from rankproof.plan.known_failures import KnownFailure
+from rankproof.plan.screen import ScreenSettings
 from rankproof.plan.suite import CollectiveName, Suite
 from rankproof.plan.training import TrainingJob
 
 EMBEDDED = "embedded"
-SEARCHES = ("hunt",)  # the keys that hold one job each
+SEARCHES = ("hunt", "screen")  # the keys that hold one job each
 JOB_KEYS = ("suites", "training", *SEARCHES)
 
 Variables = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")], str]
@@ -75,6 +76,7 @@ class Config(Section):
     suites: Annotated[list[Suite], OneOrMore] = []
     training: Annotated[list[TrainingJob], OneOrMore] = []
     hunt: HuntSettings | None = None
+    screen: ScreenSettings | None = None
 
     @property
     def searches(self) -> list[Job]:

@@ -9,11 +9,12 @@ from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Effort, Launch, Placement, Stack
 from rankproof.model.plan import Plan, Skipped
-from rankproof.model.work import Cases, Command, Drawing, Training
+from rankproof.model.work import Cases, Command, Drawing, Screening, Training
 from rankproof.plan.cases import cases_of, unused_settings, why_skipped
 from rankproof.plan.config import EMBEDDED, Config, MpiInstallation
 from rankproof.plan.hunt import space_of
 from rankproof.plan.job import Job
+from rankproof.plan.screen import ScreenSettings
 from rankproof.plan.suite import Suite
 from rankproof.plan.training import LAUNCH_BACKENDS, TrainingJob
 
@@ -34,6 +35,8 @@ def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
         effort = Effort(hunt.timeout, hunt.iterations, timing_s=0)
         for launch in _launches(config, hunt, socs):
             plan.launches.append(replace(launch, effort=effort, work=Drawing(space_of(hunt, launch))))
+    if config.screen:
+        plan.launches += _screening_launches(config.screen, list(_launches(config, config.screen, socs)))
     check_limits(plan.launches)
     return plan
 
@@ -82,6 +85,17 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], cases_left: int
     _check_launch_count(len(runnable) * suite.repeats)
     plan.launches += [replace(launch, repeat=repeat) for repeat in range(suite.repeats) for launch in runnable]
     return len(planned)
+
+
+def _screening_launches(screen: ScreenSettings, launches: list[Launch]) -> Iterator[Launch]:
+    """Cases that a backend lacks are left out, since a screen has no rows for cases."""
+    alone = Plan({}, [], [])
+    _add_suite(alone, screen, launches, MAX_CASES)
+    if len(alone.launches) < len(launches):
+        raise UsageError(f"{screen.name}: {alone.skipped[0].reason}")
+    for launch in alone.launches:
+        placement = replace(launch.placement, hosts=tuple(screen.hosts or ())[: launch.placement.nodes])
+        yield replace(launch, work=Screening(launch.cases), placement=placement)
 
 
 def _default_installations(config: Config) -> list[str]:

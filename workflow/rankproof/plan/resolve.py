@@ -16,12 +16,13 @@ from rankproof.model.plan import Plan, Skipped
 from rankproof.model.study import Sides
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.units import format_size
-from rankproof.model.work import Cases, Command, Drawing
+from rankproof.model.work import Cases, Command, Drawing, Screening
 from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.config import SEARCHES, Config
 from rankproof.plan.draft import Draft, kernel_suite
 from rankproof.plan.hunt import HuntSettings, hunt_studies
 from rankproof.plan.launches import MAX_CASES, check_limits, make_plan
+from rankproof.plan.screen import ScreenSettings, screen_studies
 from rankproof.plan.versus import counterparts, facing_launches, versus_studies
 from rankproof.toolchain.socs import FAMILIES
 
@@ -70,10 +71,13 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
         plan.launches.append(launch)
         if not (survey.saw_nodes and _lacks_cores(launch, findings)):
             with_cores.append(launch)
+    with_cores = [launch for launch in with_cores if not isinstance(launch.work, Screening)]
     if config.sides and any(facing_launches(config.sides, plan.launches)):  # what was picked may have only one side
         plan.sides, plan.versus = config.sides, versus_studies(config, with_cores)
     if config.hunt:
         _gather_hunts(plan, config.hunt, signatures)
+    if config.screen:
+        _gather_screens(plan, config.screen, signatures, survey, submits=request.executor != "local")
     folders = [study.folder for study in plan.studies]
     plan.key = hash_value([plan.config, folders, plan.not_found, plan.only, survey.own_sources])
     return Resolved(config, plan, signatures)
@@ -90,6 +94,17 @@ def _gather_hunts(plan: Plan, settings: HuntSettings, signatures: dict[str, dict
         signatures[hunt.folder] = signatures.get(planned.folder, {})
     for launch in drawing:
         plan.environments.pop(launch.folder, None)
+
+
+def _gather_screens(
+    plan: Plan, settings: ScreenSettings, signatures: dict[str, dict[str, str]], survey: Survey, submits: bool
+) -> None:
+    launches = [launch for launch in plan.launches if isinstance(launch.work, Screening)]
+    plan.launches = [launch for launch in plan.launches if not isinstance(launch.work, Screening)]
+    plan.screens = screen_studies(settings, launches, survey, submits) if launches else []
+    for launch, study in zip(launches, plan.screens, strict=True):
+        plan.environments[study.folder] = plan.environments.pop(launch.folder, {})
+        signatures[study.folder] = signatures.get(launch.folder, {})
 
 
 def _devices(family: str, survey: Survey) -> list[str]:
@@ -123,7 +138,7 @@ def _on_its_socs(launch: Launch, findings: Findings) -> Iterator[Launch]:
     for soc in findings.nodes[0]["socs"] if findings.nodes and not findings.refusal else [launch.soc]:
         work = launch.work
         if soc != launch.soc and isinstance(work, Cases):
-            work = Cases(tuple(replace(case, soc=soc) for case in work.cases))
+            work = replace(work, cases=tuple(replace(case, soc=soc) for case in work.cases))
         yield replace(launch, soc=soc, work=work)
 
 

@@ -1,7 +1,6 @@
 """A suite: the axes whose product is its cases."""
 
 import re
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Self
 

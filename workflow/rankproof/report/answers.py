@@ -5,10 +5,11 @@ from typing import Literal
 
 from rankproof.analysis.comparing.sides import Sides
 from rankproof.analysis.judging import floors
+from rankproof.analysis.judging.screened import Screened
 from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
-from rankproof.model.phrases import counted
-from rankproof.model.status import BROKEN, Outcome, Status
+from rankproof.model.phrases import counted, listing
+from rankproof.model.status import BROKEN, Health, Outcome, Status
 
 Tone = Literal["bad", "doubt", "good", "quiet"]
 
@@ -47,11 +48,16 @@ def correctness(results: Results, verdict: Verdict) -> Answer:
     hunted = verdict.hunted
     if hunted and hunted.findings:
         parts.append(("bad", f"the hunt found {counted(hunted.findings, 'fault')}, {hunted.confirmed} confirmed"))
+    nodes = verdict.screened
+    if nodes and (faults := _screen_faults(nodes, Health.WRONG, Health.HANGS)):
+        parts.append(("bad", f"{faults} gave wrong data, hung or crashed"))
     if known_count := verdict.known.total() + (hunted.known if hunted else 0):
         known = counted(known_count, "known failure")
         parts.append(("doubt", known if parts else f"nothing failed but {known}"))
     if parts:
         return joined("Correctness", parts)
+    if nodes and not total and results.nodes["launches"].sum():
+        return Answer("Correctness", "good", "every element was right in every launch of the screen")
     if hunted and hunted.passed and not total:
         return Answer("Correctness", "good", f"the hunt found no fault in {counted(hunted.passed, 'drawn case')}")
     if not (counts[Status.PASS] or (too_slow and not counts[Status.UNCHECKED] and _checked_by_us(results))):
@@ -77,7 +83,28 @@ def speed(results: Results, verdict: Verdict, sides: Sides) -> Answer:
     if results.manifest["config"].get("floors") and not results.manifest.get("only") and verdict.passed:
         known = "but for known failures, " if verdict.known else ""
         parts.append(("good", f"{known}every floor was met"))
+    if nodes := verdict.screened:
+        parts.append(_screen_speed(nodes))
     return joined("Speed", parts or [("quiet", "not compared with another stack")])
+
+
+def _screen_faults(nodes: Screened, *kinds: Health) -> str:
+    counts = {
+        "node": sum(nodes.counts[kind] for kind in kinds),
+        "link": sum(link["verdict"] in kinds for link in nodes.links),
+        "launch": sum(failure["verdict"] in kinds for failure in nodes.unexplained),
+    }
+    return listing([counted(count, noun) for noun, count in counts.items() if count])
+
+
+def _screen_speed(nodes: Screened) -> tuple[Tone, str]:
+    if slow := _screen_faults(nodes, Health.SLOW):
+        return "bad", f"the screen found {slow} slow"
+    if not nodes.timed:
+        return "doubt", "the screen has too few times to tell whether a node is slow"
+    if unsure := nodes.counts[Health.UNSURE]:
+        return "doubt", f"the screen is unsure of {counted(unsure, 'node')}"
+    return "good", "no node that was timed is slower than the others"
 
 
 def _against_old(outcomes: dict[str, int], sides: Sides) -> list[tuple[Tone, str]]:

@@ -21,6 +21,7 @@ from rankproof.report.answers import Answer
 from rankproof.report.changes import method, worst_undecided
 from rankproof.report.hunt import finding_rows
 from rankproof.report.labels import full_labels, target_label
+from rankproof.report.nodes import accusations
 from rankproof.report.text import percent
 
 _MOST_REASONS = 3
@@ -42,6 +43,7 @@ class Findings:
     groups: list[FailureGroup]  # what fails the run
     known_groups: list[FailureGroup]
     faults: list[Row]  # that a hunt found, the known ones included
+    accused: list[Row]  # by a screen
     undecided: list[str]  # the worst of those cases, with their change
     suspects: list[Suspect]  # slow ranks and links
     warnings: list[Notice]
@@ -63,6 +65,7 @@ def gather_findings(results: Results) -> Findings:
         + [_with_cause(group, results.comparison, sides) for group in changes],
         known_groups=[group for group in failures if group.known],
         faults=finding_rows(results),
+        accused=accusations(results),
         undecided=worst_undecided(results.comparison),
         suspects=slow_ranks(results) + slow_links(results),
         warnings=_leak_warning(results) + _stale_warnings(results) + _run_warnings(results),
@@ -138,6 +141,7 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
     if embedded := [name or "no named MPI" for name, is_embedded in mpis.items() if is_embedded]:
         subject = "The mpi backend" if all(mpis.values()) else f"The mpi cases with {listing(embedded)}"
         caveats.append(f"{subject} ran on the embedded MPICH that came with rankproof, not on this site's MPI.")
+    caveats += [f"In the screen, {text}." for note in manifest.get("screens", ()) for text in note["notes"]]
     if manifest["not_found"]:
         caveats.append(f"Not found, so not tested: {'; '.join(manifest['not_found'])}.")
     return caveats

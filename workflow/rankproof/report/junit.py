@@ -10,11 +10,12 @@ from rankproof.analysis.judging.verdict import Verdict, leaks
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
 from rankproof.model.phrases import axis_phrase
-from rankproof.model.status import Status
+from rankproof.model.status import Health, Status
 from rankproof.model.units import format_size
 from rankproof.report.findings import failing_outcomes
 from rankproof.report.hunt import finding_rows
 from rankproof.report.labels import case_labels, target_label, training_label
+from rankproof.report.nodes import accusations
 from rankproof.report.text import clip, one_line, printable
 
 _EXPECTED = "EXPECTED_FAILURE"
@@ -44,7 +45,14 @@ class _Test(NamedTuple):
 
 
 def junit_xml(results: Results, verdict: Verdict) -> str:
-    tests = [*_cases(results), *_training(results), *_changes(results), *_strict_leaks(results), *_hunts(results)]
+    tests = [
+        *_cases(results),
+        *_training(results),
+        *_changes(results),
+        *_strict_leaks(results),
+        *_hunts(results),
+        *_nodes(results),
+    ]
     tests += [_Test("rankproof", "known_failures", entry, Status.FAIL, entry) for entry in expired_entries(results)]
     if results.manifest["errors"] or not (verdict.passed or any(test.tag in ("failure", "error") for test in tests)):
         details = "\n\n".join(results.manifest["errors"])
@@ -97,6 +105,15 @@ def _hunts(results: Results) -> Iterator[_Test]:
             status, message = _EXPECTED, f"known failure ({row['known']}); {message}"
         name = f"{row['label']} [{row['case_id']}]"
         yield _Test(row["suite"], row["backend"], name, status, message, _where_to_look(row))
+
+
+def _nodes(results: Results) -> Iterator[_Test]:
+    statuses = {Health.GOOD: Status.PASS, Health.UNSURE: Status.UNCHECKED}
+    links = [row for row in accusations(results) if "hosts" in row]
+    for row in [*records(results.nodes), *links]:
+        body = "\n".join(f"{key}: {row[key]}" for key in ("log", "rerun") if row[key])
+        status = statuses.get(row["verdict"], row["verdict"])
+        yield _Test("screen", "nodes", row.get("title") or row["host"], status, row["evidence"], body)
 
 
 def _changes(results: Results) -> Iterator[_Test]:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows
 from rankproof.model.phrases import AXES, describe_axes
-from rankproof.model.status import Outcome, Status
+from rankproof.model.status import Health, Outcome, Status
 from rankproof.model.units import format_size
 
 # A target is a backend, and what it ran on.
@@ -31,10 +31,15 @@ SYMBOLS: dict[str, str] = {
     Outcome.SAME: "=",
     Outcome.ADDED: "+",
     Outcome.UNTIMED: "\u2013",
+    Health.GOOD: "✓",
+    Health.WRONG: "✕",
+    Health.HANGS: "✕",
+    Health.SLOW: "▲",
+    Health.UNSURE: "?",
 }
 _TONES: dict[str, tuple[str, ...]] = {
-    "good": (Status.PASS, Outcome.IMPROVED, Outcome.FIXED),
-    "doubt": (Status.UNCHECKED, Outcome.INCONCLUSIVE),
+    "good": (Status.PASS, Outcome.IMPROVED, Outcome.FIXED, Health.GOOD),
+    "doubt": (Status.UNCHECKED, Outcome.INCONCLUSIVE, Health.UNSURE),
     "quiet": (Status.SKIP, Outcome.SAME, Outcome.ADDED, Outcome.UNTIMED),
 }
 TONES = dict.fromkeys(SYMBOLS, "bad") | {kind: tone for tone, kinds in _TONES.items() for kind in kinds}

@@ -19,6 +19,7 @@ from rankproof.report.hunt import covered
 from rankproof.report.labels import SYMBOLS, TONES, full_labels
 from rankproof.report.manifest import host_kinds
 from rankproof.report.memory import memory_views
+from rankproof.report.nodes import node_map
 from rankproof.report.speed import SpeedCharts
 from rankproof.report.templates import render
 from rankproof.report.training import curve_views, ranked_runs
@@ -72,6 +73,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         leak_count=len(leaking),
         tuning=tuning_section(results, folder, _MOST_ROWS),
         hunts=covered(results),
+        node_map=node_map(results),
         runs=runs,
         hosts=host_kinds(manifest),
         config=dump_config(manifest["config"]),

@@ -38,6 +38,7 @@ def summary_json(results: Results, findings: Findings) -> str:
             {"line": one_line(fault["line"]), "reproducer": fault["reproducer"], "known": one_line(fault["known"])}
             for fault in findings.faults
         ],
+        "nodes": [one_line(f"{row['verdict']} {row['title']}: {row['evidence']}") for row in findings.accused],
         "undecided": [one_line(line) for line in findings.undecided],
         "warnings": [one_line(warning.text) for warning in findings.warnings],
         "suspects": [one_line(suspect.text) for suspect in findings.suspects],

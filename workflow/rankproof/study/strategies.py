@@ -6,9 +6,10 @@ from pathlib import Path
 
 from rankproof.evidence.journal import Attempt
 from rankproof.model.launch import Launch
-from rankproof.model.study import FixedList, Hunt, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Screen, Study, Versus
 from rankproof.study.fixed_list import remaining_work
 from rankproof.study.hunt import next_launch
+from rankproof.study.screen import next_round, present_cluster
 from rankproof.study.versus import checked_times, next_pair
 
 # A pure function of the journal so far. Its launches run at once, and none means that the study is over.
@@ -23,3 +24,5 @@ def strategy_of(study: Study, runs: Path) -> Strategy:
             return partial(next_pair, study, checked_times(old, runs) | checked_times(new, runs))
         case Hunt():
             return partial(next_launch, study)
+        case Screen():
+            return partial(next_round, study, present_cluster(study))

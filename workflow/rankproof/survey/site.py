@@ -62,12 +62,13 @@ class Site:
             for place, each in zip(places, found, strict=True):
                 findings[place] = each
         own_sources = hash_sources([PACKAGE, TEMPLATES])
-        return Survey(findings, cluster_variables(), _embedded_library(), own_sources, self._can_probe)
+        allocated = self._allocation.hosts if self._allocation else ()
+        return Survey(findings, cluster_variables(), _embedded_library(), own_sources, self._can_probe, allocated)
 
     def _group_of(self, launch: Launch) -> str:
         where = launch.placement
         nodes = where.nodes if self._allocation else 1
-        return repr([launch.stack, launch.mpi, nodes, where.partition, where.account, where.gpus])
+        return repr([launch.stack, launch.mpi, nodes, where.hosts, where.partition, where.account, where.gpus])
 
     def _look(
         self, launches: list[Launch], open_families: list[str], loaded: list[str], forcing: Container[str]
@@ -124,7 +125,7 @@ class Site:
 
     def _reach(self, placement: Placement) -> list[str]:
         if self._allocation:
-            hosts = self._allocation.hosts[: placement.nodes]
+            hosts = placement.hosts or self._allocation.hosts[: placement.nodes]
             return [] if self._allocation.is_here(hosts) else [*self._allocation.srun(hosts, 1), "--mpi=none"]
         if not (self._submits and self._can_probe):
             return []

@@ -1,8 +1,6 @@
 """From a results folder's plan and records to its tables. It follows the plan, so a missing record becomes a row."""
 
 import shlex
-import shutil
-import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,6 +11,8 @@ from rankproof.analysis.collecting.case_tables import CaseTables
 from rankproof.analysis.collecting.commands import command_tables
 from rankproof.analysis.collecting.hunts import HuntRecord, merge_findings, read_hunt
 from rankproof.analysis.collecting.reproducers import clear_reproducers, with_reproducers
+from rankproof.analysis.collecting.reruns import rerun_command
+from rankproof.analysis.collecting.screens import ScreenRecord, merge_nodes, read_screen
 from rankproof.analysis.collecting.settings import run_warnings
 from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
@@ -23,7 +23,7 @@ from rankproof.analysis.tuning.settings_files import write_tuning
 from rankproof.evidence.journal import read_journal
 from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.task_results import Evidence, evidence_of, read_evidence
-from rankproof.model.plan import BASELINE, CONFIG_FILE, ERRORS, PLAN_FILE, RUNS, Plan
+from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan
 from rankproof.model.records import DONE_FILE
 from rankproof.model.status import FAILING
 from rankproof.model.work import Command, Training
@@ -44,7 +44,8 @@ def collect(folder: Path) -> Results:
     trainings = [read_evidence(launch, folder) for launch in plan.launches if isinstance(launch.work, Training)]
     clear_reproducers(folder)
     hunts = [read_hunt(study, folder) for study in plan.hunts]
-    manifest = _manifest(plan, folder, [*runs, *trainings, *_first_batches(hunts, folder)])
+    screens = [read_screen(study, folder) for study in plan.screens]
+    manifest = _manifest(plan, folder, [*runs, *trainings, *_of_searches(hunts, screens, folder)])
     loaded = {run.launch.folder: each["library"] for run in runs for each in _libraries(run, plan.embedded_mpi)}
     cases = with_reproducers(cases, plan, loaded, folder)
     cases["rerun"] = _rerun_commands(cases["suite"], folder) + " --case " + cases["case_id"]
@@ -70,6 +71,10 @@ def collect(folder: Path) -> Results:
     results = Results(manifest, cases, ranks, samples, training, curves)
     if hunts:
         _add_hunts(results, hunts)
+    if screens:
+        manifest["screens"] = [screen.note for screen in screens]
+        manifest["errors"] += [error for screen in screens for error in screen.errors]
+        results.nodes = tables.make_table(tables.NODES, merge_nodes(screens))
     write_tuning(results, plan, folder)
     if plan.sides:
         from rankproof.analysis.comparing.versus import compare_sides  # it brings SciPy, which takes a second
@@ -92,10 +97,16 @@ def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     return manifest
 
 
-def _first_batches(hunts: list[HuntRecord], folder: Path) -> list[Evidence]:
-    """They tell of a hunt's hosts and library as a suite's launch does."""
-    firsts = [next((attempt for attempt in hunt.attempts if attempt.library), None) for hunt in hunts]
-    return [evidence_of(attempt.launch, folder, [attempt]) for attempt in firsts if attempt]
+def _of_searches(hunts: list[HuntRecord], screens: list[ScreenRecord], folder: Path) -> list[Evidence]:
+    """The first attempts on each host. They tell of the hosts and the library as a suite's launch does."""
+    firsts = []
+    for attempts in [hunt.attempts for hunt in hunts] + [screen.attempts for screen in screens]:
+        seen: set[str] = set()
+        for attempt in attempts:
+            if attempt.library and not (hosts := {history.host for history in attempt.histories}) <= seen:
+                seen |= hosts
+                firsts.append(evidence_of(attempt.launch, folder, [attempt]))
+    return firsts
 
 
 def _add_hunts(results: Results, hunts: list[HuntRecord]) -> None:
@@ -144,11 +155,7 @@ def _note(run: Evidence) -> LaunchNote:
 
 
 def _rerun_commands(suites: pd.Series, folder: Path) -> pd.Series:
-    program = ["rankproof"] if shutil.which("rankproof") else [sys.executable, "-m", "rankproof"]
-    folder = folder.absolute()
-    start = shlex.join(
-        [*program, "run", "--config", str(folder / CONFIG_FILE), "--out", str(folder / "rerun"), "--fresh"]
-    )
+    start = rerun_command("run", folder)
     return suites.map(lambda name: f"{start} --suite {shlex.quote(name)}").astype("str")
 
 

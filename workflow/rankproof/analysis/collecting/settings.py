@@ -12,16 +12,17 @@ from rankproof.model.mpi_kinds import reader_of
 from rankproof.model.plan import RUNS, Plan
 from rankproof.model.records import LAUNCHER_LOG, attempt_folders
 from rankproof.model.settings import SETTINGS_FILE, SettingsReport
+from rankproof.model.study import Study
 
 _MOST_PRINTED = 10  # distinct messages in a run
 
 
 def run_warnings(plan: Plan, results: Path) -> list[RunWarning]:
     attempts = [(launch, each) for launch in plan.runnable for each in attempt_folders(results / RUNS / launch.folder)]
-    # A hunt's later attempts have the same settings, and print what its findings already tell.
-    attempts += [
-        (hunt.launch, each) for hunt in plan.hunts for each in attempt_folders(results / RUNS / hunt.folder)[:1]
-    ]
+    # A search's later attempts have the same settings, and print what its results already tell.
+    searches: list[Study] = [*plan.hunts, *plan.screens]
+    for study in searches:
+        attempts += [(study.launch, each) for each in attempt_folders(results / RUNS / study.folder)[:1]]
     found = [*_doubts(attempts), *_never_reached_mpi(plan, attempts)]
     warnings = [_warning("setting", text, launch, log.relative_to(results)) for text, launch, log in found]
     warnings += [

@@ -13,11 +13,10 @@ from rankproof.analysis.results import read_table
 from rankproof.analysis.rows import Row, records
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned
-from rankproof.model.status import BROKEN
+from rankproof.model.status import BROKEN, UNHEALTHY
 
 _LEAST_RUNS = 2
 _NODE_COLUMNS = dict.fromkeys(("host", "verdict", "evidence"), tables.TEXT)
-_BAD_VERDICTS = ("WRONG", "HANGS", "SLOW")
 _RANK_COLUMNS = ("suite", "case_id", "rank", "host", "status")
 
 
@@ -51,7 +50,7 @@ def read_blame(folder: Path, cases: pd.DataFrame) -> Blame:
     nodes = records(read_table(folder / "nodes.csv", _NODE_COLUMNS)) if (folder / "nodes.csv").exists() else []
     if any(not (node["host"] and node["verdict"]) for node in nodes):
         raise UsageError(f"{folder}/nodes.csv lacks a host or a verdict; was it saved again by a spreadsheet?")
-    screened = [Accusation(*node.values()) for node in nodes if node["verdict"] in _BAD_VERDICTS]
+    screened = [Accusation(*node.values()) for node in nodes if node["verdict"] in UNHEALTHY]
     return Blame([*screened, *_of_failures(folder, cases), *_of_suspects(folder)], {node["host"] for node in nodes})
 
 

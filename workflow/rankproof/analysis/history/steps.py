@@ -23,6 +23,7 @@ _FALSE_ALARMS = 0.01  # the chance of any, over a whole flat history
 _PENALTY = 15  # variances that a proposal must explain; the t-test asks for about twice that
 _NOISE_PER_JUMP = 1.048  # of normal noise: its standard deviation, over the median jump from one run to the next
 _POSSIBLE = 0.02  # the chance from which a run counts as one in which the step may have begun
+_LEANINGS = 3  # times that the steps lean towards each other
 _UNAIDED = 0.5  # the weight of a run in which no other case stepped; each case that did adds 1
 
 
@@ -113,13 +114,16 @@ def _likelihoods(logs: Floats, variance: float) -> Floats:
 
 def _place_together(found: list[_Unplaced], width: int) -> list[Step]:
     """One cause moves many cases, so a step leans towards the run in which others went the same way."""
-    own = [step.likelihoods / step.likelihoods.sum() for step in found]
-    support = np.zeros((2, width))
-    for step, chances in zip(found, own, strict=True):
-        support[step.slower, step.runs[1:]] += chances
+    beliefs = [step.likelihoods / step.likelihoods.sum() for step in found]
+    for _ in range(_LEANINGS):
+        support = np.zeros((2, width))
+        for step, chances in zip(found, beliefs, strict=True):
+            support[step.slower, step.runs[1:]] += chances
+        for step, chances in zip(found, beliefs, strict=True):
+            weights = step.likelihoods * (support[step.slower, step.runs[1:]] - chances + _UNAIDED)
+            chances[:] = weights / weights.sum()
     placed = []
-    for step, chances in zip(found, own, strict=True):
-        weights = chances * (support[step.slower, step.runs[1:]] - chances + _UNAIDED)
+    for step, weights in zip(found, beliefs, strict=True):
         cut = int(weights.argmax()) + 1
         possible = weights >= min(_POSSIBLE * weights.sum(), weights.max())
         starts = [pair for pair, may_be in zip(pairwise(step.runs.tolist()), possible, strict=True) if may_be]

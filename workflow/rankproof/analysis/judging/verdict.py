@@ -8,9 +8,10 @@ import pandas as pd
 
 from rankproof.analysis.comparing.sides import sides_of
 from rankproof.analysis.judging.known_failures import expired_entries
+from rankproof.analysis.judging.screened import Screened, screened
 from rankproof.analysis.results import Results
 from rankproof.model.phrases import counted, listing
-from rankproof.model.status import FAILING, Outcome, Status
+from rankproof.model.status import FAILING, Health, Outcome, Status
 
 _KEY = ["suite", "case_id"]
 _FAILING_CHANGES = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
@@ -39,6 +40,7 @@ class Verdict:
     by_exit_status: int
     outcomes: dict[str, int]  # of the comparison
     hunted: Hunted | None = None
+    screened: Screened | None = None
 
     @property
     def passed(self) -> bool:
@@ -56,8 +58,9 @@ class Verdict:
     @property
     def tally(self) -> str:
         counts = self.unexpected
-        if self.hunted and not any(self.counts.values()):
-            return self.hunted.tally
+        searches = [search.tally for search in (self.hunted, self.screened) if search]
+        if searches and not any(self.counts.values()):
+            return "; ".join(searches)
         parts = [f"{counts[Status.PASS]} passed"]
         parts += [f"{counts[status]} {status}" for status in (*FAILING, Status.UNCHECKED) if counts[status]]
         if self.known:
@@ -67,7 +70,7 @@ class Verdict:
             parts.append(f"{self.by_exit_status} judged by exit status only")
         if self.injected:
             parts.append(f"{self.injected} with planted faults")
-        return ", ".join(parts) + (f"; {self.hunted.tally}" if self.hunted else "")
+        return "; ".join([", ".join(parts), *searches])
 
 
 def decide(results: Results) -> Verdict:
@@ -81,7 +84,9 @@ def decide(results: Results) -> Verdict:
     hunted = _hunted(results)
     if hunted and hunted.findings:
         reasons.append(f"the hunt has {counted(hunted.findings, 'finding')}")
-    was_checked = counts[Status.PASS] or failing or (hunted and any(hunted))
+    nodes = screened(results)
+    reasons += nodes.reasons if nodes else []
+    was_checked = counts[Status.PASS] or failing or (hunted and any(hunted)) or results.nodes["launches"].sum()
     if not (was_checked or (counts[Status.UNCHECKED] and config.get("allow_unchecked"))):
         reasons.append("nothing was checked")
     for table, column in ((cases, "suite"), (training, "name")):
@@ -89,6 +94,8 @@ def decide(results: Results) -> Verdict:
         reasons += [f"every case of {name} was skipped" for name in all_skipped.index[all_skipped]]
     reasons += expired_entries(results)
     if config.get("strict"):
+        if nodes and nodes.counts[Health.UNSURE]:
+            reasons.append(f"{counted(nodes.counts[Health.UNSURE], 'node')} UNSURE, and the run is strict")
         if counts[Status.SKIP]:
             reasons.append(f"{counts[Status.SKIP]} skipped, and the run is strict")
         if leaking := len(leaks(results).drop_duplicates(_KEY)):
@@ -98,7 +105,9 @@ def decide(results: Results) -> Verdict:
     injected = int((cases["injected"] != "").sum() + (training["injected"] != "").sum())
     outcomes = dict(Counter(results.comparison["outcome"]))
     by_exit_status = int((cases["judge_by"] == "exit_status").sum())
-    return Verdict(reasons, counts, known, int(cases["simulated"].sum()), injected, by_exit_status, outcomes, hunted)
+    return Verdict(
+        reasons, counts, known, int(cases["simulated"].sum()), injected, by_exit_status, outcomes, hunted, nodes
+    )
 
 
 def _hunted(results: Results) -> Hunted | None:

@@ -1,4 +1,4 @@
-// A PMPI layer with faults, each chosen by a variable that holds the count of the all_reduce to strike.
+// A PMPI layer with faults, each chosen by a variable that holds the count of the all_reduce to strike, or a host.
 // Handles are passed on as words, so it needs no mpi.h.
 #include <dlfcn.h>
 #include <unistd.h>
@@ -16,6 +16,12 @@ bool strikes(const char* fault, int count) {
   return chosen && std::atoi(chosen) == count;
 }
 
+bool is_on(const char* fault) {
+  const char* chosen = std::getenv(fault);
+  char host[256] = {};
+  return chosen && !gethostname(host, sizeof host - 1) && std::string(host) == chosen;
+}
+
 // A rank's command line names the folder of its study.
 bool in_versus() {
   std::ifstream file("/proc/self/cmdline");
@@ -31,7 +37,9 @@ extern "C" int MPI_Allreduce(void* send, char* recv, int count, void* type, void
   assert(!strikes("ASSERTS", count) && "the ring has no room");
   if (strikes("SLOW", count)) usleep(2000);
   if (taking_turns && strikes("CRASHES_IN_TURN", count)) std::abort();
+  if (is_on("HANGS_ON")) pause();
   const int status = real(send, recv, count, type, op, comm);
   if (taking_turns && strikes("WRONG_IN_TURN", count)) recv[0] ^= 1;
+  if (is_on("WRONG_ON")) recv[0] ^= 1;
   return status;
 }

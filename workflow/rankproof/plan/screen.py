@@ -1,0 +1,79 @@
+"""The config's `screen`, and its studies."""
+
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import UsageError
+from rankproof.model.hashing import hash_value
+from rankproof.model.launch import Launch
+from rankproof.model.study import Screen
+from rankproof.model.survey import Survey
+from rankproof.plan.fields import Listed, Name, Numbers, RankCount, Seconds
+from rankproof.plan.job import BackendName
+from rankproof.plan.suite import Suite
+
+Host = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
+
+_PAIR = 2
+_ONLY_FOR_SUITES = ("command", "pairwise", "repeats", "restarts", "groups", "inject", "memory_budget")
+
+
+class ScreenSettings(Suite):
+    """A suite's keys say what each pair of nodes runs."""
+
+    default_sizes: ClassVar = [1024, 4 * 1024**2]
+
+    name: Name = "screen"
+    backends: Listed[BackendName] = ["mpi"]
+    timeout: Annotated[Seconds, Field(gt=0)] = 30.0
+    ranks_per_node: Numbers[RankCount] | None = [1]
+    nodes: Annotated[RankCount, Field(ge=_PAIR)] | None = None  # type: ignore[assignment]  # of the whole search
+    hosts: Annotated[Numbers[Host], Field(min_length=_PAIR)] | None = None
+    rounds: Annotated[int, Field(ge=2, le=100)] = 6
+
+    def shapes(self) -> list[tuple[int, int]]:
+        return [(_PAIR * local, _PAIR) for local in self.ranks_per_node or [1]]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_mapping(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError("should be a mapping, such as {backends: [mpi], ranks_per_node: 8}")
+        return given
+
+    @model_validator(mode="after")
+    def _fits_a_screen(self) -> Self:
+        for key in _ONLY_FOR_SUITES:
+            if getattr(self, key) != Suite.model_fields[key].default:
+                raise ValueError(f"a screen has no use for {key}; leave it out")
+        if self.library_algorithms:
+            raise ValueError("a screen cannot force an MPI library's algorithms; set them under `environments`")
+        if self.hosts and self.nodes:
+            raise ValueError("give hosts or nodes, not both")
+        for backend in self.backends:
+            if reason := BACKENDS[backend].why_not_launched(self.ranks[0], _PAIR):
+                raise ValueError(f"a screen runs on pairs of nodes, and {reason}")
+        return self
+
+
+def screen_studies(settings: ScreenSettings, launches: list[Launch], survey: Survey, submits: bool) -> list[Screen]:
+    hosts = tuple(settings.hosts or ())
+    if submits and (hosts or not settings.nodes):
+        raise UsageError(f"{settings.name}: a submitted screen needs `nodes`, and the scheduler picks its hosts")
+    if not (submits or survey.allocated or hosts):
+        raise UsageError(f"{settings.name}: outside a Slurm allocation, name its `hosts`")
+    if survey.allocated and (outside := set(hosts) - set(survey.allocated)):
+        raise UsageError(f"{settings.name} needs {', '.join(sorted(outside))}, which this allocation lacks")
+    if survey.allocated and (settings.nodes or 0) > len(survey.allocated):
+        raise UsageError(f"{settings.name} needs {settings.nodes} nodes; this allocation has {len(survey.allocated)}")
+    studies = []
+    for launch in launches:
+        if launch.why_skipped:
+            raise UsageError(f"{settings.name}: {launch.why_skipped}")
+        key = hash_value([launch.folder, settings.rounds, settings.nodes, hosts or survey.allocated])
+        in_folder = replace(launch, folder=f"screen-{launch.backend}-{key}")
+        studies.append(Screen(in_folder, settings.rounds, settings.nodes, hosts))
+    return studies
