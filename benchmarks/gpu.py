@@ -164,7 +164,7 @@ def _runs_on_gpu(family: CudaFamily, soc: str) -> list[Run]:
     family.require("cuda", soc, 1)
     runs = [Run("cuda", 1), Run("cuda", 3), Run("cuda", 2, as_processes=True)]
     runs += [Run("cuda", ranks, timed=True) for ranks in (1, 2, 4)]
-    for backend in ("nccl-local", "nccl"):
+    for backend in ("nccl-native", "nccl-local", "nccl"):
         try:
             family.require(backend, soc, 1)
         except MissingToolError as error:

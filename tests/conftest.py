@@ -12,6 +12,7 @@ from hypothesis import settings
 from rankproof.model.machine import signal_when_orphaned
 from rankproof.quick_start import collect_rarely
 from tests.support import REPO, warm
+from tests.support.gpu_machine import GpuMachine
 
 collect_rarely()
 
@@ -36,7 +37,7 @@ settings.load_profile("seeded")
 LONGEST_FIRST = (
     "tests/cluster/",
     "tests/host/test_stress.py",
-    "tests/cuda/test_nvcc_build.py",
+    "tests/cuda/test_n",
     "tests/install/",
     "tests/pipeline/",
     "tests/hunt/",
@@ -94,3 +95,10 @@ def wrapper(tmp_path_factory):
     source = REPO / "tests/support/wrapper.cpp"
     subprocess.run(["c++", "-shared", "-fPIC", "-Wall", "-Werror", source, "-o", library, "-ldl"], check=True)
     return library
+
+
+@pytest.fixture(scope="session")
+def gpu_machine(tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp()
+    # One build serves all test processes.
+    return GpuMachine((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "gpu-machine")

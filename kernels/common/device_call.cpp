@@ -73,7 +73,9 @@ void validate(const rp_comm& comm, const rp_call& call) {
   if (reduces(call.collective) && (call.op < 0 || call.op >= RP_OP_COUNT)) {
     fail(RP_INVALID_ARGUMENT, "there is no reduction op ", call.op);
   }
-  if (call.dtype < 0 || call.dtype >= RP_DTYPE_COUNT) fail(RP_INVALID_ARGUMENT, "there is no dtype ", call.dtype);
+  if ((call.dtype < 0 || call.dtype >= RP_DTYPE_COUNT) && !(comm.takes_other_dtypes && rp_is_other_dtype(call.dtype))) {
+    fail(RP_INVALID_ARGUMENT, "there is no dtype ", call.dtype);
+  }
   const int64_t element = rp_dtype_bytes(call.dtype);
   const Extents room = extents(call, comm.bootstrap.rank, size);
   require_inside(comm, "send", call.send, room.send, element);

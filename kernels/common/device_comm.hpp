@@ -44,6 +44,7 @@ struct rp_comm {
   const double timeout_s;
   rankproof::Region allocation;
   std::string description;
+  bool takes_other_dtypes = false;
   bool timed_out = false;
 };
 

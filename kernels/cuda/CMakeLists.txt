@@ -1,14 +1,16 @@
-# cuda: peer/ on a GPU. cuda-sim: the same files on sim/, a model of the CUDA runtime. nccl-local: nccl/ on GPUs.
+# cuda: peer/ on a GPU. cuda-sim: the same files on sim/, a model of the CUDA runtime. nccl-*: nccl/ on GPUs.
 set(host_sources ../common/device_api.cpp ../common/device_call.cpp runtime/comm.cpp runtime/device.cpp)
 set(device_sources runtime/check.cu)
 if(RANKPROOF_LIBRARY STREQUAL "nccl-local")
-  list(APPEND host_sources nccl/clique.cpp nccl/enqueue.cpp nccl/nccl_comm.cpp)
+  list(APPEND host_sources nccl/status.cpp nccl/enqueue.cpp nccl/clique.cpp nccl/local_comm.cpp)
+elseif(RANKPROOF_LIBRARY STREQUAL "nccl-native")
+  list(APPEND host_sources nccl/status.cpp nccl/enqueue.cpp nccl/graphs.cpp nccl/native_comm.cpp)
 else()
   list(APPEND host_sources peer/peer_comm.cpp peer/window.cpp)
   list(APPEND device_sources peer/kernels.cu)
 endif()
 
-# The tests also set this for nccl-local, with an NCCL_LIBRARY of their own.
+# The tests also set this for nccl-*, with an NCCL_LIBRARY of their own that holds the model.
 option(RANKPROOF_CUDA_SIM "Build on the model of the CUDA runtime" OFF)
 if(RANKPROOF_LIBRARY STREQUAL "cuda-sim")
   set(RANKPROOF_CUDA_SIM ON)
@@ -29,7 +31,11 @@ set_source_files_properties(${device_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUS
 
 if(RANKPROOF_CUDA_SIM)
   set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CXX SKIP_UNITY_BUILD_INCLUSION OFF)
-  target_sources(${target} PRIVATE sim/grid.cpp sim/memory.cpp sim/streams.cpp)
+  if(NCCL_LIBRARY)
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default) # it shares the model's threadIdx
+  else()
+    target_sources(${target} PRIVATE sim/grid.cpp sim/memory.cpp sim/streams.cpp)
+  endif()
   target_include_directories(${target} PRIVATE sim/include)
   # A misaligned access traps, as on a GPU.
   target_compile_options(${target} PRIVATE -O1 -fsanitize=alignment -fsanitize-undefined-trap-on-error
@@ -41,7 +47,9 @@ else()
   target_link_libraries(${target} PRIVATE CUDA::cudart_static)
 endif()
 
-if(RANKPROOF_LIBRARY STREQUAL "nccl-local")
+if(NCCL_LIBRARY)
+  # As a RUNPATH, the folder that it was built against gives way to LD_LIBRARY_PATH.
+  target_link_options(${target} PRIVATE LINKER:--enable-new-dtags)
   target_include_directories(${target} SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
   target_link_libraries(${target} PRIVATE ${NCCL_LIBRARY})
 endif()

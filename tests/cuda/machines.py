@@ -1,8 +1,5 @@
 """Stand-ins for a GPU machine's tools, and ranks started without the pipeline."""
 
-import os
-import shlex
-import subprocess
 from dataclasses import replace
 
 from benchmarks.gpu_ranks import run_launch
@@ -10,26 +7,15 @@ from rankproof.model.work import Cases
 from rankproof.plan.config import Config
 from rankproof.plan.launches import make_plan
 from rankproof.toolchain.build import build
+from tests.support.gpu_machine import SOC, fake_tool
 
-SOC = "sm_90"
 H100 = "9.0, NVIDIA H100 80GB HBM3, GPU-11aa, 580.65.06"
 OTHER_H100 = "9.0, NVIDIA H100 80GB HBM3, GPU-22bb, 580.65.06"
 A100 = "8.0, NVIDIA A100-SXM4-80GB, GPU-33cc, 580.65.06"
 
 
-def fake_tool(path, lines, status=0):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\nprintf '%s\\n' {shlex.join(lines)}\nexit {status}\n")
-    path.chmod(0o755)
-
-
 def fake_toolkit(home, version):
     fake_tool(home / "bin/nvcc", [f"Cuda compilation tools, V{version}", "sm_80", "sm_90"])
-
-
-def run_compiler(*arguments):
-    flags = ["-std=c++17", "-fPIC", "-Wall", "-Wextra", "-Werror"]
-    subprocess.run([*shlex.split(os.environ.get("CXX") or "c++"), *flags, *arguments], check=True)
 
 
 def run_suites(backend, library, ranks, suites, folder, *, as_processes=False):

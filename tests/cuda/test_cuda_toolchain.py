@@ -1,5 +1,7 @@
 """Finding GPUs and toolkits, with stand-ins for nvidia-smi and nvcc."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from rankproof.model.errors import MissingToolError, UsageError
@@ -100,3 +102,12 @@ def test_what_doctor_and_the_manifest_are_told(gpus):
     )
     assert not found["NCCL"].found
     assert FAMILY.versions("cuda") == {"nvidia driver": "580.65.06", "nvcc": "12.4.131"}
+
+
+def test_a_torch_newer_than_the_driver(gpus, tmp_path, monkeypatch):
+    gpus("9.0, NVIDIA H100 PCIe, GPU-66ff, 535.183.01")
+    (tmp_path / "torch/lib").mkdir(parents=True)
+    (tmp_path / "torch/lib/libtorch_cuda.so").touch()
+    (tmp_path / "torch/version.py").write_text("from typing import Optional\ncuda: Optional[str] = '13.0'\n")
+    monkeypatch.setattr("rankproof.toolchain.cuda.find_spec", lambda _: SimpleNamespace(origin=tmp_path / "torch/x.py"))
+    assert "driver 535.183.01 runs CUDA 12, and torch is built for CUDA 13" in refusal("nccl")

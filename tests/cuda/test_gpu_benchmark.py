@@ -11,8 +11,9 @@ import numpy
 from benchmarks import gpu
 from rankproof.model.errors import MissingToolError
 from rankproof.toolchain.build import build
-from tests.cuda.machines import H100, SOC, run_suites
+from tests.cuda.machines import H100, run_suites
 from tests.support import REPO
+from tests.support.gpu_machine import SOC
 
 
 def run_with_numpy_alone(tmp_path, *arguments):

@@ -20,8 +20,9 @@ from rankproof.native.kernels import (
     make_call,
 )
 from rankproof.toolchain.build import build
-from tests.cuda.machines import SOC, not_passed, run_suites
+from tests.cuda.machines import not_passed, run_suites
 from tests.support.devices import on_threads
+from tests.support.gpu_machine import SOC
 
 FORMS = [("all_gather", name) for name in ("put", "get", "ring")] + [("all_reduce", "auto"), ("reduce_scatter", "auto")]
 

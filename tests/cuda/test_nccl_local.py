@@ -14,6 +14,11 @@ def barrier(comm):
 
 
 @pytest.fixture(scope="module")
+def stand_in(gpu_machine):
+    return gpu_machine.library("nccl-local")
+
+
+@pytest.fixture(scope="module")
 def outcomes(stand_in, tmp_path_factory):
     suites = [
         {"collectives": ["all"], "roots": [2], "in_place": [False, True], "shares": ["ramp", "some_empty"]},

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,6 +12,7 @@ from rankproof.model.paths import KERNELS
 from rankproof.native.kernels import KernelComm, KernelError, KernelLibrary
 from rankproof.toolchain.build import build
 from tests.support import require
+from tests.support.gpu_machine import NCCL_WHEEL
 
 
 @pytest.fixture(autouse=True)
@@ -37,9 +39,16 @@ def test_the_kernels_build_for_two_architectures_without_spills():
         load_without_gpu(path)
 
 
-def test_nccl_local_links_the_real_library(nccl_home, monkeypatch):
-    monkeypatch.setenv("NCCL_HOME", str(nccl_home))
-    assert load_without_gpu(build("nccl-local", "sm_90")).c.ncclCommInitAll
+@pytest.mark.parametrize("name", ["nccl-local", "nccl-native"])
+def test_it_links_the_real_nccl(name, monkeypatch):
+    require(NCCL_WHEEL.is_dir(), "NCCL's wheel: run .ci/fetch-nccl")
+    monkeypatch.setenv("NCCL_HOME", str(NCCL_WHEEL))
+    path = build(name, "sm_90")
+    # In a process of its own: this one may have loaded the stand-in under the same name.
+    program = (
+        f"import ctypes; ctypes.CDLL({str(path)!r}).ncclGetVersion(ctypes.byref(n := ctypes.c_int())); print(n.value)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "22809"
 
 
 def test_payloads_move_in_16_byte_accesses_that_see_a_peers_writes():

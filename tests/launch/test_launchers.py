@@ -11,6 +11,8 @@ from rankproof.launch.slurm import Allocation
 from rankproof.launch.starting import command_for
 from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Launch, Placement, Stack
+from rankproof.model.machine import usable_cores
+from tests.support.pipeline import run_stages
 
 JOB = Allocation("7", ("a", "b"))
 
@@ -75,3 +77,12 @@ def test_an_outer_launchers_variables_do_not_reach_the_ranks(monkeypatch):
 def test_only_the_allow_list_is_recorded():
     names = ("NCCL_ALGO", "UCX_TLS", "HOME", "AWS_REGION", "NCCL_API_TOKEN", "MY_NCCL_ALGO", "UCX_IB_PKEY")
     assert list(recordable(dict.fromkeys(names, "x"))) == ["NCCL_ALGO", "UCX_IB_PKEY", "UCX_TLS"]
+
+
+def test_the_limit_on_open_files_is_raised_and_binding_can_be_turned_off(tmp_path):
+    command = {"name": "limit", "command": "sh -c 'ulimit -Sn'", "judge_by": "exit_status", "ranks": 1}
+    unbound = {"name": "unbound", "backends": "mpi", "collectives": "barrier", "ranks": "all", "bind": "none"}
+    ran = run_stages(tmp_path, {"soc": "host", "suites": [command, unbound]}, inside=["prlimit", "--nofile=256:4096"])
+    assert (ran.out / ran.suite("limit")["log"][0]).read_text().strip() == "4096", ran.output
+    [launch] = [each for each in ran.manifest["launches"] if each["suite"] == "unbound"]
+    assert (launch["ranks"], len(set(launch["binding"]))) == (usable_cores(), 1)

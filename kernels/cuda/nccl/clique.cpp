@@ -2,16 +2,8 @@
 
 #include <algorithm>
 #include <future>
-#include <thread>
 
 namespace rankproof::gpu {
-namespace {
-
-// Poll hard at first, since a sleep would make this rank late for the next call.
-constexpr auto kEagerPolling = std::chrono::milliseconds(2);
-constexpr auto kPollPause = std::chrono::microseconds(100);
-
-}  // namespace
 
 Clique::Clique(Devices devices, double timeout_s)
     : devices_(std::move(devices)), timeout_(timeout_s), comms_(devices_.size()), seats_(devices_.size()) {
@@ -81,25 +73,16 @@ void Clique::launch_all() {
 }
 
 void Clique::finish(int rank) {
-  const auto started = Clock::now();
-  while (true) {
+  for (const StreamWatch watch(rank, timeout_.count());; watch.pause()) {
     const cudaError_t state = cudaStreamQuery(devices_[rank]->stream());
-    const auto waited = Clock::now() - started;
-    {
-      // An aborted kernel ends too, so an idle stream alone proves nothing.
-      const std::lock_guard lock(mutex_);
-      require_alive();
-      try {
-        ncclResult_t health = ncclSuccess;
-        nccl_check(ncclCommGetAsyncError(comms_[rank], &health), "ask NCCL for errors");
-        nccl_check(health, "finish a collective");
-        if (state != cudaErrorNotReady) return cuda_check(state, "finish a collective");
-        if (waited > timeout_) fail(RP_TIMEOUT, "rank ", rank, " waited ", timeout_.count(), " s for NCCL");
-      } catch (...) {
-        abort_and_rethrow();
-      }
+    // An aborted kernel ends too, so an idle stream alone proves nothing.
+    const std::lock_guard lock(mutex_);
+    require_alive();
+    try {
+      if (watch.has_finished(state, comms_[rank])) return;
+    } catch (...) {
+      abort_and_rethrow();
     }
-    waited < kEagerPolling ? std::this_thread::yield() : std::this_thread::sleep_for(kPollPause);
   }
 }
 

@@ -14,10 +14,18 @@ constexpr ncclRedOp_t kOps[] = {ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
 static_assert(std::size(kTypes) == RP_DTYPE_COUNT, "each dtype needs NCCL's name for it");
 static_assert(std::size(kOps) == RP_OP_COUNT, "each op needs NCCL's name for it");
 
+ncclDataType_t nccl_type(int32_t dtype) {
+  if (!rp_is_other_dtype(dtype)) return kTypes[dtype];
+  // fp8 goes by number, since the header can be older than the library that is loaded.
+  constexpr int kOtherTypes[] = {ncclUint32, ncclUint64, 10, 11};
+  static_assert(std::size(kOtherTypes) == RP_AFTER_OTHER_DTYPES - RP_BEFORE_OTHER_DTYPES - 1);
+  return ncclDataType_t(kOtherTypes[dtype - RP_BEFORE_OTHER_DTYPES - 1]);
+}
+
 class Calls {
  public:
   Calls(const rp_call& call, int rank, int size, ncclComm_t comm, cudaStream_t stream)
-      : call_(call), rank_(rank), size_(size), comm_(comm), stream_(stream), type_(kTypes[call.dtype]) {}
+      : call_(call), rank_(rank), size_(size), comm_(comm), stream_(stream), type_(nccl_type(call.dtype)) {}
 
   void make() const {
     const void* send = call_.send;
@@ -101,14 +109,9 @@ class Calls {
 
 }  // namespace
 
-void nccl_check(ncclResult_t result, const char* action) {
-  if (result == ncclSuccess) return;
-  const std::string detail = ncclGetLastError(nullptr);
-  fail(RP_SYSTEM_ERROR, "cannot ", action, ": ", ncclGetErrorString(result), detail.empty() ? "" : "; ", detail);
-}
-
 void require_expressible(const rp_call& call) {
   if (call.algorithm != RP_AUTO) fail(RP_UNSUPPORTED, "NCCL chooses its own algorithm; set NCCL_ALGO to steer it");
+  if (call.dtype == RP_FLOAT8_E4M3 || call.dtype == RP_FLOAT8_E5M2) require_nccl(2, 24, "fp8");
   const int kind = call.collective;
   if (call.flags & RP_IN_PLACE && (kind == RP_ALL_TO_ALL || kind == RP_ALL_TO_ALL_V || kind == RP_SEND_RECV)) {
     fail(RP_UNSUPPORTED, "NCCL cannot receive into a buffer that it is sending");
@@ -118,7 +121,8 @@ void require_expressible(const rp_call& call) {
 void enqueue(const rp_call& call, int rank, int size, ncclComm_t comm, const Device& device) {
   if (call.collective != RP_BARRIER) return Calls(call, rank, size, comm, device.stream()).make();
   // NCCL has no barrier, but no rank can finish a reduction that another has not begun.
-  nccl_check(ncclAllReduce(device.scratch(), device.scratch(), 1, ncclInt32, ncclMax, comm, device.stream()),
+  // It is a sum of floats, which every algorithm has.
+  nccl_check(ncclAllReduce(device.scratch(), device.scratch(), 1, ncclFloat32, ncclSum, comm, device.stream()),
              "start ncclAllReduce");
 }
 

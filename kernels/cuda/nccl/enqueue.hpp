@@ -1,14 +1,11 @@
 // One rank's part of a collective, as NCCL calls.
 #pragma once
 
-#include <nccl.h>
-
+#include "nccl/status.hpp"
 #include "rankproof/collectives.h"
 #include "runtime/device.hpp"
 
 namespace rankproof::gpu {
-
-void nccl_check(ncclResult_t result, const char* action);
 
 // Throws RP_UNSUPPORTED, alike on every rank, for a call that NCCL cannot express.
 void require_expressible(const rp_call& call);

@@ -89,15 +89,7 @@ class PeerComm final : public GpuComm {
 
   rp_timing run_timed(const rp_call& call) override {
     require_kernel(call);
-    rp_call barrier{};
-    barrier.collective = RP_BARRIER;
-    device->mark(kArrived);
-    start(barrier);
-    device->mark(kStarted);
-    start(call);
-    device->mark(kFinished);
-    finish();
-    return {device->microseconds(kArrived, kStarted), device->microseconds(kStarted, kFinished)};
+    return GpuComm::run_timed(call);
   }
 
  private:
@@ -135,5 +127,8 @@ class PeerComm final : public GpuComm {
 }  // namespace rankproof::gpu
 
 std::unique_ptr<rp_comm> rankproof::create_comm(const rp_bootstrap& bootstrap, const rp_options& options) {
+  if (bootstrap.size > gpu::kMaxRanks) {
+    fail(RP_UNSUPPORTED, "the CUDA kernels take at most ", gpu::kMaxRanks, " ranks, not ", bootstrap.size);
+  }
   return std::make_unique<gpu::PeerComm>(bootstrap, options);
 }

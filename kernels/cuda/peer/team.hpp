@@ -5,6 +5,7 @@
 
 namespace rankproof::gpu {
 
+constexpr int kMaxRanks = 64;
 constexpr unsigned kMaxBlocks = 512;
 
 // A call owns this many tickets: one to start, and one for each further step.

@@ -12,9 +12,6 @@ uint64_t process_token() {
 }
 
 GpuComm::GpuComm(const rp_bootstrap& bootstrap, const rp_options& options) : rp_comm(bootstrap, options) {
-  if (bootstrap.size > kMaxRanks) {
-    fail(RP_UNSUPPORTED, "the GPU libraries take at most ", kMaxRanks, " ranks, not ", bootstrap.size);
-  }
   all_or_none(bootstrap, [&] {
     device = std::make_shared<Device>(options.local_rank);
     load_check_kernels();
@@ -24,7 +21,8 @@ GpuComm::GpuComm(const rp_bootstrap& bootstrap, const rp_options& options) : rp_
 
 std::byte* GpuComm::allocate(uint64_t bytes) {
   try {
-    all_or_none(bootstrap, [&] { buffer_.emplace(*device, bytes); });
+    all_or_none(bootstrap,
+                [&] { buffer_.emplace(*device, bytes, [this](uint64_t rounded) { return new_memory(rounded); }); });
     share(*buffer_);
   } catch (...) {
     buffer_.reset();
@@ -42,6 +40,18 @@ void GpuComm::copy(void* to, const void* from, uint64_t bytes, rp_direction dire
   device->copy(to, from, bytes, direction == RP_TO_LIBRARY ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost);
 }
 
+rp_timing GpuComm::run_timed(const rp_call& call) {
+  rp_call barrier{};
+  barrier.collective = RP_BARRIER;
+  device->mark(kArrived);
+  start(barrier);
+  device->mark(kStarted);
+  start(call);
+  device->mark(kFinished);
+  finish();
+  return {device->microseconds(kArrived, kStarted), device->microseconds(kStarted, kFinished)};
+}
+
 }  // namespace rankproof::gpu
 
 using namespace rankproof;
@@ -53,10 +63,18 @@ MemoryUse rankproof::device_memory(int local_rank) {
   return {total - free, free};
 }
 
-// The two functions below are not part of the interface; only rankproof's own Python calls them.
+// The functions below are not part of the interface; only rankproof's own Python calls them.
 
 extern "C" RP_API int32_t rp_gpu_ranks_on_device(rp_comm* comm) {
   return static_cast<gpu::GpuComm*>(comm)->ranks_on_device;
+}
+
+// Lets the checker work in memory on this communicator's GPU that is not ours, until the next such call.
+extern "C" RP_API int32_t rp_gpu_borrow(rp_comm* comm, void* memory, uint64_t bytes) {
+  return on_device(comm, [&] {
+    auto& own = *static_cast<gpu::GpuComm*>(comm);
+    own.borrowed.emplace(*own.device, bytes, [&](uint64_t) { return gpu::DeviceMemory(memory, [](void*) {}); });
+  });
 }
 
 // The yardstick of benchmarks/gpu.py. It copies twice and times the second copy, so that the time to submit it is

@@ -8,8 +8,6 @@
 
 namespace rankproof::gpu {
 
-constexpr int kMaxRanks = 64;
-
 class GpuComm : public rp_comm {
  public:
   GpuComm(const rp_bootstrap& bootstrap, const rp_options& options);  // collective
@@ -19,10 +17,16 @@ class GpuComm : public rp_comm {
   void release() override;
   void copy(void* to, const void* from, uint64_t bytes, rp_direction direction) override;
 
+  // For a communicator whose ranks wait for each other on the GPU.
+  rp_timing run_timed(const rp_call& call) override;
+
   std::shared_ptr<const Device> device;
+  std::optional<Buffer> borrowed;  // another library's memory, for the checker to work in
   int ranks_on_device = 1;
 
  protected:
+  virtual DeviceMemory new_memory(uint64_t bytes) { return cuda_memory(bytes); }
+
   // Collective: after the buffer is allocated, and before it is freed.
   virtual void share(const Buffer&) {}
   virtual void unshare() {}

@@ -80,11 +80,16 @@ double Device::microseconds(Mark from, Mark to) const {
   return milliseconds * 1e3;
 }
 
-Buffer::Buffer(const Device& device, uint64_t bytes) : device_(device), bytes_(bytes) {
+DeviceMemory cuda_memory(uint64_t bytes) {
+  return {device_alloc(bytes), [](void* memory) { cudaFree(memory); }};
+}
+
+Buffer::Buffer(const Device& device, uint64_t bytes, const std::function<DeviceMemory(uint64_t)>& allocate)
+    : device_(device), bytes_(bytes) {
   if (bytes > device.properties().totalGlobalMem) {
     fail(RP_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes on a GPU of ", device.properties().totalGlobalMem);
   }
-  memory_.reset(device_alloc((std::max<uint64_t>(bytes, 1) + kDriverBlock - 1) / kDriverBlock * kDriverBlock));
+  memory_ = allocate((std::max<uint64_t>(bytes, 1) + kDriverBlock - 1) / kDriverBlock * kDriverBlock);
   const std::lock_guard lock(live_mutex);
   live_buffers.push_back(this);
 }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -57,9 +58,14 @@ class Device {
   Owned<void*, cudaFree> scratch_;
 };
 
+// Memory on a GPU, with what frees it.
+using DeviceMemory = std::unique_ptr<void, void (*)(void*)>;
+
+DeviceMemory cuda_memory(uint64_t bytes);
+
 class Buffer {
  public:
-  Buffer(const Device& device, uint64_t bytes);
+  Buffer(const Device& device, uint64_t bytes, const std::function<DeviceMemory(uint64_t)>& allocate = cuda_memory);
   ~Buffer();
 
   // The live buffer that a range lies in; the checker is given only addresses.
@@ -67,11 +73,12 @@ class Buffer {
 
   const Device& device() const { return device_; }
   char* data() const { return static_cast<char*>(memory_.get()); }
+  uint64_t bytes() const { return bytes_; }
 
  private:
   const Device& device_;
   uint64_t bytes_;
-  Owned<void*, cudaFree> memory_;
+  DeviceMemory memory_{nullptr, nullptr};
 };
 
 }  // namespace rankproof::gpu

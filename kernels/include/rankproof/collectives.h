@@ -37,7 +37,9 @@ typedef enum {
   RP_REGISTERED = 1,
   /* For the gathers, send is this rank's shard of recv. For scatter and the reduce_scatters, recv is this rank's
    * shard of send. Otherwise send == recv. all_to_all_v has no in-place form. */
-  RP_IN_PLACE = 2
+  RP_IN_PLACE = 2,
+  /* The same call will come again, so the library may record it once and replay that. */
+  RP_PERSISTENT = 4
 } rp_flags;
 
 typedef enum { RP_TO_LIBRARY, RP_FROM_LIBRARY } rp_direction;

@@ -28,6 +28,13 @@ typedef enum {
   ROW(RP_FLOAT32, 4, 24, 127, 1) \
   ROW(RP_FLOAT64, 8, 53, 1023, 1)
 
+/* Types that other libraries have, and our kernels and checker lack. ROW(name, bytes) */
+#define RP_OTHER_DTYPES(ROW) \
+  ROW(RP_UINT32, 4)          \
+  ROW(RP_UINT64, 8)          \
+  ROW(RP_FLOAT8_E4M3, 1)     \
+  ROW(RP_FLOAT8_E5M2, 1)
+
 /* Integers wrap. RP_AVG is the sum divided by the rank count, toward zero for integers. */
 #define RP_OPS(ROW) \
   ROW(RP_SUM)       \
@@ -38,19 +45,26 @@ typedef enum {
 
 #define RP_DTYPE_CODE(name, ...) name,
 #define RP_DTYPE_BYTES(name, bytes, ...) bytes,
+#define RP_OTHER_DTYPE_BYTES(name, bytes) bytes,
 #define RP_OP_CODE(name) name,
 #define RP_PLUS_ONE(...) +1
 
 typedef enum { RP_DTYPES(RP_DTYPE_CODE) } rp_dtype;
+typedef enum { RP_BEFORE_OTHER_DTYPES = 63, RP_OTHER_DTYPES(RP_DTYPE_CODE) RP_AFTER_OTHER_DTYPES } rp_other_dtype;
 typedef enum { RP_NO_OP = -1, RP_OPS(RP_OP_CODE) } rp_op;
 
 #define RP_DTYPE_COUNT (0 RP_DTYPES(RP_PLUS_ONE))
 #define RP_OP_COUNT (0 RP_OPS(RP_PLUS_ONE))
 
-/* `dtype` must be an rp_dtype. */
+static inline int rp_is_other_dtype(int32_t dtype) {
+  return dtype > RP_BEFORE_OTHER_DTYPES && dtype < RP_AFTER_OTHER_DTYPES;
+}
+
+/* `dtype` must be an rp_dtype or an rp_other_dtype. */
 static inline uint64_t rp_dtype_bytes(int32_t dtype) {
   static const uint8_t bytes[] = {RP_DTYPES(RP_DTYPE_BYTES)};
-  return bytes[dtype];
+  static const uint8_t other_bytes[] = {RP_OTHER_DTYPES(RP_OTHER_DTYPE_BYTES)};
+  return rp_is_other_dtype(dtype) ? other_bytes[dtype - RP_BEFORE_OTHER_DTYPES - 1] : bytes[dtype];
 }
 
 #endif

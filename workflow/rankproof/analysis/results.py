@@ -23,7 +23,8 @@ class Host(TypedDict):
     cores: int
     memory_bytes: int
     kernel: str
-    devices: list[str]
+    devices: list[str]  # SoCs; from an imported log, products
+    device_names: NotRequired[list[str]]  # products
 
 
 class Library(TypedDict):
@@ -46,6 +47,10 @@ class LaunchNote(TypedDict):
     binding: list[str]  # each rank's cores
     finished: str  # ISO 8601; empty if it did not finish
     environment: NotRequired[dict[str, str]]  # its variables that not every launch had
+    networks: NotRequired[list[str]]  # as NCCL names them
+    transports: NotRequired[list[str]]
+    gpus: NotRequired[list[str]]  # each rank's UUID and bus id
+    nics: NotRequired[list[str]]  # each rank's
 
 
 class Difference(TypedDict):

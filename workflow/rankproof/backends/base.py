@@ -53,6 +53,7 @@ class Context:
     threads: int  # cores this rank may use; 0 when ranks outnumber cores
     timeout_s: float
     timer: Path | None = None  # the built library that holds the native timer
+    device_checker: Path | None = None  # the spec's, if it could be built
 
 
 class Memory:

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from rankproof.backends.base import Communicator, Context, Memory, World
 from rankproof.backends.kernels import KernelBackend, KernelCommunicator, MirroredMemory, RegisteredMemory
 from rankproof.model.case import Case
-from rankproof.model.machine import mapped_libraries
 from rankproof.native.checker import Checker
 from rankproof.native.kernels import KernelComm
+
+
+def is_checked_on_device(case: Case) -> bool:
+    return case.is_plain and case.data == "exact" and not case.strided
 
 
 class DeviceMemory(RegisteredMemory):
@@ -40,19 +43,10 @@ class CudaBackend(KernelBackend):
         return communicator
 
     def allocate(self, comm: KernelComm, case: Case, size_bytes: int) -> Memory:
-        if case.data == "exact":
+        if is_checked_on_device(case):
             return DeviceMemory(comm, size_bytes, self._checker)
         return MirroredMemory(comm, size_bytes)
 
     def host_copies(self, case: Case) -> float:
-        mirror = 0.0 if case.data == "exact" else 1.0
+        mirror = 0.0 if is_checked_on_device(case) else 1.0
         return mirror + 1 if self.context.spec.simulated else mirror
-
-
-class NcclLocalBackend(CudaBackend):
-    def describe(self) -> dict[str, str]:
-        """The NCCL that was loaded, which LD_LIBRARY_PATH can make another than the one built against."""
-        code = ctypes.c_int()
-        self.library.c.ncclGetVersion(ctypes.byref(code))
-        path = next((path for path in mapped_libraries() if "/libnccl.so" in path), str(self.library.path))
-        return {"library": f"NCCL {code.value // 10000}.{code.value // 100 % 100}.{code.value % 100}", "path": path}

@@ -92,6 +92,7 @@ class KernelCommunicator(Communicator):
 
     def bind(self, binding: Binding) -> Operation:
         case, layout, address = binding.case, binding.layout, binding.memory.address
+        is_from_library = isinstance(binding.memory, RegisteredMemory)
         call = make_call(
             case.collective,
             address + binding.send_offset,
@@ -99,17 +100,19 @@ class KernelCommunicator(Communicator):
             0 if case.shares else layout.count,
             dtype=case.dtype,
             op=case.op,
-            algorithm=case.algorithm,
+            # Another library's own algorithms are forced through its environment.
+            algorithm="auto" if self._backend.context.spec.has_library_algorithms else case.algorithm,
             root=case.root,
-            registered=case.buffers == "registered",
+            registered=is_from_library,
             in_place=case.in_place,
+            persistent=case.form == "persistent",
             send_counts=layout.send_counts,
             recv_counts=layout.recv_counts,
             send_to=layout.send_to,
             recv_from=layout.recv_from,
         )
         # Not every library has a barrier among its collectives, but each has one before a timed call.
-        nothing = make_call("all_gather", address, address, registered=case.buffers == "registered")
+        nothing = make_call("all_gather", address, address, registered=is_from_library)
         channel = Channel(self._timer, _timed_call(self.comm, nothing, abi.Timing()), (self._wait,))
         return KernelOperation(channel, self.comm, call)
 

@@ -10,11 +10,13 @@ import torch
 import torch.distributed as dist
 
 from rankproof.backends.base import Backend, Binding, Communicator, Context, Memory, Operation, World, in_turn
+from rankproof.backends.cuda import is_checked_on_device
 from rankproof.backends.torch_calls import Calls, Traits, barrier_of, in_two_steps
-from rankproof.backends.torch_memory import MirroredTensorMemory, TensorMemory
+from rankproof.backends.torch_memory import DeviceTensorMemory, MirroredTensorMemory, TensorMemory
 from rankproof.model.case import Case
 from rankproof.model.dtypes import DTYPES, OPS
 from rankproof.model.machine import mapped_libraries
+from rankproof.native.checker import BorrowingChecker
 
 _TIMEOUT = re.compile(r"timed out|timeout", re.IGNORECASE)
 # A device library ends the process on its timeout, which would read as a crash: the supervisor must come first.
@@ -25,14 +27,18 @@ _NO_SCRATCH = ("all_reduce", "reduce", "broadcast", "barrier")
 
 
 class TorchCommunicator(Communicator):
-    def __init__(self, group: dist.ProcessGroup, device: torch.device, traits: Traits) -> None:
-        self._group, self._device, self._traits = group, device, traits
+    def __init__(
+        self, group: dist.ProcessGroup, device: torch.device, traits: Traits, checker: BorrowingChecker | None = None
+    ) -> None:
+        self._group, self._device, self._traits, self._checker = group, device, traits, checker
         self._barrier = barrier_of(group, device)
         if device.type != "cpu":
             self._barrier()  # A device library makes its communicator on first use.
 
     def allocate(self, case: Case, size_bytes: int) -> Memory:
         dtype = getattr(torch, case.dtype)
+        if self._checker and is_checked_on_device(case):
+            return DeviceTensorMemory(size_bytes, dtype, self._device, self._checker)
         if self._device.type == "cpu" and not case.strided:
             return TensorMemory(size_bytes, dtype)
         return MirroredTensorMemory(size_bytes, dtype, self._device, case.strided, self._group.rank())
@@ -78,12 +84,15 @@ class TorchBackend(Backend):
         self.name = context.spec.name
         self.device = self.select_device(context.local_rank)
         torch.set_num_threads(max(context.threads, 1))
+        path = context.device_checker
+        self._checker = BorrowingChecker(path, context.local_rank, context.timeout_s) if path else None
 
     @classmethod
     def select_device(cls, local_rank: int) -> torch.device:
         if cls.device_type == "cpu":
             return torch.device("cpu")
-        device = torch.device(cls.device_type, local_rank)
+        # A launcher may show each rank only its own device.
+        device = torch.device(cls.device_type, local_rank % torch.get_device_module(cls.device_type).device_count())
         torch.get_device_module(device).set_device(device)
         return device
 
@@ -102,7 +111,7 @@ class TorchBackend(Backend):
     def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:
         settings = self.group_settings(self.name, self.context.timeout_s, self.context.library)
         process_group = dist.new_group(list(members), **settings)
-        return TorchCommunicator(process_group, self.device, self.traits) if group else None
+        return TorchCommunicator(process_group, self.device, self.traits, self._checker) if group else None
 
     def release(self) -> str:
         """The library's name and version."""
@@ -135,7 +144,7 @@ class TorchBackend(Backend):
 
     def host_copies(self, case: Case) -> float:
         if self.device.type != "cpu":
-            return 1.0
+            return 0.0 if self._checker and is_checked_on_device(case) else 1.0
         aside = 1.0 if case.in_place and case.collective in _ONLY_OUT_OF_PLACE else 0.0
         return aside + (3.0 if case.strided else 1.0)  # strided: the mirror, and storage of twice its size
 

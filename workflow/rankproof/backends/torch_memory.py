@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from rankproof.backends.base import ALIGNMENT, Memory
+from rankproof.native.checker import BorrowingChecker
 
 # Copies and comparisons go through integers, so that every bit pattern survives.
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -26,6 +27,40 @@ class TensorMemory(Memory):
 
     def release(self) -> None:
         del self._elements
+
+
+class DeviceTensorMemory(TensorMemory):
+    """From torch's own allocator, and checked where it lies."""
+
+    def __init__(self, size_bytes: int, dtype: torch.dtype, device: torch.device, checker: BorrowingChecker) -> None:
+        self._elements = _aligned(size_bytes, device, dtype)
+        Memory.__init__(self, self._elements.data_ptr(), size_bytes)
+        checker.borrow(self.address, size_bytes)
+        self.checker = checker
+        self._wait_for_torch()
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self._elements.view(torch.uint8)[offset : offset + length].cpu().numpy().tobytes()
+
+    def write(self, offset: int, data: bytes) -> None:
+        part = self._elements.view(torch.uint8)[offset : offset + len(data)]
+        part.copy_(torch.frombuffer(bytearray(data), dtype=torch.uint8))
+        self._wait_for_torch()
+
+    def _wait_for_torch(self) -> None:
+        """The checker has a stream of its own."""
+        torch.get_device_module(self._elements.device).synchronize()
+
+    def release(self) -> None:
+        device = self._elements.device
+        super().release()
+        _empty_cache(device)
+
+
+def _empty_cache(device: torch.device) -> None:
+    """Or torch's cache would count as the library's overhead in the next case."""
+    if device.type != "cpu":
+        torch.get_device_module(device).empty_cache()
 
 
 class MirroredTensorMemory(TensorMemory):
@@ -55,6 +90,4 @@ class MirroredTensorMemory(TensorMemory):
     def release(self) -> None:
         device = self._rows.device
         del self._elements, self._mirror, self._rows
-        if device.type != "cpu":
-            # Or torch's cache would count as the library's overhead in the next case.
-            torch.get_device_module(device).empty_cache()
+        _empty_cache(device)

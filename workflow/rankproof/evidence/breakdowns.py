@@ -4,18 +4,20 @@ import re
 import signal
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rankproof.evidence.last_words import complaint, last_words, one_line
+from rankproof.evidence.networks import first_network_error
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
 from rankproof.model.phrases import counted, listing, rank_phrase
-from rankproof.model.records import LAUNCHER_LOG, Ending, log_file, log_tail
+from rankproof.model.records import LAUNCHER_LOG, Ending, log_file, log_tail, nccl_log_file
 from rankproof.model.status import BROKEN, Status
 
 # What a library says when the fault is another rank's.
 _LOST_PEER = re.compile(r"connection (closed|reset|refused)|broken pipe|\bpeer\b", re.IGNORECASE)
+NETWORK_ERROR = "network error"
 _CARRY_ON = "the same command carries on"
 
 
@@ -46,9 +48,20 @@ def cut_off(ending: Ending, attempt: Path) -> Breakdown:
 
 
 def explain_breakdown(launch: Launch, attempt: Path, ending: Ending, histories: list[RankHistory]) -> Breakdown:
-    launcher_log = attempt / LAUNCHER_LOG
+    """A network error on one rank looks like a deadlock or a lost peer to all the others, so it comes first."""
     if ending.is_from_outside:
         return cut_off(ending, attempt)
+    seen = _symptom(launch, attempt, histories)
+    owners = {file(attempt, each.rank): each for each in histories for file in (nccl_log_file, log_file)}
+    if not (error := first_network_error(owners)):
+        return seen
+    owner = owners[error.log]
+    what = f"{_who([owner])} logged: {error.line}; then {seen.what}"
+    return replace(seen, cause=NETWORK_ERROR, what=what, blamed=[owner.rank], log=error.log)
+
+
+def _symptom(launch: Launch, attempt: Path, histories: list[RankHistory]) -> Breakdown:
+    launcher_log = attempt / LAUNCHER_LOG
     if damaged := [history for history in histories if history.damaged]:
         return _crash(attempt, damaged, "damaged records", "left a record file that is cut short or damaged")
     if dead := [history for history in histories if _died(history)]:

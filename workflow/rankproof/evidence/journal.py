@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from rankproof.evidence.breakdowns import Breakdown, after_wrong_data, explain_breakdown, wrong_world
+from rankproof.evidence.networks import Connections, read_connections
 from rankproof.evidence.rank_history import RankHistory, read_history
 from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.model.launch import Launch
@@ -17,6 +19,7 @@ from rankproof.model.records import (
     Ending,
     Record,
     attempt_folders,
+    nccl_log_file,
     position_file,
 )
 from rankproof.model.status import Status
@@ -43,6 +46,20 @@ class Attempt:
     def library(self) -> str:
         """Its name and version, as the ranks found it."""
         return next((history.last["ready"]["library"] for history in self.histories if "ready" in history.last), "")
+
+    @cached_property
+    def connections(self) -> list[Connections]:
+        """By rank."""
+        return [read_connections(nccl_log_file(self.folder, history.rank)) for history in self.histories]
+
+    def equipment_of(self, ranks: list[int]) -> str:
+        """The end of a sentence about a failure, which names the first of those ranks' GPU and NICs."""
+        if not ranks or not (gpu := self.histories[ranks[0]].last.get("gpu")):
+            return ""
+        nics = self.connections[ranks[0]].nics
+        return f"; rank {ranks[0]} has {gpu['uuid']} at {gpu['bus_id']}" + (
+            f" and uses {', '.join(nics)}" if nics else ""
+        )
 
     @property
     def was_cut_off(self) -> bool:

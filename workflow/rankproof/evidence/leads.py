@@ -27,10 +27,12 @@ def sighting_of(attempt: Attempt) -> Sighting | None:
         return None
     for rank, leave in sorted(attempt.leaves.get(Drawing.task_ids[0], {}).items()):
         if leave["status"] == Status.FAIL:
-            reason = f"rank {rank} on {attempt.histories[rank].host}: {leave['reason']}"
+            reason = f"rank {rank} on {attempt.histories[rank].host}: {leave['reason']}{attempt.equipment_of([rank])}"
             return Sighting(Status.FAIL, leave["cause"], reason, log_file(attempt.folder, rank))
-    breakdown = attempt.breakdown
-    return Sighting(breakdown.status, breakdown.cause, breakdown.reason, breakdown.log) if breakdown else None
+    if not (breakdown := attempt.breakdown):
+        return None
+    reason = breakdown.reason + attempt.equipment_of(breakdown.blamed)
+    return Sighting(breakdown.status, breakdown.cause, reason, breakdown.log)
 
 
 @dataclass

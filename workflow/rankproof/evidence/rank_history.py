@@ -8,7 +8,7 @@ import orjson
 from rankproof.model.records import Record, records_file
 from rankproof.model.status import SEVERITY
 
-_KEPT = ("ready", "met", "wrong", "error", "halt", "stopped", "exit", "finish")
+_KEPT = ("gpu", "ready", "met", "wrong", "error", "halt", "stopped", "exit", "finish")
 
 
 @dataclass

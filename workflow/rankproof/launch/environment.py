@@ -17,6 +17,9 @@ _ALLOWED = re.compile(
 # Left by a launcher around rankproof itself, they would pass for our ranks' own.
 _OUTER_RANK = re.compile(r"PMI_\w+|PMIX_(?!MCA)\w+|OMPI_COMM_\w+|(LOCAL_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)|PET_\w+")
 
+# With these, each task of a step would see only some of the job's GPUs, and the probe, which is one task, only one.
+_GPUS_PER_TASK = re.compile(r"SLURM_(GPUS_PER_TASK|NTASKS_PER_GPU|GPU_BIND|TRES_BIND|TRES_PER_TASK)")
+
 # Snakemake sets these to the whole machine, and every rank would inherit that.
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -50,7 +53,8 @@ def launcher_environment(through_slurm: bool) -> dict[str, str]:
     return {
         name: value
         for name, value in (os.environ | dict.fromkeys(_THREAD_COUNTS, "1") | own_variables()).items()
-        if not _OUTER_RANK.fullmatch(name) and (through_slurm or not name.startswith("SLURM_"))
+        if not (_OUTER_RANK.fullmatch(name) or _GPUS_PER_TASK.fullmatch(name))
+        and (through_slurm or not name.startswith("SLURM_"))
     }
 
 

@@ -25,7 +25,9 @@ def building_first(command: list[str], work: Reproducing, stack: Stack, attempt:
         return command
     mpicc = str(Path(stack.mpiexec).with_name("mpicc")) if stack.mpiexec else "mpicc"
     # Intel's mpicc knows its own folders only after its vars.sh.
-    folders = [f"-I{Path(mpicc).parent.parent / 'include'}", f"-L{library.parent}", f"-Wl,-rpath,{library.parent}"]
-    words = [mpicc, str(source), "-o", str(source.with_suffix("")), str(library), *folders]
-    build = with_variables(dict.fromkeys(_COMPILER_CHOICES, os.environ.get("CC", "cc")), words)
+    folders = [f"-I{Path(mpicc).parent.parent / 'include'}", f"-L{library.parent}"]
+    compiler, *flags = [*stack.device_compiler, "-ccbin", mpicc] if stack.device_compiler else [mpicc]
+    linking = [f"-l:{library.name}", "-lm", "-Xlinker", f"-rpath={library.parent}"]
+    words = [compiler, str(source), "-o", str(source.with_suffix("")), *flags, *folders, *linking]
+    build = [*stack.container, *with_variables(dict.fromkeys(_COMPILER_CHOICES, os.environ.get("CC", "cc")), words)]
     return ["sh", "-c", f'{shlex.join(build)} && exec "$@"', "sh", *command]

@@ -15,6 +15,7 @@ from rankproof.model.errors import MissingToolError
 class Allocation:
     job: str
     hosts: tuple[str, ...]
+    gpus: int = 0  # per node, for a job that was given them per task: its steps get only that many unless they ask
 
     def is_here(self, hosts: Sequence[str]) -> bool:
         """Whether the hosts are just this one, which needs no scheduler to reach."""
@@ -36,6 +37,7 @@ class Allocation:
             "--overcommit",
             "--cpu-bind=none",
             "--kill-on-bad-exit",
+            *([f"--gres=gpu:{self.gpus}"] if self.gpus else []),
         ]
 
     def variables(self, tasks_per_node: int) -> dict[str, str]:
@@ -50,6 +52,7 @@ class Allocation:
             "SLURM_TASKS_PER_NODE": f"{tasks_per_node}(x{nodes})",
             "SLURM_CPU_BIND": "none",
             "SLURM_OVERLAP": "1",
+            **({"SLURM_GRES": f"gpu:{self.gpus}"} if self.gpus else {}),
         }
 
 
@@ -58,7 +61,16 @@ def current_allocation() -> Allocation | None:
     if not job or not shutil.which("srun"):  # a container inside a job has the variables, but no Slurm
         return None
     nodes = os.environ.get("SLURM_JOB_NODELIST") or _ask("squeue", "--noheader", f"--jobs={job}", "--format=%N")
-    return Allocation(job, tuple(_ask("scontrol", "show", "hostnames", nodes).split()))
+    hosts = tuple(_ask("scontrol", "show", "hostnames", nodes).split())
+    if "SLURM_GPUS_PER_TASK" not in os.environ and "gpu" not in os.environ.get("SLURM_TRES_PER_TASK", ""):
+        return Allocation(job, hosts)
+    by_node = re.findall(r"\bNodes=.* GRES=(\S+)", _ask("scontrol", "--details", "show", "job", job))
+    return Allocation(job, hosts, min(map(count_gpus, by_node), default=0))
+
+
+def count_gpus(resources: str) -> int:
+    """In a list such as `gpu:h100:8(S:0-1),mps:100`."""
+    return sum(map(int, re.findall(r"(?:^|,)gpu:(?:[^:,(]+:)?(\d+)(?![\w:])", resources)))
 
 
 def leaf_switches() -> dict[str, str]:

@@ -17,6 +17,8 @@ from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Launch
 from rankproof.model.machine import usable_cores
 from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.nccl import logging_variables
+from rankproof.model.records import COMMAND_NCCL_LOG
 from rankproof.model.work import Command, Demo, Reproducing, Work
 
 # An MPI that spins while it waits keeps the rank it waits for off the core.
@@ -63,7 +65,7 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
     if launch.inject and launch.inject.fault == "wrong_world":
         per_node += 1
     oversubscribed = per_node > (launch.placement.cores if allocation else usable_cores())
-    start = Start(launch, per_node, allocation, hosts, bind=not launch.keeps_records and not oversubscribed)
+    start = Start(launch, per_node, allocation, hosts, bind=_launcher_binds(launch) and not oversubscribed)
 
     environment = launcher_environment(through_slurm=bool(allocation))
     if allocation:
@@ -82,10 +84,19 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
             address, port = start.master
             variables |= {"MASTER_ADDR": address, "MASTER_PORT": str(port), "WORLD_SIZE": str(start.processes)}
     rank = _rank_command(launch.work, attempt)
-    words = [*LAUNCHERS[launcher](start), *with_variables(variables | stack.variables, rank)]
+    variables |= stack.variables
+    if isinstance(launch.work, Command) and BACKENDS[launch.backend].uses_nccl:
+        variables |= logging_variables(attempt, COMMAND_NCCL_LOG, environment | variables)
+    words = [*LAUNCHERS[launcher](start), *stack.container, *with_variables(variables, rank)]
     if isinstance(launch.work, Reproducing):
         words = building_first(words, launch.work, stack, attempt)
     return Invocation(with_setup(stack, words), environment, start.processes, oversubscribed)
+
+
+def _launcher_binds(launch: Launch) -> bool:
+    """Our own ranks bind themselves. On one core, a GPU library's helper threads would starve."""
+    asked = launch.placement.bind
+    return not launch.keeps_records and (asked == "core" or (asked == "auto" and not BACKENDS[launch.backend].on_gpus))
 
 
 def _rank_command(work: Work, attempt: Path) -> tuple[str, ...]:

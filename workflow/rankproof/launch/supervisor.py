@@ -19,7 +19,7 @@ from rankproof.launch.slurm import Allocation
 from rankproof.launch.starting import command_for
 from rankproof.model.folder import disk_is_full, write_text
 from rankproof.model.launch import START_UP_S, Launch
-from rankproof.model.machine import adopt_orphans, signal_when_orphaned
+from rankproof.model.machine import adopt_orphans, raise_open_file_limit, signal_when_orphaned
 from rankproof.model.records import (
     BEGIN_FILE,
     END_FILE,
@@ -60,6 +60,7 @@ class Cancellation:
 def run_attempts(launches: Mapping[Path, Launch], allocation: Allocation | None, cancellation: Cancellation) -> None:
     """All at once, each in its folder."""
     adopt_orphans()
+    raise_open_file_limit()
     try:
         # Forking is safe only before there are threads.
         started = [_Supervisor(launch, attempt, allocation, cancellation) for attempt, launch in launches.items()]

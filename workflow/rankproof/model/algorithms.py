@@ -1,11 +1,14 @@
-"""An MPI library's own algorithms: their stated limits, and how one is forced. `native.mpi_algorithms` finds them."""
+"""A library's own algorithms: their stated limits, and how one is forced. `native.mpi_algorithms` finds an MPI's."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.elements import USER_OPS
 from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.nccl import NCCL, NCCL_ALGORITHMS, forcing_variables
 from rankproof.model.shares import shard_counts, unit_of
 
 # Each collective as the libraries' settings spell it.
@@ -111,7 +114,7 @@ def control_variable(library: str, collective: str) -> str:
 
 @dataclass(frozen=True)
 class Algorithm:
-    library: str  # MPICH, Open MPI or Intel MPI
+    library: str  # MPICH, Open MPI, Intel MPI or NCCL
     collective: str
     name: str
     number: int
@@ -132,14 +135,34 @@ class Algorithm:
         return self.library == MPICH and self.switchable and self.name not in ("smp", "ccl")
 
     @property
+    def must_be_named(self) -> bool:
+        """NVIDIA warns that forcing LL128 corrupts data on hardware that lacks it."""
+        return self.library == NCCL and self.name.endswith("ll128")
+
+    @property
     def variables(self) -> dict[str, str]:
         """The environment that forces it in any program."""
+        if self.library == NCCL:
+            return forcing_variables(self.name)
         chooser, upper = control_variable(self.library, self.collective), MPI_NAMES[self.collective].upper()
         return {
             MPICH: {chooser: self.name, f"MPIR_CVAR_{upper}_DEVICE_COLLECTIVE": "0"},
             OPEN_MPI: DYNAMIC_RULES | {f"OMPI_MCA_{chooser}": str(self.number)},
             INTEL_MPI: {f"I_MPI_ADJUST_{upper}": str(self.number)},
         }[self.library]
+
+
+def offered_by(backend: str, mpi: str, by_mpi: Mapping[str, list[Algorithm]]) -> list[Algorithm]:
+    """`by_mpi` is what the survey found. NCCL has no list to ask; it refuses an algorithm that it lacks."""
+    spec = BACKENDS[backend]
+    if spec.is_mpi:
+        return by_mpi.get(mpi, [])
+    return [
+        Algorithm(NCCL, collective, name, number, switchable=False)
+        for number, (name, (*_, collectives)) in enumerate(NCCL_ALGORITHMS.items(), start=1)
+        for collective in collectives
+        if spec.has_library_algorithms
+    ]
 
 
 def starting_variables(algorithm: Algorithm, nodes: int) -> dict[str, str]:

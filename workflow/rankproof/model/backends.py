@@ -1,10 +1,10 @@
 """The backends: what the planner must know of each, without importing any."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rankproof.model.case import FORMS
 from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
-from rankproof.model.dtypes import DTYPES, OPS
+from rankproof.model.dtypes import DTYPES, OPS, OTHER_DTYPES
 from rankproof.model.elements import EVERY_OP, MPI_DTYPES, TORCH_DTYPES, TORCH_OPS
 
 MAX_RANKS = 1024
@@ -36,6 +36,17 @@ class BackendSpec:
     dtypes: tuple[str, ...] = DTYPES
     ops: tuple[str, ...] = OPS
     forms: tuple[str, ...] = ("blocking",)
+    uses_nccl: bool = False
+    has_library_algorithms: bool = False  # which `algorithms: library` forces
+    device_checker: str | None = None  # our library whose checker works in this one's memory, where it can be built
+
+    @property
+    def on_devices(self) -> bool:
+        return self.family != "host" and not self.simulated
+
+    @property
+    def on_gpus(self) -> bool:
+        return self.on_devices and self.family == "cuda"
 
     @property
     def is_mpi(self) -> bool:
@@ -103,6 +114,7 @@ BACKENDS = {
             dtypes=MPI_DTYPES,
             ops=EVERY_OP,
             forms=FORMS,
+            has_library_algorithms=True,
         ),
         _torch("gloo", "torch_libraries:GlooBackend", "host"),
         BackendSpec(
@@ -118,16 +130,29 @@ BACKENDS = {
         ),
         _kernels("cuda", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=False),
         _kernels("cuda-sim", "cuda", _DEVICE_COLLECTIVES, "cuda:CudaBackend", simulated=True),
-        _torch("nccl", "torch_libraries:NcclBackend", "cuda"),
+        replace(_torch("nccl", "torch_libraries:NcclBackend", "cuda"), uses_nccl=True, device_checker="cuda"),
+        BackendSpec(
+            "nccl-native",
+            "nccl:NcclNativeBackend",
+            "mpi",
+            "cuda",
+            library="nccl-native",
+            buffers=("ordinary", "registered"),
+            dtypes=(*DTYPES, *OTHER_DTYPES),
+            forms=("blocking", "persistent"),
+            uses_nccl=True,
+            has_library_algorithms=True,
+        ),
         BackendSpec(
             "nccl-local",
-            "cuda:NcclLocalBackend",
+            "nccl:NcclCBackend",
             "threads",
             "cuda",
             library="nccl-local",
             buffers=("registered",),
             max_ranks=64,
             single_node=True,
+            uses_nccl=True,
         ),
         _kernels("ascend", "ascend", ("all_gather",), "kernels:KernelBackend", simulated=False),
         _kernels("ascend-sim", "ascend", ("all_gather",), "kernels:KernelBackend", simulated=True),

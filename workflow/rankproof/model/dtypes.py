@@ -34,6 +34,7 @@ OP_TABLE = {
     "max": Op("maximum", "MAX"),
     "avg": Op("add", "AVG", ("mean", "average")),
 }
+OTHER_DTYPES = ("uint32", "uint64", "float8_e4m3fn", "float8_e5m2")  # that the C interface can only pass on
 DATA_KINDS = ("exact", "random")
 
 DTYPES = tuple(DTYPE_TABLE)

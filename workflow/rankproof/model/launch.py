@@ -60,6 +60,8 @@ class Placement:
     cores: int = 0  # of a node that a scheduler gives
     memory_mb: int = 0  # the most that the scheduler gives on a node; 0 if unknown
     hosts: tuple[str, ...] = ()  # one per node; by default, the first of the allocation
+    bind: str = "auto"  # or "core" or "none"
+    asked_memory_mb: int = 0  # per node, in place of our estimate
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Stack:
     inherited: tuple[str, ...] = ()  # the MPI variables that the shell or the set-up gives
     directory: str = ""  # where the set-up and the ranks start
     clash: str = ""  # why the mpiexec and the library cannot work together
+    container: tuple[str, ...] = ()  # the words before a command that is to run inside one
+    device_compiler: tuple[str, ...] = ()  # the command that builds a C program against the device's library
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def why_undefined(case: Case) -> str | None:
         return f"every share must be a multiple of the {unit_of(case)} elements that its types hold"
     if case.in_place and collective.between_neighbors:
         return "a neighbourhood collective has no in-place form"
-    if case.form == "persistent" and case.collective == "send_recv":
+    if case.form == "persistent" and case.collective == "send_recv" and case.backend == "mpi":
         return "send_recv has no persistent form"
     if case.data == "special" and (ELEMENTS[case.dtype].kind != Kind.FLOAT or case.dtype.startswith("float8")):
         return f"{case.dtype} has no special values"

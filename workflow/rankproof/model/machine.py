@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 from pathlib import Path
 from typing import Any
 
@@ -86,3 +87,9 @@ def signal_when_orphaned(number: int) -> None:
 def adopt_orphans() -> None:
     """Keep every descendant in this process's tree, even one whose parent has died."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def raise_open_file_limit() -> None:
+    """Gloo connects every pair of ranks, and the usual soft limit is 1,024 files."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

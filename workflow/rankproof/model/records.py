@@ -21,6 +21,7 @@ BEGIN_FILE = "begin.json"
 END_FILE = "end.json"
 HALT_FILE = "halt"  # once it is not empty, every rank says where it is and stops
 LAUNCHER_LOG = "launcher.log"
+COMMAND_NCCL_LOG = "process-%h-%p.nccl.log"  # NCCL fills in the host and the process id
 COVERED_FILE = "covered.json"  # counts of the drawn cases that passed
 
 MAX_LOG_BYTES = 128 * 1024**2
@@ -65,6 +66,11 @@ def position_file(attempt: Path, rank: int) -> Path:
 
 def log_file(attempt: Path, rank: int) -> Path:
     return attempt / f"rank-{rank}.log"
+
+
+def nccl_log_file(attempt: Path, rank: int) -> Path:
+    """Ranks that are threads share that of rank 0."""
+    return attempt / f"rank-{rank}.nccl.log"
 
 
 def log_tail(path: Path, size_bytes: int = 4000) -> str:

@@ -3,15 +3,15 @@
 from ctypes import CFUNCTYPE, POINTER, Structure, c_double, c_int32, c_uint64, c_void_p
 
 from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES, OPS
+from rankproof.model.dtypes import DTYPES, OPS, OTHER_DTYPES
 
 ABI_VERSION = 1
 
 COLLECTIVE_CODES = {name: code for code, name in enumerate(COLLECTIVES)}
 ALGORITHM_CODES = {name: code for code, name in enumerate(("auto", "put", "get", "ring", "one_shot", "two_shot"))}
-DTYPE_CODES = {name: code for code, name in enumerate(DTYPES)}
+DTYPE_CODES = {name: code for code, name in (*enumerate(DTYPES), *enumerate(OTHER_DTYPES, start=64))}
 OP_CODES = {name: code for code, name in enumerate(("", *OPS), start=-1)}
-REGISTERED, IN_PLACE = 1, 2
+REGISTERED, IN_PLACE, PERSISTENT = 1, 2, 4
 TO_LIBRARY, FROM_LIBRARY = 0, 1
 
 AllGatherCallback = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p, c_uint64)

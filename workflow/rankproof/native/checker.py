@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rankproof.model.dtypes import DATA_KINDS
 from rankproof.native import abi
-from rankproof.native.kernels import KernelError
+from rankproof.native.kernels import KernelComm, KernelError, KernelLibrary
 
 
 def make_data(
@@ -51,3 +51,16 @@ class Checker:
                 last_error.restype = ctypes.c_char_p
                 reason = f": {last_error().decode(errors='replace')}"
             raise KernelError(f"the checker failed with status {status}{reason}")
+
+
+class BorrowingChecker(Checker):
+    """That of a GPU library, for memory that another library allocated on the rank's GPU."""
+
+    def __init__(self, path: Path, local_rank: int, timeout_s: float) -> None:
+        super().__init__(path)
+        alone = KernelComm(KernelLibrary(path), 0, 1, lambda own: [own], timeout_s=timeout_s, local_rank=local_rank)
+        self._comm = alone
+
+    def borrow(self, address: int, size_bytes: int) -> None:
+        """In place of the memory that it had borrowed before."""
+        self._check(self.c.rp_gpu_borrow(self._comm.handle, c_void_p(address), c_uint64(size_bytes)))

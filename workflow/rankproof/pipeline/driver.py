@@ -28,6 +28,9 @@ def run_snakemake(request: Request, plan: Plan, arguments: Sequence[str], tick: 
     # The results folder is the working directory, so that no rule holds a path that the user named.
     settings = ["--config", "out=.", f"plan={_DRY_PLAN if request.dry_run else PLAN_FILE}"]
     command = [*python_module("snakemake"), *arguments, *DEFAULT_ARGUMENTS]
+    has_profile = "SNAKEMAKE_PROFILE" in os.environ or any(word.startswith("--profile") for word in arguments)
+    if request.executor == "slurm" and not has_profile:
+        command += ["--profile", str(PROFILES / "slurm")]
     # Submitted jobs must be cancelled; local ones notice that their parent has gone.
     last_signal = signal.SIGKILL if request.executor == "local" else signal.SIGINT
     with (request.out / LOG_FILE).open("wb") as log:

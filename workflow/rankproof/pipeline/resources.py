@@ -9,9 +9,11 @@ from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Screen, Study, Ve
 from rankproof.screening.pairing import FOLLOW_UP_FACTOR
 
 _RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
+_DEVICE_RANK_MB = 6000  # besides: a device's context, its libraries, and pinned buffers for the network
 _BUILD_MB = 4000
 _COPIES = 4  # of a case's array in a rank: input, output, and the library's scratch
-_SLOWEST_BYTES_PER_S = 50e6
+# Seconds per call and bytes per second, both with the checking, and several times slower than is usual.
+_PACE_ON_DEVICES, _PACE_ON_ONE_NODE, _PACE_ACROSS_NODES = (0.002, 2e9), (0.005, 200e6), (0.01, 50e6)
 _CALLS_PER_CASE = 30
 _UNKNOWN_WORK_MINUTES = 60  # for a training or another tool's benchmark
 
@@ -28,17 +30,26 @@ def minutes(study: Study) -> int:
     if isinstance(study, Screen):
         return FOLLOW_UP_FACTOR * study.rounds * minutes(FixedList(replace(launch, effort=replace(effort, restarts=0))))
     calls = max(_CALLS_PER_CASE, effort.iterations or 0)
-    work_s = sum(
-        effort.soak_s + effort.timing_s + calls * (0.01 + case.bytes / _SLOWEST_BYTES_PER_S) for case in launch.cases
-    )
+    call_s, bytes_per_s = _pace(launch)
+    work_s = sum(effort.soak_s + effort.timing_s + calls * (call_s + case.bytes / bytes_per_s) for case in launch.cases)
     hangs_s = (effort.restarts + 1) * (effort.timeout_s + 10)
     return math.ceil((START_UP_S + work_s + hangs_s) / 60) + (0 if launch.cases else _UNKNOWN_WORK_MINUTES)
 
 
+def _pace(launch: Launch) -> tuple[float, float]:
+    if BACKENDS[launch.backend].on_devices:
+        return _PACE_ON_DEVICES
+    return _PACE_ON_ONE_NODE if launch.placement.nodes == 1 else _PACE_ACROSS_NODES
+
+
 def node_memory_mb(study: Study) -> int:
     launch, worlds = study.launch, 2 if isinstance(study, Versus) else 1
+    if launch.placement.asked_memory_mb:
+        return launch.placement.asked_memory_mb
+    spec = BACKENDS[launch.backend]
+    idle_mb = _RANK_MB[spec.world] + (_DEVICE_RANK_MB if spec.on_devices else 0)
     largest = max((case.bytes for case in launch.cases), default=256 * 1024**2)
-    per_rank = worlds * _RANK_MB[BACKENDS[launch.backend].world] + math.ceil(_COPIES * largest / 1024**2)
+    per_rank = worlds * idle_mb + math.ceil(_COPIES * largest / 1024**2)
     needed = 500 + launch.local_ranks * per_rank
     # Asking for more than a node has would lose the whole launch; its ranks skip only the cases that do not fit.
     return min(needed, launch.placement.memory_mb or needed)

@@ -20,6 +20,7 @@ from rankproof.plan.config import Config
 from rankproof.plan.draft import draft_plan
 from rankproof.plan.request import Request
 from rankproof.plan.resolve import resolve_plan
+from rankproof.plan.whole_nodes import with_rank_counts
 from rankproof.survey.site import Site
 
 
@@ -41,9 +42,9 @@ def open_run(request: Request) -> Run:
         lock = _lock(out)
         with _withdrawing_on_failure(request):
             loaded = {path.parent.name: _read_loaded(path) for path in (out / RUNS).glob(f"*/{LOADED_FILE}")}
-            draft = draft_plan(request, config)
-            files = sorted(set().union(*loaded.values()))
             site = Site(request.executor, out / STATE)
+            draft = draft_plan(request, with_rank_counts(config, site.ranks_that_fit))
+            files = sorted(set().union(*loaded.values()))
             survey = site.survey(draft.plan.launches, draft.open_families, files, draft.forcing_suites)
             config, plan, signatures = resolve_plan(draft, survey)
             if config.baseline:

@@ -119,7 +119,8 @@ class Pipeline:
         def words(wildcards: Any) -> str:
             module = [*python_module(stages.__name__), stage, str(self.out.absolute()), *wildcards]
             stack = self._builds[wildcards.build].launch.stack if stage == "build" else Stack()
-            return shlex.join(with_variables(own_variables() | self.plan.cluster, with_setup(stack, module)))
+            command = with_setup(stack, [*stack.container, *module])
+            return shlex.join(with_variables(own_variables() | self.plan.cluster, command))
 
         return words
 

@@ -14,6 +14,8 @@ from rankproof.model.shapes import PREDEFINED
 from rankproof.model.shares import pairing_rounds
 from rankproof.plan.suite import Suite, type_names
 
+_NCCL_TESTS_SHARD_BYTES = 16  # it rounds each shard down to a multiple of this
+
 
 def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
     """An axis applies only where it means something: no op for a gather, no root for an all_reduce."""
@@ -65,7 +67,8 @@ def _extents(
     if suite.counts:
         counts = [count * (ranks if collective.sharded else 1) for count in suite.counts]
     else:
-        unit = ranks if collective.sharded and not collective.uneven else 1
+        step = max(1, _NCCL_TESTS_SHARD_BYTES // itemsize) if suite.rounding == "nccl-tests" else 1
+        unit = ranks * step if collective.sharded and not collective.uneven else 1
         counts = [size // itemsize // unit * unit for size in suite.sizes or ()]
     for shares in suite.shares if collective.uneven else [""]:
         if isinstance(shares, str):

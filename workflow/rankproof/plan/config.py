@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, 
 from rankproof.model.study import Sides
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Seconds, Section, Size, UserPath, unknown
 from rankproof.plan.hunt import HuntSettings
-from rankproof.plan.job import BackendName, Job
+from rankproof.plan.job import BackendName, Job, split_command
 from rankproof.plan.known_failures import KnownFailure
 from rankproof.plan.screen import ScreenSettings
 from rankproof.plan.suite import CollectiveName, Suite
@@ -70,6 +70,7 @@ class Config(Section):
     floors: Annotated[list[Floor], OneOrMore] = []
     known_failures: Annotated[list[KnownFailure], OneOrMore] = []
     setup: Lines = []
+    container: Annotated[list[str], BeforeValidator(split_command)] = []
     directory: UserPath | None = None
     mpi: dict[Name, Annotated[MpiInstallation, MayBeEmpty]] = {}
     environments: dict[Name, Annotated[Variables, MayBeEmpty]] = {}
@@ -108,7 +109,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _commands_start_beside_the_file(self, info: ValidationInfo) -> Self:
         templates = any(isinstance(job.launcher, list) for job in self.jobs)
-        if self.setup or self.mpi or templates or any(suite.command for suite in self.suites):
+        if self.setup or self.container or self.mpi or templates or any(suite.command for suite in self.suites):
             self.directory = self.directory or (info.context or {}).get("folder")
         return self
 

@@ -28,7 +28,7 @@ class Draft:
 
     @property
     def forcing_suites(self) -> dict[str, Suite]:
-        """Those that name algorithms of an MPI library."""
+        """Those that name algorithms of a library."""
         return {job.name: job for job in self.config.jobs if isinstance(job, Suite) and job.library_algorithms}
 
 
@@ -58,8 +58,8 @@ def draft_plan(request: Request, config: Config) -> Draft:
         raise UsageError("versus has nothing to compare: no suite runs on both of its sides")
     if config.versus and (forcing := [suite for suite in config.suites if suite.library_algorithms]):
         raise UsageError(
-            f"suite {forcing[0].name}: versus cannot take an MPI library's own algorithms; run them without versus, "
-            "and then the config that this writes under tuning/"
+            f"suite {forcing[0].name}: versus cannot take a library's own algorithms; set their variables in two "
+            "`environments`. For an MPI, a run without versus writes such a config under tuning/"
         )
     return Draft(request, config, plan, socs, open_families, placeholders)
 

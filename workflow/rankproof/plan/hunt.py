@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.algorithms import Algorithm, offered_by
 from rankproof.model.backends import BACKENDS
 from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, FORMS, PACINGS
@@ -47,7 +47,17 @@ _DEFAULTS: dict[str, Any] = {
     **{key: [False, True] for key in ("in_place", "strided", "mixed_types")},
 }
 _RANKS, _RANKS_PER_NODE = [2, 3, 4, 5], [1, 2, 3]
-_ONLY_FOR_SUITES = ("command", "pairwise", "repeats", "soak", "timing", "memory_budget", "restarts")
+_ONLY_FOR_SUITES = (
+    "command",
+    "pairwise",
+    "repeats",
+    "soak",
+    "timing",
+    "memory_budget",
+    "restarts",
+    "expect",
+    "rounding",
+)
 
 
 class HuntSettings(Suite):
@@ -71,7 +81,8 @@ class HuntSettings(Suite):
             values |= {"ranks_per_node": _RANKS_PER_NODE} if "nodes" in values else {"ranks": _RANKS}
         hunt: Self = validate(_DEFAULTS | values)
         if "algorithms" not in values:
-            hunt.algorithms = [*ALGORITHMS, LIBRARY] if "mpi" in hunt.backends else list(ALGORITHMS)
+            can_force = any(BACKENDS[backend].has_library_algorithms for backend in hunt.backends)
+            hunt.algorithms = [*ALGORITHMS, LIBRARY] if can_force else list(ALGORITHMS)
         for key in _ONLY_FOR_SUITES:
             if getattr(hunt, key) != _DEFAULTS.get(key, Suite.model_fields[key].default):
                 raise ValueError(f"a hunt has no use for {key}; leave it out")
@@ -121,15 +132,16 @@ def hunt_studies(hunt: HuntSettings, launches: list[Launch], offered: Mapping[st
     alike: dict[str, list[Launch]] = defaultdict(list)
     for launch in launches:
         alike[repr(launch.case_axes | {"ranks": 0})].append(launch)
-    if LIBRARY not in hunt.algorithms and offered:
-        require_offered(hunt, [algorithm for algorithms in offered.values() for algorithm in algorithms])
+    every = [algorithm for launch in launches for algorithm in offered_by(launch.backend, launch.mpi, offered)]
+    if LIBRARY not in hunt.algorithms and every:
+        require_offered(hunt, every)
     studies = []
     for shapes in alike.values():
         first, seconds = shapes[0], hunt.time / len(alike)
         if not (runnable := sorted((each for each in shapes if not each.why_skipped), key=lambda each: each.ranks)):
             raise UsageError(f"{hunt.name}: {first.why_skipped}")
-        can_force = first.backend == "mpi" and "blocking" in hunt.forms and hunt.communicators != ["world"]
-        forced = asked_algorithms(hunt, offered.get(first.mpi, [])) if can_force else []
+        can_force = "blocking" in hunt.forms and hunt.communicators != ["world"]
+        forced = asked_algorithms(hunt, offered_by(first.backend, first.mpi, offered)) if can_force else []
         folder = f"hunt-{first.backend}-{hash_value([[each.folder for each in runnable], seconds, hunt.algorithms])}"
         in_folder = tuple(replace(launch, folder=folder) for launch in runnable)
         studies.append(Hunt(in_folder, folder, seconds, tuple(forced), hunt.runs_default_algorithm or not forced))

@@ -3,14 +3,26 @@
 import math
 import re
 import shlex
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, cast
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from rankproof.model.backends import BACKENDS, MAX_RANKS
 from rankproof.model.faults import CASE_FAULTS, TRAINING_FAULTS
 from rankproof.model.launch import Fault
-from rankproof.plan.fields import Listed, Name, Numbers, Rank, RankCount, Seconds, Section, Size, choice, unknown
+from rankproof.plan.fields import (
+    Listed,
+    Name,
+    Numbers,
+    Rank,
+    RankCount,
+    Seconds,
+    Section,
+    Size,
+    as_list,
+    choice,
+    unknown,
+)
 
 LAUNCHERS = ("auto", "mpiexec", "srun", "torchrun")
 
@@ -68,6 +80,8 @@ class Job(Section):
     inject: Inject | None = None
     nodes: Numbers[RankCount] = [1]
     ranks_per_node: Numbers[RankCount] | None = None
+    bind: Annotated[str, choice("binding", ("auto", "core", "none"), {"false": "none", "true": "core"})] = "auto"
+    memory: Annotated[Size, Field(ge=1024**2)] | None = None
     gpus: Annotated[int, Field(ge=0, le=64)] | None = None
     partition: str = ""
     account: str = ""
@@ -75,6 +89,36 @@ class Job(Section):
     launcher: Annotated[str | list[str], BeforeValidator(_launcher)] = "auto"
     mpi: Listed[str] | None = None
     environments: Listed[str] | None = None
+
+    _fills_nodes: bool = False
+
+    @property
+    def fills_nodes(self) -> bool:
+        """Whether it has `ranks: all`. Its rank counts mean nothing until its nodes have been looked at."""
+        return self._fills_nodes
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _all_ranks(cls, given: Any, validate: Any) -> Self:
+        values = cls.under_own_keys(given) if isinstance(given, dict) else {}
+        counts = {key: as_list(values[key]) for key in ("ranks", "ranks_per_node") if key in values}
+        if not any(str(count).lower() == "all" for each in counts.values() for count in each):
+            return cast(Self, validate(given))
+        if sum(map(len, counts.values())) > 1:
+            raise ValueError("`all` ranks cannot be listed with other rank counts; give it a suite of its own")
+        others = {key: value for key, value in values.items() if key not in counts}
+        job: Self = validate(others | {"ranks_per_node": 1, "inject": None})
+        job._fills_nodes, job.inject = True, Inject.model_validate(values["inject"]) if "inject" in values else None
+        return job
+
+    @model_serializer(mode="wrap")
+    def _with_all_ranks(self, serialize: Any) -> Any:
+        values = serialize(self)
+        return (
+            {key: values[key] for key in values if key != "ranks"} | {"ranks_per_node": "all"}
+            if self._fills_nodes
+            else values
+        )
 
     @property
     def minutes(self) -> int | None:

@@ -28,15 +28,15 @@ def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
     plan = Plan(config.resolved(), [], [])
     cases_left = MAX_CASES
     for suite in config.suites:
-        cases_left -= _add_suite(plan, suite, list(_launches(config, suite, socs)), cases_left)
+        cases_left -= _add_suite(plan, suite, list(launches_of(config, suite, socs)), cases_left)
     for job in config.training:
-        _add_training(plan, job, list(_launches(config, job, socs)), config.seed)
+        _add_training(plan, job, list(launches_of(config, job, socs)), config.seed)
     if hunt := config.hunt:
         effort = Effort(hunt.timeout, hunt.iterations, timing_s=0)
-        for launch in _launches(config, hunt, socs):
+        for launch in launches_of(config, hunt, socs):
             plan.launches.append(replace(launch, effort=effort, work=Drawing(space_of(hunt, launch))))
     if config.screen:
-        plan.launches += _screening_launches(config.screen, list(_launches(config, config.screen, socs)))
+        plan.launches += _screening_launches(config.screen, list(launches_of(config, config.screen, socs)))
     check_limits(plan.launches)
     return plan
 
@@ -103,7 +103,7 @@ def _default_installations(config: Config) -> list[str]:
     return [*config.mpi, EMBEDDED] if EMBEDDED in compared or not config.mpi else list(config.mpi)
 
 
-def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterator[Launch]:
+def launches_of(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterator[Launch]:
     """A launch with no work yet, for each backend, SoC, software stack and rank count."""
     count = 0
     for backend in _launched_backends(job):
@@ -118,10 +118,9 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
             _check_launch_count(count := count + 1)
             site = config.mpi.get(mpi, MpiInstallation())
             variables = site.env | config.environments.get(environment, {})
-            on_gpus = spec.family == "cuda" and not spec.simulated
             gpus = job.gpus
             if gpus is None:
-                gpus = ranks // nodes if on_gpus else 0
+                gpus = ranks // nodes if spec.on_gpus else 0
             launcher = job.launcher if isinstance(job.launcher, str) else tuple(job.launcher)
             has_victim = job.inject and max(job.inject.rank, job.inject.peer or 0) < ranks
             yield Launch(
@@ -134,13 +133,23 @@ def _launches(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iterat
                 environment=environment,
                 thread_level=thread_level,
                 effort=Effort(job.timeout),
-                placement=Placement(nodes, gpus, job.partition, job.account, job.minutes, launcher),
+                placement=Placement(
+                    nodes,
+                    gpus,
+                    job.partition,
+                    job.account,
+                    job.minutes,
+                    launcher,
+                    bind=job.bind,
+                    asked_memory_mb=(job.memory or 0) // 1024**2,
+                ),
                 stack=Stack(
                     site.launcher,
                     site.library,
                     setup=(*config.setup, *site.setup),
                     variables=variables,
                     directory=str(config.directory or ""),
+                    container=tuple(config.container),
                 ),
                 inject=job.inject.planted() if job.inject and has_victim else None,
             )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.algorithms import Algorithm, offered_by
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.hashing import hash_value
@@ -146,10 +146,13 @@ def _add_library_algorithms(plan: Plan, draft: Draft, surveyed: _Surveyed) -> _S
     suites, expanded = draft.forcing_suites, []
     by_suite: dict[str, list[Algorithm]] = {}
     for launch, findings in surveyed:
-        if launch.suite not in suites or launch.backend != "mpi" or findings.refusal or not findings.nodes:
+        spec = BACKENDS[launch.backend]
+        if launch.suite not in suites or not spec.has_library_algorithms or findings.refusal or not findings.nodes:
             expanded.append((launch, findings))
             continue
-        offered = plan.algorithms[launch.mpi] = [Algorithm(**each) for each in findings.nodes[0]["algorithms"]]
+        if spec.is_mpi:
+            plan.algorithms[launch.mpi] = [Algorithm(**each) for each in findings.nodes[0]["algorithms"]]
+        offered = offered_by(launch.backend, launch.mpi, plan.algorithms)
         if isinstance(launch.work, Drawing):
             expanded.append((launch, findings))
             continue
@@ -198,7 +201,7 @@ def _at_the_site(launch: Launch, findings: Findings) -> Launch:
         stack = replace(stack, inherited=tuple(inherited))
     launch = replace(
         launch,
-        stack=stack,
+        stack=replace(stack, device_compiler=tuple(first["socs"][launch.soc]["device_compiler"])),
         libraries=first["socs"][launch.soc]["libraries"] if launch.keeps_records else {},
         placement=replace(launch.placement, cores=findings.cores, memory_mb=findings.memory_mb),
         cannot_start=_lack_of_shm(launch, min(findings.nodes, key=lambda node: node["shm_bytes"])),

@@ -18,7 +18,7 @@ from rankproof.plan.suite import Suite
 Host = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 
 _PAIR = 2
-_ONLY_FOR_SUITES = ("command", "pairwise", "repeats", "restarts", "groups", "inject", "memory_budget")
+_ONLY_FOR_SUITES = ("command", "pairwise", "repeats", "restarts", "groups", "inject", "memory_budget", "expect")
 
 
 class ScreenSettings(Suite):
@@ -50,7 +50,7 @@ class ScreenSettings(Suite):
             if getattr(self, key) != Suite.model_fields[key].default:
                 raise ValueError(f"a screen has no use for {key}; leave it out")
         if self.library_algorithms:
-            raise ValueError("a screen cannot force an MPI library's algorithms; set them under `environments`")
+            raise ValueError("a screen cannot force a library's algorithms; set them under `environments`")
         if self.hosts and self.nodes:
             raise ValueError("give hosts or nodes, not both")
         for backend in self.backends:

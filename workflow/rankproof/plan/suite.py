@@ -18,6 +18,7 @@ from rankproof.model.shares import PATTERNS
 from rankproof.model.topologies import TOPOLOGIES
 from rankproof.plan.fields import (
     Listed,
+    Name,
     Numbers,
     Rank,
     Seconds,
@@ -36,7 +37,7 @@ from rankproof.plan.spellings import COLLECTIVE_SPELLINGS, DTYPE_SPELLINGS, OP_S
 ALGORITHMS = dict.fromkeys(
     ["auto", *(name for spec in BACKENDS.values() for names in spec.algorithms.values() for name in names)]
 )
-LIBRARY = "library"  # every algorithm that the loaded MPI offers
+LIBRARY = "library"  # every algorithm that the loaded MPI, or NCCL, offers
 _MAX_STEPS = 1000
 
 
@@ -46,12 +47,14 @@ def _unsupported_collective(what: str, given: object, valid: Iterable[str]) -> V
     return unsupported(what, given, valid)
 
 
+_FORM_SPELLINGS = {"async": "nonblocking", "async_op": "nonblocking", "graph": "persistent", "cuda_graph": "persistent"}
+
 CollectiveName = Annotated[str, choice("collective", EVERY_COLLECTIVE, COLLECTIVE_SPELLINGS, _unsupported_collective)]
 DTypeName = Annotated[str, choice("dtype", ELEMENTS, DTYPE_SPELLINGS, unsupported)]
 OpName = Annotated[str, choice("op", EVERY_OP, OP_SPELLINGS, unsupported)]
 TYPE_NAMES = tuple(name or "predefined" for name in TYPES)
 TypeName = Annotated[str, choice("derived type", TYPE_NAMES)]
-FormName = Annotated[str, choice("form", FORMS, {"async": "nonblocking", "async_op": "nonblocking"})]
+FormName = Annotated[str, choice("form", FORMS, _FORM_SPELLINGS)]
 CommunicatorName = Annotated[
     str, choice("communicator", COMMUNICATORS, {"MPI_COMM_WORLD": "world", "dup": "duplicate"})
 ]
@@ -142,6 +145,10 @@ Groups = Annotated[Listed[Group], BeforeValidator(_one_or_many)]
 Types = Annotated[Listed[TypeName], _all_or(TYPE_NAMES)]
 
 
+class Expectation(Section):
+    network: Name
+
+
 class Suite(Job):
     faults: ClassVar = CASE_FAULTS
     default_sizes: ClassVar[list[int] | None] = [1024, 1024**2]
@@ -154,6 +161,7 @@ class Suite(Job):
     algorithms: Annotated[Listed[Annotated[str, BeforeValidator(_algorithm)]], _all_or(ALGORITHMS)] = ["auto"]
     sizes: Sizes | None = None
     counts: Sizes | None = None
+    rounding: Annotated[str, choice("rounding", ("elements", "nccl-tests"))] = "elements"
     dtypes: Annotated[Listed[DTypeName], _all_or(DTYPES, ELEMENTS)] = ["float32"]
     ops: Annotated[Listed[OpName], _all_or(OPS, EVERY_OP)] = ["sum"]
     roots: Numbers[Annotated[int, Field(ge=-1024, lt=1024)]] = [0]
@@ -174,6 +182,7 @@ class Suite(Job):
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] = ["isolated"]
     thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] = ["single"]
     pairwise: bool = False
+    expect: Expectation | None = None
     command: Annotated[list[str], BeforeValidator(split_command), Field(min_length=1)] | None = None
     judge_by: Annotated[str, choice("way to judge a command", ("output", "exit_status"))] = "output"
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
@@ -185,12 +194,11 @@ class Suite(Job):
 
     @property
     def library_algorithms(self) -> list[str]:
-        """Those that the MPI library is to have. `ring` is also one of ours, and is that beside another backend."""
-        if "mpi" not in self.backends or self.command or self.algorithms == list(ALGORITHMS):
+        """Those that the library is to have. `ring` is also one of ours, and is that beside another backend."""
+        can_force = [BACKENDS[backend].has_library_algorithms for backend in self.backends]
+        if not any(can_force) or self.command or self.algorithms == list(ALGORITHMS):
             return []
-        return [
-            name for name in self.algorithms if name not in ALGORITHMS or (name, self.backends) == ("ring", ["mpi"])
-        ]
+        return [name for name in self.algorithms if name not in ALGORITHMS or (name == "ring" and all(can_force))]
 
     @property
     def runs_default_algorithm(self) -> bool:
@@ -213,9 +221,11 @@ class Suite(Job):
             self.backends = ["mpi"]
         if self.command and (len(self.backends) > 1 or self.inject):
             raise ValueError("a suite with a command takes one backend, which labels its rows, and no inject")
+        if self.expect and (silent := [name for name in self.backends if not BACKENDS[name].uses_nccl]):
+            raise ValueError(f"expect needs a backend of NCCL's, since {silent[0]} does not say which network it uses")
         for name in self.algorithms:
             if name == LIBRARY and not self.library_algorithms:
-                raise ValueError("`algorithms: library` is for the backend mpi, without a command")
+                raise ValueError("`algorithms: library` is for the backends mpi and nccl-native, without a command")
             if name not in (*ALGORITHMS, *self.library_algorithms):
                 raise unknown("algorithm", name, ALGORITHMS)
         return self

@@ -68,7 +68,7 @@ def gather_findings(results: Results) -> Findings:
         accused=accusations(results),
         undecided=worst_undecided(results.comparison),
         suspects=slow_ranks(results) + slow_links(results),
-        warnings=_leak_warning(results) + _stale_warnings(results) + _run_warnings(results),
+        warnings=_socket_warning(results) + _leak_warning(results) + _stale_warnings(results) + _run_warnings(results),
         caveats=_caveats(results, verdict),
     )
 
@@ -93,6 +93,16 @@ def _with_cause(group: FailureGroup, comparison: pd.DataFrame, sides: Sides) -> 
         return replace(group, cause=comparison["reason"].iloc[group.rows[0]])
     span = " to ".join(dict.fromkeys([percent(changes.min()), percent(changes.max())]))
     return replace(group, cause=f"{span} slower than {sides.old}")
+
+
+def _socket_warning(results: Results) -> list[Notice]:
+    """NCCL falls back to TCP without a word. A suite that expects a network has been judged by that."""
+    manifest = results.manifest
+    judged = {suite["name"] for suite in manifest["config"].get("suites", ()) if "expect" in suite}
+    over_tcp = (note for note in manifest["launches"] if any("NET/Socket" in way for way in note.get("transports", ())))
+    if not (suites := list(dict.fromkeys(note["suite"] for note in over_tcp if note["suite"] not in judged))):
+        return []
+    return [Notice(f"NCCL used TCP sockets in {listing(suites)}. To fail on that, set `expect: {{network: IB}}`")]
 
 
 def _leak_warning(results: Results) -> list[Notice]:

@@ -10,5 +10,7 @@ def host_kinds(manifest: Manifest) -> list[tuple[list[str], Host]]:
     kinds = defaultdict(list)
     for name, host in manifest["hosts"].items():
         gigabytes = round(host["memory_bytes"] / 2**30)
-        kinds[host["cpu"], host["cores"], gigabytes, host["kernel"], *host["devices"]].append(name)
+        kinds[host["cpu"], host["cores"], gigabytes, host["kernel"], *host.get("device_names", host["devices"])].append(
+            name
+        )
     return [(names, manifest["hosts"][names[0]]) for names in kinds.values()]

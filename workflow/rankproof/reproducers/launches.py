@@ -4,16 +4,16 @@ import shlex
 from dataclasses import replace
 
 from rankproof.model.algorithms import Algorithm
-from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
 from rankproof.model.settings import is_secret
 from rankproof.model.status import Status
 from rankproof.model.work import Reproducing
-from rankproof.reproducers import mpi_program, torch_program
+from rankproof.reproducers import mpi_program, nccl_program, torch_program
 
 MOST_RANKS = 16  # its tables have a line for each
 _SYMPTOMS = {Status.FAIL: "gives wrong data", Status.CRASH: "crashes", Status.HANG: "hangs"}
+_C_PROGRAMS = {"mpi": mpi_program, "nccl-native": nccl_program}
 _START_UP_S = 120.0
 
 
@@ -21,7 +21,7 @@ def reproducing(
     launch: Launch, case: Case, status: Status, needs: str, library: str, algorithm: Algorithm | None
 ) -> Launch | None:
     """None where the case is more than one call of another library."""
-    program = mpi_program if BACKENDS[case.backend].is_mpi else torch_program
+    program = _C_PROGRAMS.get(case.backend, torch_program)
     if case.ranks > MOST_RANKS or not program.can_show(case):
         return None
     variables = launch.stack.variables | (algorithm.variables if algorithm else {})

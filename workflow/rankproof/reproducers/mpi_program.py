@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from rankproof.model.buffers import Block, Buffers, mpi_buffers
+from rankproof.model.buffers import Buffers, mpi_buffers
 from rankproof.model.case import Case
 from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI, USER_OPS
 from rankproof.model.mpi_calls import Own, function_of, mpi_call
@@ -11,10 +11,9 @@ from rankproof.model.mpi_setup import made_by, setup_calls
 from rankproof.model.work import CALLS_AT_ONCE, Reproducing
 from rankproof.reproducers import c_values
 from rankproof.reproducers.c_arguments import c_call
+from rankproof.reproducers.c_blocks import MARGIN, block_tables, room_for, rounds_for
 
 FILE_NAME, COMMENT = "reproducer.c", "//"
-_MARGIN = 256  # elements around each buffer
-_MOST_ROUNDS, _FEWEST_ROUNDS, _BYTES_IN_ALL = 50, 4, 256 * 1024**2
 
 
 def can_show(case: Case) -> bool:
@@ -29,15 +28,11 @@ def commands(case: Case) -> list[str]:
     return [f"mpicc {FILE_NAME} -o reproducer", f"mpiexec -n {case.ranks} ./reproducer"]
 
 
-def rounds_for(case: Case) -> int:
-    return max(_FEWEST_ROUNDS, min(_MOST_ROUNDS, _BYTES_IN_ALL // max(1, case.bytes * case.ranks)))
-
-
 def source(case: Case, seconds: int) -> str:
     buffers = [mpi_buffers(case, rank) for rank in range(case.group_size)]
-    send = _MARGIN + case.offset
-    recv = send + _room([block for each in buffers for block in each.inputs])
-    places = recv - case.offset + _room([block for each in buffers for block in (*each.recv, *each.inputs)])
+    send = MARGIN + case.offset
+    recv = send + room_for([block for each in buffers for block in each.inputs])
+    places = recv - case.offset + room_for([block for each in buffers for block in (*each.recv, *each.inputs)])
     calls = CALLS_AT_ONCE if case.pacing == "back_to_back" else 1
     starts = "" if all(each.inputs_in_recv for each in buffers) else f"SEND = {send}, "
     lines = [
@@ -51,17 +46,13 @@ def source(case: Case, seconds: int) -> str:
         *c_values.functions(case),
         *_user_function(case, buffers[0]),
         "",
-        *_blocks(case, buffers),
+        *block_tables(case, buffers),
         "",
         "int main(int argc, char **argv) {",
         *(f"  {line}" for line in (*_set_up(case), *_rounds(case, buffers, calls > 1, seconds))),
         "}",
     ]
     return "\n".join(lines) + "\n"
-
-
-def _room(blocks: Sequence[Block]) -> int:
-    return (max((block.end for block in blocks), default=0) // _MARGIN + 2) * _MARGIN
 
 
 def _user_function(case: Case, buffers: Buffers) -> list[str]:
@@ -75,53 +66,6 @@ def _user_function(case: Case, buffers: Buffers) -> list[str]:
         f"    long at = {at};",
         "    ((T *)inout)[at] = combine(((T *)in)[at], ((T *)inout)[at]);",
         "  }",
-        "}",
-    ]
-
-
-def _blocks(case: Case, buffers: Sequence[Buffers]) -> list[str]:
-    """The tables of where each input and each result lies, and the function that writes them."""
-    is_shaped = bool(case.send_type or case.recv_type)
-
-    def entry(rank: int, base: str, block: Block) -> str:
-        shape, at = block.shape, block.at + block.shape.start
-        numbers = [block.length, block.sources[0], block.sources[-1], block.first]
-        numbers += [shape.size, shape.extent, shape.stride] if is_shaped else []
-        place = f"{base} {'-' if at < 0 else '+'} {abs(at)}" if at else base
-        return f"{{{rank}, {place}, {', '.join(map(str, numbers))}}},"
-
-    def table(name: str, rows: list[list[str]]) -> list[str]:
-        lines = [" ".join(row) for row in rows if row]
-        if sum(map(len, lines)) < 80:
-            return [f"static const struct block {name}[] = {{{' '.join([*lines, '{-1}'])}}};"]
-        return [
-            f"static const struct block {name}[] = {{",
-            *(f"  {line}" for line in lines[:-1]),
-            f"  {lines[-1]} {{-1}}}};",
-        ]
-
-    inputs = [
-        [entry(rank, "RECV" if each.inputs_in_recv else "SEND", block) for block in each.inputs if block.length]
-        for rank, each in enumerate(buffers)
-    ]
-    outputs = [
-        [entry(rank, "RECV", block) for block in each.outputs if block.length] for rank, each in enumerate(buffers)
-    ]
-    at = "b->at + i / b->size * b->extent + i % b->size * b->stride" if is_shaped else "b->at + i"
-    of_shape = ", size, extent, stride" if is_shaped else ""
-    combining = "for (int r = b->from + 1; r <= b->to; r++) x = combine(x, input(r, b->first + i, round));"
-    return [
-        "// On `rank`, `length` elements at `at` hold the input of ranks `from` to `to`, from index `first` on.",
-        f"struct block {{ int rank; long at, length; int from, to; long first{of_shape}; }};",
-        *table("inputs", inputs),
-        *table("results", outputs),
-        "static void put(T *array, const struct block *b, int rank, int round) {",
-        "  for (; b->rank >= 0; b++)",
-        "    for (long i = 0; b->rank == rank && i < b->length; i++) {",
-        "      T x = input(b->from, b->first + i, round);",
-        *([f"      {combining}"] if case.op else []),
-        f"      array[{at}] = x;",
-        "    }",
         "}",
     ]
 

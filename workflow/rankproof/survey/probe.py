@@ -37,12 +37,12 @@ _LISTING_TIMEOUT_S = 120
 
 
 def answer(question: dict[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {"host": socket.gethostname(), "hardware": describe_host(), "usable_cores": usable_cores()}
+    if question.get("only_hardware"):
+        return found
     if question["gloo_across_nodes"]:
         _require_reachable_name()
-    found: dict[str, Any] = {
-        "host": socket.gethostname(),
-        "hardware": describe_host(),
-        "usable_cores": usable_cores(),
+    found |= {
         "environment": recordable(os.environ),
         "search_path": search_path(),
         "mpi": question["mpi"] and _describe_mpi(question["mpi"]),
@@ -83,19 +83,18 @@ def _list_algorithms(library: str) -> Any:
     raise MissingToolError(f"{failure}: {(done.stdout + done.stderr).strip()[-2000:]}")
 
 
-def _describe_socs(need: tuple[str, str, int], open_families: list[str]) -> dict[str, Any]:
-    backend, soc, local_ranks = need
+def _describe_socs(need: tuple[str, str, int, bool], open_families: list[str]) -> dict[str, Any]:
+    backend, soc, local_ranks, is_command = need
+    describe = _describe_for_command if is_command else describe_backend
     family = FAMILIES[BACKENDS[backend].family]
     present = family.devices() if family.name in open_families else []
     try:
-        return {
-            "socs": {each: describe_backend(backend, each, local_ranks) for each in dict.fromkeys(present or [soc])}
-        }
+        return {"socs": {each: describe(backend, each, local_ranks) for each in dict.fromkeys(present or [soc])}}
     except MissingToolError as error:
         return {"error": str(error)}
 
 
-def describe_backend(name: str, soc: str, local_ranks: int) -> dict[str, dict[str, str]]:
+def describe_backend(name: str, soc: str, local_ranks: int) -> dict[str, Any]:
     spec = BACKENDS[name]
     family = FAMILIES[spec.family]
     require_compiler()
@@ -103,8 +102,19 @@ def describe_backend(name: str, soc: str, local_ranks: int) -> dict[str, dict[st
     libraries = {"check": str(library_path("check"))}
     if spec.library:
         libraries[spec.library] = str(library_path(spec.library, soc))
+    if spec.device_checker:
+        with suppress(MissingToolError):  # then its cases are checked on the host
+            family.require(spec.device_checker, soc, local_ranks)
+            libraries[spec.device_checker] = str(library_path(spec.device_checker, soc))
     versions = {"python": platform.python_version()} | FAMILIES["host"].versions(name) | family.versions(name)
-    return {"libraries": libraries, "versions": versions | {package: _version(package) for package in spec.packages}}
+    versions |= {package: _version(package) for package in spec.packages}
+    return {"libraries": libraries, "versions": versions, "device_compiler": family.device_compiler(name)}
+
+
+def _describe_for_command(name: str, soc: str, local_ranks: int) -> dict[str, Any]:
+    family = FAMILIES[BACKENDS[name].family]
+    family.require_for_command(name, soc, local_ranks)
+    return {"libraries": {}, "versions": family.versions(name), "device_compiler": []}
 
 
 def _require_reachable_name() -> None:

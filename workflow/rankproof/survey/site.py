@@ -14,7 +14,7 @@ from typing import Any
 
 from rankproof.launch.environment import cluster_variables, launcher_environment, submitting_environment, with_setup
 from rankproof.launch.mpis import embedded_mpi
-from rankproof.launch.slurm import current_allocation
+from rankproof.launch.slurm import count_gpus, current_allocation
 from rankproof.launch.starting import require_nodes
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError
@@ -24,7 +24,9 @@ from rankproof.model.paths import PACKAGE, TEMPLATES
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.work import Command, Training
 from rankproof.survey.probe import ANSWER_FILES, QUESTION_FILE
+from rankproof.toolchain.socs import FAMILIES
 
+_PROBE = (sys.executable, "-P", "-m", "rankproof.survey.probe")
 _PROBE_MINUTES = 5
 _LAUNCH_SOURCES = ("model", "native", "backends", "worker", "launch", "study", "hunting", "reproducers")
 
@@ -65,6 +67,21 @@ class Site:
         allocated = self._allocation.hosts if self._allocation else ()
         return Survey(findings, cluster_variables(), _embedded_library(), own_sources, self._can_probe, allocated)
 
+    def ranks_that_fit(self, launch: Launch) -> int:
+        """On each of its nodes: one per device, or one per core for a backend that runs on the CPU."""
+        spec = BACKENDS[launch.backend]
+        self._require_nodes(launch)
+        if not self._can_probe:
+            raise MissingToolError(f"{launch.suite} has `ranks: all`, and this executor's nodes cannot be looked at")
+        if self._submits and spec.on_gpus:  # a probe would see only the GPUs that it asked for
+            return launch.placement.gpus if launch.placement.gpus > 1 else _gpus_per_node(launch.placement.partition)
+        answers = self._ask(launch, {"only_hardware": True})
+        if not spec.on_devices:
+            return int(min(each["hardware"]["cores"] if self._submits else each["usable_cores"] for each in answers))
+        is_its_device = FAMILIES[spec.family].canonical
+        # With none, the survey goes on to say what is missing.
+        return max(1, min(len(list(filter(is_its_device, answer["hardware"]["devices"]))) for answer in answers))
+
     def _group_of(self, launch: Launch) -> str:
         where = launch.placement
         nodes = where.nodes if self._allocation else 1
@@ -103,7 +120,7 @@ class Site:
             reach = self._reach(launch.placement)
             if reach and self._submits:
                 print("Looking at a compute node; this waits in the queue.", file=sys.stderr)
-            probe = with_setup(launch.stack, [sys.executable, "-P", "-m", "rankproof.survey.probe", str(folder)])
+            probe = with_setup(launch.stack, [*launch.stack.container, *_PROBE, str(folder)])
             done = subprocess.run(
                 ["env", *reach, *probe],
                 env=submitting_environment() if self._submits else launcher_environment(through_slurm=bool(reach)),
@@ -154,8 +171,8 @@ class Site:
         return same if self._submits else [answer["host"], answer["usable_cores"], same]
 
 
-def _need(launch: Launch) -> tuple[str, str, int]:
-    return launch.backend, launch.soc, launch.local_ranks
+def _need(launch: Launch) -> tuple[str, str, int, bool]:
+    return launch.backend, launch.soc, launch.local_ranks, isinstance(launch.work, Command)
 
 
 def _needs_gloo_across_nodes(launch: Launch) -> bool:
@@ -196,12 +213,25 @@ def _hash_path(path: Path) -> str:
     return hash_sources([path])
 
 
-@cache
 def _partition_memories(partition: str) -> list[int]:
     """Each node's megabytes, by Slurm's figure, which is below the kernel's."""
+    return [int(megabytes) for megabytes, _ in _partition_nodes(partition)]
+
+
+def _gpus_per_node(partition: str) -> int:
+    """The fewest of any node that has some."""
+    counts = [count_gpus(resources) for _, resources in _partition_nodes(partition)]
+    if not any(counts):
+        raise MissingToolError(f"Slurm lists no GPUs in {partition or 'the default partition'}; set `partition`")
+    return min(filter(None, counts))
+
+
+@cache
+def _partition_nodes(partition: str) -> list[list[str]]:
+    """Each node's memory and generic resources."""
     if not shutil.which("sinfo"):
         raise MissingToolError("sinfo was not found; --executor slurm needs Slurm's commands on PATH")
-    listing = subprocess.run(["sinfo", "--noheader", "--Node", "--format=%P %m"], capture_output=True, text=True)
+    listing = subprocess.run(["sinfo", "--noheader", "--Node", "--format=%P %m %G"], capture_output=True, text=True)
     rows = (line.split() for line in listing.stdout.splitlines())
     named = partition.split(",")
-    return [int(size) for name, size in rows if (name.rstrip("*") in named if partition else name.endswith("*"))]
+    return [facts for name, *facts in rows if (name.rstrip("*") in named if partition else name.endswith("*"))]

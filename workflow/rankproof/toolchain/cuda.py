@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import runpy
 import shutil
 import sys
 from collections import Counter
@@ -12,12 +13,11 @@ from typing import ClassVar, NamedTuple
 
 from rankproof.model.backends import BACKENDS, BackendSpec
 from rankproof.model.errors import MissingToolError
+from rankproof.model.gpus import SOCS, soc_of_product
 from rankproof.toolchain.family import Family, Finding
 from rankproof.toolchain.host import require_compiler
 from rankproof.toolchain.probing import Finder, finding, found_details, require_all, tool_output
 
-_SOCS = tuple(f"sm_{number}" for number in (75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121))
-_PRODUCTS = {"t4": 75, "a100": 80, "l4": 89, "l40s": 89, "h100": 90, "h200": 90, "b200": 100, "b300": 103}
 _OLDEST_TOOLKIT = 12
 
 _GET_NVCC = f"install the CUDA toolkit, {_OLDEST_TOOLKIT}.0 or later, and put nvcc on PATH or set CUDA_HOME"
@@ -125,11 +125,19 @@ def _require_gpus(spec: BackendSpec, soc: str, local_ranks: int) -> None:
             f"NCCL needs a GPU for each of {local_ranks} ranks, and this machine has {len(gpus)}; "
             "use fewer ranks, or the cuda backend, whose ranks can share a GPU"
         )
-    newest = find_driver()
-    if spec.library and (needed := int(find_nvcc().version.partition(".")[0])) > newest:
+    find_driver()
+
+
+def _require_driver_for(version: str, whose: str, remedy: str) -> None:
+    """Within one major version, CUDA runs on any driver. Where there is no driver, `_require_gpus` says so."""
+    try:
+        driver, newest = find_gpus()[0].driver, find_driver()
+    except MissingToolError:
+        return
+    if (needed := int(version.partition(".")[0])) > newest:
         raise MissingToolError(
-            f"driver {gpus[0].driver} runs CUDA {newest}, and nvcc builds for CUDA {needed}; "
-            f"update the driver, or set CUDA_HOME to a CUDA {newest} toolkit"
+            f"driver {driver} runs CUDA {newest}, and {whose} CUDA {needed}; "
+            f"update the driver, or {remedy.format(newest)}"
         )
 
 
@@ -137,32 +145,51 @@ def _require_nvcc(soc: str) -> None:
     nvcc = find_nvcc()
     if soc not in (targets := tool_output(nvcc.path, "--list-gpu-code").split()):
         raise MissingToolError(f"nvcc {nvcc.version} builds only {', '.join(targets)}; install a toolkit for {soc}")
+    _require_driver_for(nvcc.version, "nvcc builds for", "set CUDA_HOME to a CUDA {} toolkit")
 
 
 def _require_cuda_torch() -> None:
     torch = find_spec("torch")
     if not (torch and torch.origin and (Path(torch.origin).parent / "lib" / "libtorch_cuda.so").exists()):
         raise MissingToolError(_GET_TORCH)
+    # Importing torch would take seconds.
+    built_for = runpy.run_path(str(Path(torch.origin).with_name("version.py")))["cuda"]
+    _require_driver_for(built_for, "torch is built for", "install a torch for CUDA {}")
 
 
 class CudaFamily(Family):
     name = "cuda"
     default_soc = "sm_90"
-    known_socs = ", ".join(_SOCS)
-    libraries: ClassVar = dict.fromkeys(("cuda", "cuda-sim", "nccl-local"), ("cuda", "common", "check"))
+    known_socs = ", ".join(SOCS)
+    libraries: ClassVar = dict.fromkeys(("cuda", "cuda-sim", "nccl-local", "nccl-native"), ("cuda", "common", "check"))
 
     def canonical(self, soc: str) -> str | None:
-        spelling = soc.lower()
-        if spelling in _PRODUCTS:
-            return f"sm_{_PRODUCTS[spelling]}"
-        number = re.fullmatch(r"sm[_-]?(\d+)[af]?", spelling)
-        return name if number and (name := f"sm_{number[1]}") in _SOCS else None
+        number = re.fullmatch(r"sm[_-]?(\d+)[af]?", soc.lower())
+        return name if number and (name := f"sm_{number[1]}") in SOCS else soc_of_product(soc)
 
     def devices(self) -> list[str]:
         try:
-            return [gpu.soc for gpu in find_gpus() if gpu.soc in _SOCS]
+            return [gpu.soc for gpu in find_gpus() if gpu.soc in SOCS]
         except MissingToolError:
             return []
+
+    def device_names(self) -> list[str]:
+        try:
+            return [gpu.name for gpu in find_gpus()]
+        except MissingToolError:
+            return []
+
+    def require_for_command(self, backend: str, soc: str, local_ranks: int) -> None:
+        if (spec := BACKENDS[backend]).on_gpus:
+            _require_gpus(spec, soc, local_ranks)
+
+    def device_compiler(self, backend: str) -> list[str]:
+        if backend != "nccl-native":
+            return []
+        nccl = find_nccl()
+        folder = nccl.library.parent
+        linking = [f"-L{folder}", f"-l:{nccl.library.name}", f"-Xlinker=--enable-new-dtags,-rpath={folder}"]
+        return [find_nvcc().path, f"-I{nccl.header.parent}", *linking]
 
     def require(self, backend: str, soc: str, local_ranks: int) -> None:
         spec = BACKENDS[backend]
@@ -175,7 +202,7 @@ class CudaFamily(Family):
             needs.append(_require_cuda_torch)
         if spec.library:
             needs.append(lambda: _require_nvcc(soc))
-        if spec.library == "nccl-local":
+        if spec.library and spec.uses_nccl:
             needs.append(find_nccl)
         require_all(needs, backend, soc, "cuda-sim")
 
@@ -183,18 +210,19 @@ class CudaFamily(Family):
         if library == "cuda-sim":
             return []
         arguments = [f"-DCMAKE_CUDA_COMPILER={find_nvcc().path}", f"-DCMAKE_CUDA_ARCHITECTURES={soc[3:]}-real"]
-        if library == "nccl-local":
+        if BACKENDS[library].uses_nccl:
             nccl = find_nccl()
             arguments += [f"-DNCCL_INCLUDE_DIR={nccl.header.parent}", f"-DNCCL_LIBRARY={nccl.library}"]
         return arguments
 
     def versions(self, backend: str) -> dict[str, str]:
         finders: dict[str, Finder] = {}
-        if backend != "cuda-sim":
+        spec = BACKENDS[backend]
+        if spec.on_gpus:
             finders["nvidia driver"] = lambda: find_gpus()[0].driver
-        if backend in ("cuda", "nccl-local"):
+        if spec.on_gpus and spec.library:
             finders["nvcc"] = lambda: find_nvcc().version
-        if backend == "nccl-local":
+        if spec.uses_nccl and spec.library:
             finders["nccl"] = lambda: find_nccl().version
         return found_details(finders)
 
@@ -208,5 +236,5 @@ class CudaFamily(Family):
 
 def _describe_gpus() -> str:
     gpus = find_gpus()
-    kinds = Counter(f"{gpu.name} ({gpu.soc}{'' if gpu.soc in _SOCS else ', not supported'})" for gpu in gpus)
+    kinds = Counter(f"{gpu.name} ({gpu.soc}{'' if gpu.soc in SOCS else ', not supported'})" for gpu in gpus)
     return ", ".join([*(f"{count} x {kind}" for kind, count in kinds.items()), f"driver {gpus[0].driver}"])

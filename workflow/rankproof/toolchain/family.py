@@ -28,6 +28,17 @@ class Family(ABC):
     def devices(self) -> list[str]:
         """The SoC of each device on this machine."""
 
+    def device_names(self) -> list[str]:
+        """The product that each device is."""
+        return self.devices()
+
+    def require_for_command(self, backend: str, soc: str, local_ranks: int) -> None:  # noqa: B027
+        """As `require`, for another tool's program, which needs nothing that we build or import."""
+
+    def device_compiler(self, backend: str) -> list[str]:
+        """The command that builds a C program against the backend's library, if it has reproducers in C."""
+        return []
+
     @abstractmethod
     def require(self, backend: str, soc: str, local_ranks: int) -> None:
         """Raise MissingToolError unless the backend can be built and run here, with so many ranks a node."""

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
-from rankproof.model.records import BEGIN_FILE, LAUNCH_FILE
+from rankproof.model.machine import raise_open_file_limit
+from rankproof.model.nccl import logging_variables
+from rankproof.model.records import BEGIN_FILE, LAUNCH_FILE, nccl_log_file
 from rankproof.worker.monitor import monitor
 from rankproof.worker.progress import Progress
 
@@ -28,6 +30,9 @@ def main(attempt: Path) -> int:
     ranks = range(begin["processes"]) if world == "threads" else [_rank_from_launcher(world)]
     if world == "torch":
         os.environ.setdefault("RANK", str(ranks[0]))  # only torchrun sets it
+    if BACKENDS[launch.backend].uses_nccl:
+        os.environ.update(logging_variables(attempt, nccl_log_file(attempt, ranks[0]).name, os.environ))
+    raise_open_file_limit()
     progress = {rank: Progress() for rank in ranks}
 
     def work() -> None:

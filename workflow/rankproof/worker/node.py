@@ -1,4 +1,4 @@
-"""A rank's place on its node: its cores, its neighbours and the libraries it has opened."""
+"""A rank's place on its node: its cores, its GPU, its neighbours and the libraries it has opened."""
 
 import os
 import socket
@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankproof.backends.base import World
+from rankproof.model.backends import BackendSpec
 from rankproof.model.libraries import file_signature
 from rankproof.model.machine import cpu_quota, opened_libraries
+from rankproof.worker.gpu import Gpu, gpu_of
 
 
 @dataclass(frozen=True)
@@ -17,20 +19,37 @@ class Node:
     local_rank: int
     cores: list[int]  # that this rank is bound to
     threads: int  # 0 when ranks outnumber cores
+    gpu: Gpu | None = None
 
 
-def settle(world: World, whole_process: bool) -> Node:
+def settle(world: World, spec: BackendSpec, binds: bool) -> Node:
     """Bind this rank to its share of the node's cores, unless the launcher has bound it or they are too few."""
     name, cores = socket.gethostname(), sorted(os.sched_getaffinity(0))
     masks = {rank: mask for rank, (host, mask) in enumerate(world.exchange((name, cores))) if host == name}
     local_rank = list(masks).index(world.rank)
+    gpu, near = None, [set[int]()] * len(masks)
+    if spec.on_gpus:
+        gpu = gpu_of(local_rank)
+        everyones = world.exchange(sorted(gpu.near_cores()) if gpu else [])
+        near = [set(everyones[rank]) for rank in masks]
     share = min(len(set().union(*masks.values())), cpu_quota()) // len(masks)
-    if share and all(mask == cores for mask in masks.values()):
-        cores = _by_physical_core(cores)[local_rank * len(cores) // len(masks) :][: len(cores) // len(masks)]
-        for thread in [int(task.name) for task in Path("/proc/self/task").iterdir()] if whole_process else [0]:
+    if binds and share and all(mask == cores for mask in masks.values()):
+        cores = share_of(_by_physical_core(cores), near, local_rank)
+        is_thread = spec.world == "threads"
+        for thread in [0] if is_thread else [int(task.name) for task in Path("/proc/self/task").iterdir()]:
             with suppress(ProcessLookupError):
                 os.sched_setaffinity(thread, cores)
-    return Node(name, local_rank, sorted(cores), min(share, len(cores)))
+    return Node(name, local_rank, sorted(cores), min(share, len(cores)), gpu)
+
+
+def share_of(cores: list[int], near: list[set[int]], local_rank: int) -> list[int]:
+    """`near` has the cores beside each local rank's GPU. They are used only if they suffice for every rank."""
+    pools = [[core for core in cores if core in beside] for beside in near]
+    if any(len(pool) < pools.count(pool) for pool in pools):
+        pools = [cores] * len(near)
+    pool = pools[local_rank]
+    place, sharers = pools[:local_rank].count(pool), pools.count(pool)
+    return pool[place * len(pool) // sharers :][: len(pool) // sharers]
 
 
 def _by_physical_core(cpus: list[int]) -> list[int]:

@@ -96,12 +96,22 @@ class Rank:
 
     def _work(self, world: World) -> None:
         launch, spec = self._launch, BACKENDS[self._launch.backend]
-        node = settle(world, whole_process=spec.world != "threads")
+        node = settle(world, spec, binds=launch.placement.bind != "none")
+        if node.gpu:  # at once: a rank with a bad GPU may never get ready
+            self._recorder.write("gpu", **node.gpu._asdict())
         if node.local_rank == 0:
             write_text(host_file(self._attempt.parent, node.name), json.dumps(describe_host()))
         timeout_s = launch.effort.timeout_s + _LIBRARY_GRACE_S
+        timer, device_checker = Path(launch.libraries["check"]), launch.libraries.get(spec.device_checker or "")
         context = Context(
-            spec, world, _library(launch), node.local_rank, node.threads, timeout_s, Path(launch.libraries["check"])
+            spec,
+            world,
+            _library(launch),
+            node.local_rank,
+            node.threads,
+            timeout_s,
+            timer,
+            Path(device_checker) if device_checker and not isinstance(launch.work, Training) else None,
         )
         self._backend = backend = adapter_of(spec)(context)
 

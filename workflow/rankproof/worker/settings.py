@@ -18,7 +18,7 @@ from rankproof.worker import open_mpi_settings
 
 _MEANT_FOR_MPI = re.compile(r"(OMPI|MPIR|MPICH|I_?MPI|MCA)_", re.IGNORECASE)
 # These libraries have no list of their variables, but each name that they read stands whole in their code.
-_SPELT_OUT = {"gloo": ("GLOO_",), "nccl": ("NCCL_", "TORCH_NCCL_"), "nccl-local": ("NCCL_",)}
+_SPELT_OUT = {"gloo": ("GLOO_",), "nccl": ("NCCL_", "TORCH_NCCL_"), "nccl-local": ("NCCL_",), "nccl-native": ("NCCL_",)}
 
 
 def refuse_unreadable_settings(launch: Launch, attempt: Path) -> None:

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <functional>
 
+extern "C" {
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorInvalidValue,
@@ -62,7 +64,7 @@ cudaError_t cudaIpcCloseMemHandle(void* memory);
 
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;
-enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 constexpr unsigned cudaStreamNonBlocking = 1;
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
@@ -75,6 +77,21 @@ cudaError_t cudaEventCreate(cudaEvent_t* event);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to);
+
+// Graphs
+
+using cudaGraph_t = struct CUgraph_st*;
+using cudaGraphExec_t = cudaGraph_t;
+enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
+
+}  // extern "C"
 
 // Kernels
 
@@ -100,7 +117,7 @@ namespace cuda_model {
 
 constexpr int kDevices = 4, kMultiprocessors = 8, kBlocksPerMultiprocessor = 2;
 
-// Adds work to a stream of the current device. It is tried again until it returns true.
+// Adds work to a stream of the current device. It is tried again until it returns true. A graph replays copies.
 cudaError_t enqueue(cudaStream_t stream, std::function<bool()> work);
 
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);

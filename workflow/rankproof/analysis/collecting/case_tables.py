@@ -94,7 +94,7 @@ class CaseTables:
             log = evidence.relative(breakdown.log) if breakdown.log else evidence.log
             row: Row = {
                 "status": breakdown.status,
-                "reason": breakdown.reason,
+                "reason": breakdown.reason + attempt.equipment_of(breakdown.blamed),
                 "cause": breakdown.cause,
                 "causes": tally.causes(case) | breakdown.other_causes,
                 "blamed": breakdown.blamed,
@@ -103,6 +103,7 @@ class CaseTables:
         row = tally.row(case)
         if row["status"] in BROKEN:
             row["causes"] = tally.causes(case)
+            row["reason"] += attempt.equipment_of(row.get("blamed", []))
         row["log"] = evidence.relative(log_file(attempt.folder, row.get("blamed", case.members)[0]))
         # Where the fault lies between the ranks, each one's own row would read PASS.
         return row | ({"histories": attempt.histories} if row.get("between_ranks") else {"try": number})
@@ -127,9 +128,7 @@ class CaseTables:
             self._chunks[place] = tables.make_table(tables.RANKS, chunk[chunk["try"].isin(shown)])
         ranks = pd.concat(self._chunks, ignore_index=True) if self._chunks else tables.make_table(tables.RANKS)
         self._chunks.clear()
-        timed = {(row["suite"], row["case_id"]) for row in cases if row["time_us"]}
-        samples = (sample for sample in self._samples if (sample["suite"], sample["case_id"]) in timed)
-        return tables.make_table(tables.CASES, cases), ranks, tables.make_table(tables.SAMPLES, samples)
+        return tables.make_table(tables.CASES, cases), ranks, tables.make_table(tables.SAMPLES, self._samples)
 
 
 def _merge(suite: str, case: Case, repeats: list[Row]) -> Row:

@@ -10,6 +10,7 @@ from rankproof.analysis import tables
 from rankproof.analysis.collecting.case_tables import CaseTables
 from rankproof.analysis.collecting.commands import command_tables
 from rankproof.analysis.collecting.hunts import HuntRecord, merge_findings, read_hunt
+from rankproof.analysis.collecting.networks import apply_expectations, note_network
 from rankproof.analysis.collecting.reproducers import clear_reproducers, with_reproducers
 from rankproof.analysis.collecting.reruns import rerun_command
 from rankproof.analysis.collecting.screens import ScreenRecord, merge_nodes, read_screen
@@ -23,6 +24,7 @@ from rankproof.analysis.tuning.settings_files import write_tuning
 from rankproof.evidence.journal import read_journal
 from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.task_results import Evidence, evidence_of, read_evidence
+from rankproof.model.backends import BACKENDS
 from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan
 from rankproof.model.records import DONE_FILE
 from rankproof.model.status import FAILING
@@ -60,7 +62,10 @@ def collect(folder: Path) -> Results:
 
     order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}
     cases = cases.sort_values("suite", key=lambda names: names.map(order), kind="stable", ignore_index=True)
-    cases = apply_floors(mark_unconfirmed(cases, plan), plan.config.get("floors", []))
+    cases = apply_expectations(mark_unconfirmed(cases, plan), manifest, plan)
+    untimed = cases.loc[cases["time_us"].isna(), ["suite", "case_id"]]
+    samples = samples[~pd.MultiIndex.from_frame(samples[["suite", "case_id"]]).isin(pd.MultiIndex.from_frame(untimed))]
+    cases = apply_floors(cases, plan.config.get("floors", []))
     if plan.only:  # the cases that a floor is meant for may have been left out
         cases = cases[cases["suite"].isin(order)].copy()
     cases = mark_known(cases, plan.config.get("known_failures", []))
@@ -143,7 +148,7 @@ def _libraries(run: Evidence, embedded_mpi: str) -> list[Library]:
 
 
 def _note(run: Evidence) -> LaunchNote:
-    return LaunchNote(
+    note = LaunchNote(
         folder=f"{RUNS}/{run.launch.folder}",
         suite=run.launch.suite,
         backend=run.launch.backend,
@@ -152,6 +157,14 @@ def _note(run: Evidence) -> LaunchNote:
         binding=[" ".join(map(str, history.last.get("ready", {}).get("cores", ()))) for history in run.histories],
         finished=run.finished_at,
     )
+    gpus = [history.last.get("gpu") for history in run.histories]
+    if any(gpus):
+        note["gpus"] = [f"{gpu['uuid']} {gpu['bus_id']}" if gpu else "" for gpu in gpus]
+    if BACKENDS[run.launch.backend].uses_nccl:
+        note_network(note, (each for attempt in run.attempts for each in attempt.connections))
+        by_rank = zip(*(attempt.connections for attempt in run.attempts), strict=True)
+        note["nics"] = [" ".join(sorted({nic for each in tries for nic in each.nics})) for tries in by_rank]
+    return note
 
 
 def _rerun_commands(suites: pd.Series, folder: Path) -> pd.Series:

@@ -7,20 +7,22 @@ from typing import assert_never
 import pandas as pd
 
 from rankproof.analysis import tables
+from rankproof.analysis.collecting.networks import note_network
 from rankproof.analysis.importing import command_results, merge_repeats
 from rankproof.analysis.importing.printed import Cause
 from rankproof.analysis.results import LaunchNote
 from rankproof.analysis.rows import Row, records
-from rankproof.evidence.breakdowns import cut_off, describe_exit
+from rankproof.evidence.breakdowns import NETWORK_ERROR, cut_off, describe_exit
 from rankproof.evidence.fatal_signal import fatal_signal
 from rankproof.evidence.journal import read_end
 from rankproof.evidence.last_words import last_words
+from rankproof.evidence.networks import first_network_error, read_connections
 from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
 from rankproof.model.records import BEGIN_FILE, LAUNCHER_LOG, MAX_LOG_BYTES, Ending, attempt_folders
-from rankproof.model.status import Status
+from rankproof.model.status import BROKEN, Status
 from rankproof.model.units import format_size
 from rankproof.model.work import Command
 
@@ -78,6 +80,13 @@ def _judge_output(launch: Launch, attempt: Path) -> tuple[pd.DataFrame, pd.DataF
 
 def _stop(launch: Launch, attempt: Path, progress: str = "") -> Row | None:
     """How the command ended, unless it was with status 0."""
+    row = _symptom(launch, attempt, progress)
+    if row and row["status"] in BROKEN and (error := first_network_error(_nccl_logs(attempt))):
+        row |= {"cause": NETWORK_ERROR, "reason": f"{error.log.name} has: {error.line}; then {row['reason']}"}
+    return row
+
+
+def _symptom(launch: Launch, attempt: Path, progress: str) -> Row | None:
     end, log = read_end(attempt), attempt / LAUNCHER_LOG
     ending: Ending = end["ending"]
     match ending:
@@ -109,7 +118,7 @@ def _row(launch: Launch, status: Status, cause: str, reason: str) -> Row:
 
 
 def _note(launch: Launch, attempt: Path) -> LaunchNote:
-    return LaunchNote(
+    note = LaunchNote(
         folder=f"{RUNS}/{launch.folder}",
         suite=launch.suite,
         backend=launch.backend,
@@ -118,3 +127,9 @@ def _note(launch: Launch, attempt: Path) -> LaunchNote:
         binding=[],
         finished=read_end(attempt).get("at", ""),
     )
+    note_network(note, map(read_connections, _nccl_logs(attempt)))
+    return note
+
+
+def _nccl_logs(attempt: Path) -> list[Path]:
+    return sorted(attempt.glob("*.nccl.log"))

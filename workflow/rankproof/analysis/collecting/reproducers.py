@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from rankproof.analysis.rows import records
+from rankproof.model.algorithms import offered_by
 from rankproof.model.folder import REPRODUCERS, write_text
 from rankproof.model.plan import Plan
 from rankproof.model.status import BROKEN
@@ -39,7 +40,7 @@ def with_reproducers(cases: pd.DataFrame, plan: Plan, libraries: dict[str, str],
         if not (launch := next(planned, None)) or launch.folder not in libraries:
             continue
         case = launch.cases[launch.task_ids.index(row["case_id"])]
-        offered = plan.algorithms.get(case.mpi, ()) if case.backend == "mpi" else ()
+        offered = offered_by(case.backend, case.mpi, plan.algorithms)
         forced = (each for each in offered if (each.collective, each.name) == (case.collective, case.algorithm))
         program = reproducing(launch, case, row["status"], "", libraries[launch.folder], next(forced, None))
         if program and isinstance(program.work, Reproducing):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from rankproof.analysis.results import Difference, Host, Manifest
 from rankproof.model.errors import UsageError
+from rankproof.model.gpus import SOCS, soc_of_product
 from rankproof.model.units import format_size
 
 _UNKNOWN = "unknown"
@@ -12,7 +13,7 @@ _UNKNOWN = "unknown"
 
 def require_same_hardware(old_hosts: Mapping[str, Host], new_hosts: Mapping[str, Host]) -> None:
     """Hosts may have other names, but not another kind of CPU or device. What a side does not record is let pass."""
-    old, new = _hardware(old_hosts), _hardware(new_hosts)
+    old, new = _hardware_of_both(old_hosts, new_hosts)
     if unlike := [item for item in old if old[item] != new[item] and _UNKNOWN not in (old[item], new[item])]:
         told = "; ".join(f"{item}: {old[item]} in the baseline, {new[item]} now" for item in unlike)
         raise UsageError(
@@ -23,15 +24,26 @@ def require_same_hardware(old_hosts: Mapping[str, Host], new_hosts: Mapping[str,
 
 def differences(old: Manifest, new: Manifest) -> list[Difference]:
     """Unknown hardware is listed even if it is unknown on both sides: it may differ."""
-    before, now = _describe(old), _describe(new)
+    old_hardware, new_hardware = _hardware_of_both(old["hosts"], new["hosts"])
+    before, now = old_hardware | _describe(old), new_hardware | _describe(new)
     listed = (Difference(item=item, old=before.get(item, ""), new=now.get(item, "")) for item in before | now)
     return [entry for entry in listed if entry["old"] != entry["new"] or entry["old"] == _UNKNOWN]
 
 
-def _hardware(hosts: Mapping[str, Host]) -> dict[str, str]:
+def _hardware_of_both(old: Mapping[str, Host], new: Mapping[str, Host]) -> tuple[dict[str, str], dict[str, str]]:
+    """Devices go by product, since an H100 and an H200 have one SoC. The first release recorded only the SoC."""
+    names = [
+        {name for host in side.values() for name in host.get("device_names", host["devices"])} for side in (old, new)
+    ]
+    if any(name in SOCS for side in names for name in side):
+        names = [{soc_of_product(name) or name for name in side} for side in names]
+    return _hardware(old, names[0]), _hardware(new, names[1])
+
+
+def _hardware(hosts: Mapping[str, Host], device_names: set[str]) -> dict[str, str]:
     processors = {host["cpu"] for host in hosts.values()} - {""}
     # Drivers differ on whether a GPU's name starts with its maker's.
-    devices = {device.removeprefix("NVIDIA ") for host in hosts.values() for device in host["devices"]}
+    devices = {name.removeprefix("NVIDIA ") for name in device_names}
     return {
         "CPU": _joined(processors) or _UNKNOWN,
         "devices": _joined(devices) or ("none" if processors else _UNKNOWN),
@@ -45,10 +57,9 @@ def _describe(manifest: Manifest) -> dict[str, str]:
         item = f"library of {library['backend']} {library['mpi']}".strip()
         libraries.setdefault(item, set()).add(f"{library['library']} {library['path']}".strip())
     return {
-        **_hardware(manifest["hosts"]),
         "hosts": _joined(set(manifest["hosts"])),
-        "cores a host": _joined({str(host["cores"]) for host in hosts if host["cores"]}),
-        "memory a host": _joined({format_size(host["memory_bytes"]) for host in hosts if host["memory_bytes"]}),
+        "cores per host": _joined({str(host["cores"]) for host in hosts if host["cores"]}),
+        "memory per host": _joined({format_size(host["memory_bytes"]) for host in hosts if host["memory_bytes"]}),
         "kernel": _joined({host["kernel"] for host in hosts}),
         "rankproof": manifest["rankproof"],
         "source": manifest["source"],

@@ -6,6 +6,7 @@ import pandas as pd
 
 from rankproof.analysis import tables
 from rankproof.analysis.results import Results, timing_is_off
+from rankproof.model.algorithms import offered_by
 from rankproof.model.case import Case
 from rankproof.model.plan import Plan
 from rankproof.model.status import BROKEN, Status
@@ -21,15 +22,15 @@ SAME_CASE = [
 def mark_unconfirmed(cases: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     """A library may take another algorithm than the forced one, and not say so."""
     unsure = {
-        (mpi, each.collective, each.name)
-        for mpi, offered in plan.algorithms.items()
-        for each in offered
+        (backend, mpi, each.collective, each.name)
+        for backend, mpi in {(launch.backend, launch.mpi) for launch in plan.launches}
+        for each in offered_by(backend, mpi, plan.algorithms)
         if not each.is_confirmed
     }
     if not unsure:
         return cases
-    ran = (cases["backend"] == "mpi") & ~cases["status"].isin([Status.SKIP, Status.NOT_RUN])
-    marked = ran & pd.MultiIndex.from_frame(cases[["mpi", "collective", "algorithm"]]).isin(unsure)
+    ran = ~cases["status"].isin([Status.SKIP, Status.NOT_RUN])
+    marked = ran & pd.MultiIndex.from_frame(cases[["backend", "mpi", "collective", "algorithm"]]).isin(unsure)
     noted = (cases["reason"] + f"; algorithm {UNCONFIRMED}").str.removeprefix("; ")
     return cases.assign(reason=cases["reason"].mask(marked, noted))
 

@@ -112,7 +112,7 @@ def _confirming_config(
     return {
         "environments": {"default": default, "tuned": default | variables},
         "versus": {"old": "default", "new": "tuned", "time": "1m"},
-        **{key: config[key] for key in ("threshold", "seed", "setup", "directory") if config.get(key)},
+        **{key: config[key] for key in ("threshold", "seed", "setup", "container", "directory") if config.get(key)},
         "mpi": {name: site for name, site in config["mpi"].items() if name == mpi},
         "suites": [suite | narrowed for suite in config["suites"] if suite["name"] in suites],
     }

@@ -1,4 +1,4 @@
-// One rank's handle on NCCL, in a process that drives all the GPUs.
+// nccl-local: one rank's handle on NCCL, in a process that drives all the GPUs.
 #include "bootstrap.hpp"
 #include "nccl/clique.hpp"
 #include "runtime/comm.hpp"
@@ -6,9 +6,9 @@
 namespace rankproof::gpu {
 namespace {
 
-class NcclComm final : public GpuComm {
+class LocalComm final : public GpuComm {
  public:
-  NcclComm(const rp_bootstrap& bootstrap, const rp_options& options) : GpuComm(bootstrap, options) {
+  LocalComm(const rp_bootstrap& bootstrap, const rp_options& options) : GpuComm(bootstrap, options) {
     for (const uint64_t process : exchange(bootstrap, process_token())) {
       if (process != process_token()) fail(RP_UNSUPPORTED, "the ranks of nccl-local must be threads of one process");
     }
@@ -16,9 +16,9 @@ class NcclComm final : public GpuComm {
     all_or_none(bootstrap, [&] {
       if (bootstrap.rank != 0) return;
       Clique::Devices devices;
-      for (const NcclComm* member : members) devices.push_back(member->device);
+      for (const LocalComm* member : members) devices.push_back(member->device);
       const auto clique = std::make_shared<Clique>(std::move(devices), timeout_s);
-      for (NcclComm* member : members) member->clique_ = clique;
+      for (LocalComm* member : members) member->clique_ = clique;
     });
   }
 
@@ -44,5 +44,5 @@ class NcclComm final : public GpuComm {
 }  // namespace rankproof::gpu
 
 std::unique_ptr<rp_comm> rankproof::create_comm(const rp_bootstrap& bootstrap, const rp_options& options) {
-  return std::make_unique<gpu::NcclComm>(bootstrap, options);
+  return std::make_unique<gpu::LocalComm>(bootstrap, options);
 }
