@@ -3,7 +3,6 @@
 import shutil
 import sys
 import sysconfig
-import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -36,15 +35,17 @@ def needed(requirements, extras=("",), found=None):
     return found
 
 
-def new_environment(folder):
+def new_environment(folder, wheel):
     """Declared dependencies are linked in, to save minutes of installing; pip gets those that bring programs."""
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
-    declared = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["dependencies"]
-    for name, distribution in needed(declared).items():
+    [package] = metadata.distributions(path=[str(wheel)])
+    for name, distribution in needed(package.requires).items():
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
             if name not in ("mpich", "mpi4py", "cmake", "ninja") and not (packages / top).exists():
                 (packages / top).symlink_to(distribution.locate_file(top))
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+    run(*pip, "install", "--quiet", "--constraint", REPO / "requirements.txt", wheel)
     return folder
 
 
@@ -86,9 +87,7 @@ def test_installing_from_git_gives_the_very_same_files(source, wheel, tmp_path):
 def test_init_run_and_demo_work(wheel, tmp_path):
     require(shutil.which("ip"), "iproute2")
     require_namespaces()
-    environment, work = new_environment(tmp_path / "env"), tmp_path / "work"
-    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
-    run(*pip, "install", "--quiet", "--constraint", REPO / "requirements.txt", wheel)
+    environment, work = new_environment(tmp_path / "env", wheel), tmp_path / "work"
     work.mkdir()
 
     # A build is named by its sources, so one that is lent is used only if the package has the very same.
@@ -109,3 +108,20 @@ def test_init_run_and_demo_work(wheel, tmp_path):
     assert Path(mpi["path"]).is_relative_to(environment)
     assert len(list(cache.glob("host/*/*.so"))) == 2
     assert "All demos PASSED" in rankproof("demo", "--ranks", "2")
+
+
+def test_the_light_package_has_the_same_files_and_needs_no_torch(source, wheel, tmp_path):
+    address = f"git+{source.as_uri()}#subdirectory=light"
+    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation", "-w", tmp_path, address)
+    [light] = tmp_path.glob("rankproof_light-*.whl")
+    files = [
+        {name: text for name, text in contents(each).items() if ".dist-info/" not in name} for each in (light, wheel)
+    ]
+    assert files[0] == files[1]
+
+    program = new_environment(tmp_path / "env", light) / "bin/rankproof"
+    assert "torch is not installed" in run(program, "doctor")
+    run(program, "init", "--template", "mpi", cwd=tmp_path)
+    assert "PASS" in run(program, "run", "--config", "config.yaml", "--suite", "calls", "--ranks", "2", cwd=tmp_path)
+    refused = finish(start("env", "--unset=PYTHONPATH", program, "run", cwd=tmp_path))
+    assert refused.returncode == 2 and "pip install torch accelerate" in refused.stdout

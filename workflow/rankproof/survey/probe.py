@@ -133,7 +133,8 @@ def _version(package: str) -> str:
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
-        raise MissingToolError(f"{package} is not installed; run `{sys.executable} -m pip install {package}`") from None
+        wanted = "torch accelerate" if package == "torch" else package  # all that the light install leaves out
+        raise MissingToolError(f"{package} is not installed; run `{sys.executable} -m pip install {wanted}`") from None
 
 
 def _program(name: str) -> str:

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections import Counter
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -173,6 +174,8 @@ def find_torch_npu() -> str:
         return metadata.version("torch-npu")
     except metadata.PackageNotFoundError:
         # A bare `pip install torch-npu` takes the newest, and replaces torch to suit it.
+        if not find_spec("torch"):
+            raise MissingToolError("torch is not installed; install it, and torch-npu of the same version") from None
         torch = metadata.version("torch").partition("+")[0]
         command = f"pip install 'torch=={torch}' 'torch-npu=={torch}.*'"
         raise MissingToolError(f"torch_npu is not installed; run `{command}`") from None
