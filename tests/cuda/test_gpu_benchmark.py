@@ -44,13 +44,14 @@ def test_without_a_gpu_it_exits_2(gpus, tmp_path):
     assert "--simulate" in done.stderr
 
 
-def test_the_path_that_a_gpu_would_take(gpus, stand_in, tmp_path, monkeypatch, capsys):
+def test_the_path_that_a_gpu_would_take(gpus, gpu_machine, tmp_path, monkeypatch, capsys):
     def require(_, backend, soc, ranks):
         if backend == "nccl":
             raise MissingToolError("no torch")
 
     gpus(H100)
-    libraries = {"check": build("check"), "cuda": build("cuda-sim", SOC), "nccl-local": stand_in}
+    libraries = {"check": build("check"), "cuda": build("cuda-sim", SOC)}
+    libraries |= {name: gpu_machine.library(name) for name in ("nccl-local", "nccl-native")}
     every_case = gpu.checked_cases
     monkeypatch.setattr(gpu, "build", lambda name, soc=None: libraries[name])
     monkeypatch.setattr(gpu, "checked_cases", lambda run, _: every_case(run, [3])[::25])
@@ -64,7 +65,7 @@ def test_the_path_that_a_gpu_would_take(gpus, stand_in, tmp_path, monkeypatch, c
     assert "Left out: no torch" in printed
     assert "| cudaMemcpyAsync |" in printed
     assert len(re.findall(r"^\| cuda, .* \| 80%: \S+ \|$", printed, re.MULTILINE)) == 3 * 5
-    assert "| nccl-local, 1 rank | 0 | 8 | 2 | 4 |" in printed
+    assert "| nccl-local, 1 rank | 0 | 8 | 2 | 4 |" in printed and "| nccl-native, 1 rank |" in printed
 
 
 def test_a_rank_that_dies_leaves_no_pass(tmp_path):

@@ -23,11 +23,12 @@ def sound(gpu_machine, tmp_path_factory):
         "types": {"collectives": "all_reduce", "dtypes": ["bfloat16", "uint64", "float8_e4m3fn", "float8_e5m2"]},
         "registered": {
             "buffers": "registered",
+            "forms": ["cuda_graph"],
             "ranks": "all",
             "groups": ["world", [1, 3]],
             "expect": {"network": "ib"},
         },
-        "forced": {"algorithms": ["tree_ll", "nvls"]},
+        "forced": {"algorithms": ["tree_ll", "nvls"], "counts": [0, 37]},
         "rounded": {"collectives": "all_gather", "ranks": 3, "counts": None, "sizes": "1K", "rounding": "nccl-tests"},
     }
     config = {"suites": [SUITE | suite | {"name": name} for name, suite in suites.items()]}
@@ -56,7 +57,8 @@ def test_all_ranks_means_one_per_gpu_and_each_is_recorded(sound):
 
 
 def test_an_algorithm_that_nccl_refuses_is_skipped(sound):
-    forced = sound.suite("forced").set_index(["collective", "algorithm"])
+    assert set(sound.suite("forced").query("bytes == 0")["status"]) == {"SKIP"}
+    forced = sound.suite("forced").query("bytes > 0").set_index(["collective", "algorithm"])
     assert forced["status"].to_dict() == {
         ("all_reduce", "tree_ll"): "PASS",
         ("all_gather", "nvls"): "SKIP",

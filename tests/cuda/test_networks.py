@@ -5,6 +5,7 @@ import pytest
 from rankproof.analysis.comparing.setups import require_same_hardware
 from rankproof.evidence.networks import Connections, first_network_error, read_connections
 from rankproof.model.errors import UsageError
+from rankproof.model.nccl import logging_variables
 from rankproof.worker.gpu import Gpu
 from rankproof.worker.node import share_of
 
@@ -41,7 +42,15 @@ def test_the_first_cause_is_quoted_whichever_rank_has_it(tmp_path):
         log.write_text(f"\n[2026-03-01 {at}] n1:7:9 [0] transport/net_ib.cc:1 NCCL WARN {text}\n")
     assert first_network_error(logs) == (logs[3], said[3][1])
     assert first_network_error(logs[:3]).log == logs[2]
+    with logs[0].open("a") as log:
+        log.write("n1:7:9 [0] NCCL INFO Call to ibv_modify_qp failed with 110 Connection timed out, retrying 1/34\n")
     assert first_network_error(logs[:1]) is None
+
+
+@pytest.mark.parametrize(("level", "subsystems"), [("WARN", "BOOTSTRAP,ENV,INIT,NET"), ("info", "COLL,INIT,NET")])
+def test_the_log_always_has_the_network_and_has_every_call_only_if_that_was_asked(level, subsystems, tmp_path):
+    variables = logging_variables(tmp_path / "100%", "log", {"NCCL_DEBUG": level, "NCCL_DEBUG_SUBSYS": "COLL"})
+    assert list(variables.values()) == ["INFO", subsystems, f"{tmp_path}/100%%/log"]
 
 
 def test_ranks_share_the_cores_beside_their_gpu(tmp_path, monkeypatch):

@@ -108,7 +108,7 @@ def test_names():
         require_offered(config_of(algorithms="ring").suites[0], offered)
     assert config_of(algorithms="all").suites[0].library_algorithms == []
     assert config_of(algorithms="ring", backends=["host", "mpi"]).suites[0].library_algorithms == []
-    with pytest.raises(UsageError, match="for the backend mpi"):
+    with pytest.raises(UsageError, match="for the backends mpi and nccl-native"):
         config_of(backends="gloo")
     settings = {"environments": {"a": {}, "b": {}}, "versus": {"old": "a", "new": "b"}, "suites": [SUITE]}
     with pytest.raises(UsageError, match="versus cannot take"):

@@ -13,6 +13,7 @@ class Graphs {
   // The call's graph. The first time, it is captured from what `launch` puts in the stream.
   cudaGraphExec_t of(const rp_call& call, int ranks, cudaStream_t stream, const std::function<void()>& launch);
 
+  bool empty() const { return graphs_.empty(); }
   void clear() { graphs_.clear(); }
 
  private:

@@ -21,12 +21,7 @@ class NativeComm final : public GpuComm {
  public:
   NativeComm(const rp_bootstrap& bootstrap, const rp_options& options) : GpuComm(bootstrap, options) {
     takes_other_dtypes = true;
-    ncclUniqueId id{};
-    all_or_none(bootstrap, [&] {
-      if (bootstrap.rank == 0) nccl_check(ncclGetUniqueId(&id), "make an id for NCCL's communicator");
-    });
-    id = exchange(bootstrap, id)[0];
-    nccl_check(ncclCommInitRank(&comm_, bootstrap.size, id, bootstrap.rank), "create NCCL's communicator");
+    connect();
   }
 
   // NCCL waits for every graph that holds one of its calls, so those go first.
@@ -59,6 +54,15 @@ class NativeComm final : public GpuComm {
   bool registers = false;  // the next allocation
 
  private:
+  void connect() {
+    ncclUniqueId id{};
+    all_or_none(bootstrap, [&] {
+      if (bootstrap.rank == 0) nccl_check(ncclGetUniqueId(&id), "make an id for NCCL's communicator");
+    });
+    id = exchange(bootstrap, id)[0];
+    nccl_check(ncclCommInitRank(&comm_, bootstrap.size, id, bootstrap.rank), "create NCCL's communicator");
+  }
+
   cudaGraphExec_t graph_for(const rp_call& call) {
     require_expressible(call);
     if (!(call.flags & RP_PERSISTENT)) return nullptr;
@@ -93,13 +97,19 @@ class NativeComm final : public GpuComm {
     nccl_check(ncclCommRegister(comm_, buffer.data(), buffer.bytes(), &registration_), "register a buffer");
   }
 
-  // A peer may have mapped a registered buffer, so all ranks let go before any frees.
+  // A peer may have mapped a registered buffer, so all ranks let go before any frees. Capturing registers it too, and
+  // NCCL forgets that only some calls later, or with the communicator: a new buffer at this address would inherit it.
   void unshare() override {
+    const bool has_captured = !graphs_.empty();
     graphs_.clear();
     if (void* handle = std::exchange(registration_, nullptr)) {
       nccl_check(ncclCommDeregister(comm_, handle), "deregister a buffer");
     }
-    exchange(bootstrap, char{});
+    const auto captured = exchange(bootstrap, char{has_captured});
+    if (std::count(captured.begin(), captured.end(), true)) {
+      nccl_check(ncclCommDestroy(std::exchange(comm_, nullptr)), "destroy NCCL's communicator");
+      connect();
+    }
   }
 
   ncclComm_t comm_ = nullptr;

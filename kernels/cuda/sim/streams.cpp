@@ -32,6 +32,8 @@ cudaError_t cuda_model::enqueue(cudaStream_t stream, std::function<bool()> work)
   return cudaSuccess;
 }
 
+bool cuda_model::is_capturing(cudaStream_t stream) { return bool(stream->capture); }
+
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
   *stream = new CUstream_st;
   return cudaGetDevice(&(*stream)->device);

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "arithmetic.hpp"
@@ -71,6 +72,8 @@ struct Call {
 
 thread_local int group_depth = 0;
 thread_local std::vector<Call> group;
+// Capturing registers a buffer, and NCCL is sure to have forgotten that only once the communicator is destroyed.
+thread_local std::set<ncclComm_t> have_captured;
 std::mutex log_mutex;
 std::string last_error = "said by the stand-in";
 
@@ -227,6 +230,7 @@ bool has_algorithm(const Call& call) {
 ncclResult_t add(const Call& call) {
   if (!group_depth && call.comm->shares_its_thread) return ncclInvalidUsage;
   if (call.peer < 0 || call.peer >= call.comm->size) return ncclInvalidArgument;
+  if (cuda_model::is_capturing(call.stream)) have_captured.insert(call.comm);
   ncclGroupStart();
   if (call.count) group.push_back(call);
   return ncclGroupEnd();
@@ -267,6 +271,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int r
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  have_captured.erase(comm);
   std::for_each(comm->memory.begin(), comm->memory.end(), cudaFree);
   delete comm;
   return ncclSuccess;
@@ -282,7 +287,10 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
 ncclResult_t ncclMemAlloc(void** memory, size_t bytes) {
   return cudaMalloc(memory, bytes) ? ncclUnhandledCudaError : ncclSuccess;
 }
-ncclResult_t ncclMemFree(void* memory) { return cudaFree(memory) ? ncclUnhandledCudaError : ncclSuccess; }
+ncclResult_t ncclMemFree(void* memory) {
+  if (!have_captured.empty()) std::abort();
+  return cudaFree(memory) ? ncclUnhandledCudaError : ncclSuccess;
+}
 
 ncclResult_t ncclCommRegister(const ncclComm_t comm, void* memory, size_t bytes, void** handle) {
   ++comm->connections->registrations;

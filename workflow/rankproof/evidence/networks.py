@@ -54,6 +54,8 @@ def first_network_error(logs: Iterable[Path]) -> NetworkError | None:
     found = []
     for log in logs:
         for line in log_tail(log, _TAIL_BYTES).splitlines():
+            if "NCCL INFO" in line:  # an error that it recovered from
+                continue
             if kinds := [kind for kind, pattern in enumerate(_ERRORS) if pattern.search(line)]:
                 stamp = next(iter(_STAMP.findall(line)), "")
                 words = " ".join(line.rpartition("NCCL WARN")[2].split())[:_LONGEST]

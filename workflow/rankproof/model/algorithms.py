@@ -126,6 +126,8 @@ class Algorithm:
         return [limit for limit, names in stated.items() if self.name in names.get(self.collective, "").split()]
 
     def why_not(self, case: Case) -> str | None:
+        if self.library == NCCL and not case.count:
+            return "NCCL drops an empty call before it chooses an algorithm"
         unmet = [limit for limit in self.limits if not limit.is_met(case)]
         return f"{self.library}'s {self.name} needs {unmet[0]}" if unmet else None
 

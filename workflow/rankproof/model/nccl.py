@@ -30,9 +30,13 @@ def forcing_variables(name: str) -> dict[str, str]:
 
 
 def logging_variables(folder: Path, file_name: str, given: Mapping[str, str]) -> dict[str, str]:
-    """NCCL names its network and its errors only in its log. A user who asks for more detail keeps it."""
+    """NCCL names its network and its errors only in its log. A user who has asked for more detail keeps it."""
+    level = given.get("NCCL_DEBUG", "").upper()
+    # Some subsystems log every call. Under a lower level, a site's list was not meant to take effect.
+    asked = given.get("NCCL_DEBUG_SUBSYS", "") if level in ("INFO", "TRACE") else ""
+    subsystems = asked if asked.startswith("^") else f"{asked or 'BOOTSTRAP,ENV'},INIT,NET"
     return {
-        "NCCL_DEBUG": "TRACE" if given.get("NCCL_DEBUG", "").upper() == "TRACE" else "INFO",
-        "NCCL_DEBUG_SUBSYS": given.get("NCCL_DEBUG_SUBSYS", "INIT,BOOTSTRAP,ENV,NET"),
+        "NCCL_DEBUG": "TRACE" if level == "TRACE" else "INFO",
+        "NCCL_DEBUG_SUBSYS": subsystems,
         "NCCL_DEBUG_FILE": f"{str(folder.absolute()).replace('%', '%%')}/{file_name}",
     }

@@ -122,6 +122,7 @@ cudaError_t enqueue(cudaStream_t stream, std::function<bool()> work);
 
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);
 
+bool is_capturing(cudaStream_t stream);
 bool is_device_memory(const void* start, size_t bytes);
 
 }  // namespace cuda_model

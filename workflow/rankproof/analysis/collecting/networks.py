@@ -27,12 +27,14 @@ def apply_expectations(cases: pd.DataFrame, manifest: Manifest, plan: Plan) -> p
     }
     networks = {note["folder"]: note.get("networks", []) for note in manifest["launches"]}
     cases = cases.copy()
-    for launch in (launch for launch in plan.launches if launch.suite in expected):
+    for launch in (launch for launch in plan.runnable if launch.suite in expected):
         wanted, used = expected[launch.suite], networks.get(f"{RUNS}/{launch.folder}", [])
         if used and all(network.lower().startswith(wanted.lower()) for network in used):
             continue
         rows = cases["status"].isin([Status.PASS, Status.UNCHECKED]) & (cases["nodes"] == launch.placement.nodes)
-        for axis in (*_SHARED_AXES, *(["ranks"] if launch.cases else [])):  # a command may drive several GPUs per rank
+        if launch.cases:  # a command's rows have ids of their own
+            rows &= cases["case_id"].isin(launch.task_ids)
+        for axis in _SHARED_AXES:
             rows &= cases[axis] == getattr(launch, axis)
         found = f"NCCL used {' and '.join(used)}" if used else "NCCL's log names none"
         cases.loc[rows, ["status", "cause", "reason"]] = (
