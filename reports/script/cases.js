@@ -2,8 +2,12 @@
 // The table of all cases: it filters, sorts and shows a page at a time.
 
 const PAGE_ROWS = 25;
-const FILTERS = { status: "statuses", outcome: "outcomes", suite: "suites", target: "backends", collective: "collectives", ranks: "rank counts" };
-const SEARCHED = ["case_id", "suite", "target", "collective", "setting", "status", "reason", "injected", "known", "outcome"];
+const FILTERS = { status: "statuses", outcome: "outcomes", suite: "suites", target: "backends", collective: "collectives", ranks: "rank counts", bytes: "sizes" };
+const NARROWING = [...Object.keys(FILTERS), "group"];
+const COPIED_MS = 2000;
+const SEARCHED = ["case_id", "suite", "target", "collective", "setting", "marks", "status", "reason", "known", "outcome"];
+// A size in a search is one term, so that "1 MiB" does not find every 1 in every MiB.
+const SEARCH_TERM = /(\d[\d.,]*)\s*([kmgt]i)?b\b|(\d+)\s*ranks?\b|\S+/g;
 const TIMERS = { python: "includes a Python call", native: "timed in native code", tool: "as another tool printed it" };
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
@@ -14,6 +18,7 @@ function withCopyButton(block) {
   const click = async ({ currentTarget }) => {
     await navigator.clipboard.writeText(command);
     currentTarget.textContent = "Copied";
+    setTimeout(() => (currentTarget.textContent = "Copy"), COPIED_MS);
   };
   if (navigator.clipboard) block.append(element("button", { click }, "Copy"));
   return block;
@@ -30,16 +35,27 @@ class CaseTable {
     this.search = element("input", { type: "search", placeholder: "Search", "aria-label": "Search", input: () => this.filter() });
     this.pickers = Object.keys(FILTERS).filter((name) => cases[name].values.length > 1).map((name) => this.picker(name));
     this.clear = element("button", { click: () => this.only({}) }, "Clear");
-    this.heads = this.columns.map(({ name, title, number }, place) =>
-      element("th", { class: number ? "number" : "" }, element("button", { click: () => this.sort(name, place) }, title)));
+    this.heads = this.columns.map(({ title, number }, place) =>
+      element("th", { class: number ? "number" : "" }, element("button", { click: () => this.sort(place) }, title)));
     this.body = element("tbody");
-    this.pager = element("div", { class: "pager" });
+    this.extent = element("span", { class: "note", role: "status" });
+    this.turners = [["Previous", -1], ["Next", 1]].map(([words, step]) => element("button", { click: () => this.turn(step) }, words));
     card.replaceChildren(
       element("div", { class: "controls" }, this.search, ...this.pickers.map(({ select }) => select), this.clear),
       element("div", { class: "scroll" }, element("table", {}, element("thead", {}, element("tr", {}, ...this.heads)), this.body)),
-      this.pager,
+      element("div", { class: "pager" }, this.extent, ...this.turners),
     );
-    this.filter();
+    this.restore();
+  }
+
+  restore() {
+    const [sorted, page] = [recalled("sort") ?? "", Number(recalled("page"))];
+    const find = (name) => [name, this.cases[name].values.find((value) => String(value) === recalled(name))];
+    const wanted = NARROWING.map(find).filter(([, value]) => value !== undefined);
+    const place = this.columns.findIndex(({ name }) => name === sorted.replace(/^-/, ""));
+    if (place >= 0) this.orderBy(place, sorted.startsWith("-") ? -1 : 1);
+    this.only(Object.fromEntries(wanted), recalled("search") ?? "");
+    if (Number.isInteger(page) && page > 1 && (page - 1) * PAGE_ROWS < this.rows.length) this.turnTo(page - 1);
   }
 
   columnsToShow() {
@@ -60,19 +76,12 @@ class CaseTable {
   }
 
   marks(row) {
-    return [
-      row.injected && tag(`planted ${row.injected}`, "doubt"),
-      row.known && tag("known failure", "doubt"),
-      row.emulated && tag("emulated"),
-      row.time_us && row.oversubscribed && tag("oversubscribed"),
-      row.time_us && row.timer === "python" && tag("with Python call"),
-      row.time_us && row.timer === "tool" && tag("timed by its tool"),
-    ].filter(Boolean);
+    return row.marks.split("\n").filter(Boolean).map((mark) => tag(mark, /^(planted|known) /.test(mark) ? "doubt" : ""));
   }
 
   picker(name) {
     const values = this.cases[name].values.filter((value) => value != null && value !== "").sort(COLLATOR.compare);
-    const select = dropDown(`Filter ${FILTERS[name]}`, [`All ${FILTERS[name]}`, ...values.map(String)], (place) => {
+    const select = dropDown(`Filter ${FILTERS[name]}`, [`All ${FILTERS[name]}`, ...values.map(name === "bytes" ? size : String)], (place) => {
       if (place) this.wanted[name] = values[place - 1];
       else delete this.wanted[name];
       this.filter();
@@ -80,9 +89,9 @@ class CaseTable {
     return { name, values, select };
   }
 
-  only(wanted) {
+  only(wanted, search = "") {
     this.wanted = wanted;
-    this.search.value = "";
+    this.search.value = search;
     for (const { name, values, select } of this.pickers) select.selectedIndex = values.indexOf(wanted[name]) + 1;
     this.filter();
   }
@@ -94,19 +103,30 @@ class CaseTable {
     return (row) => passes[places[row]];
   }
 
+  searcher([word, amount, prefix = "", ranks]) {
+    if (ranks) return this.matcher("ranks", (value) => value === Number(ranks));
+    const shownSize = (bytes) => known(bytes, size).toLowerCase();
+    const isSize = this.matcher("bytes", (bytes) => (amount ? shownSize(bytes) === `${amount} ${prefix}b` : shownSize(bytes).includes(word)));
+    const columns = SEARCHED.filter((name) => !amount || name === "case_id").map((name) => this.matcher(name, (value) => value?.toLowerCase().includes(word)));
+    return (row) => isSize(row) || columns.some((holds) => holds(row));
+  }
+
   filter() {
     const tests = Object.entries(this.wanted).map(([name, wanted]) => this.matcher(name, (value) => value === wanted));
-    for (const word of this.search.value.toLowerCase().split(/\s+/).filter(Boolean)) {
-      const columns = SEARCHED.map((name) => this.matcher(name, (value) => value?.toLowerCase().includes(word)));
-      tests.push((row) => columns.some((holds) => holds(row)));
-    }
+    for (const term of this.search.value.toLowerCase().matchAll(SEARCH_TERM)) tests.push(this.searcher(term));
     this.rows = this.order.filter((row) => tests.every((test) => test(row)));
     this.clear.hidden = !tests.length;
     this.turnTo(0);
   }
 
-  sort(name, place) {
-    const sign = this.heads[place].getAttribute("aria-sort") === "ascending" ? -1 : 1;
+  sort(place) {
+    this.orderBy(place, this.sorted === this.columns[place].name ? -1 : 1);
+    this.filter();
+  }
+
+  orderBy(place, sign) {
+    const { name } = this.columns[place];
+    this.sorted = sign > 0 ? name : `-${name}`;
     this.heads.forEach((head) => head.removeAttribute("aria-sort"));
     this.heads[place].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
     const { values, places } = this.cases[name];
@@ -114,17 +134,25 @@ class CaseTable {
     // Empty cells go last in either direction.
     const order = (a, b) => (a == null || b == null ? (a == null) - (b == null) : a === b ? 0 : sign * compare(a, b));
     this.order.sort((a, b) => order(values[places[a]], values[places[b]]));
-    this.filter();
   }
 
-  turnTo(first) {
+  turn(step) {
+    const page = this.page + step;
+    if (page >= 0 && page * PAGE_ROWS < this.rows.length) this.turnTo(page);
+  }
+
+  turnTo(page) {
+    this.page = page;
+    const first = page * PAGE_ROWS;
     const [total, last] = [this.rows.length, Math.min(this.rows.length, first + PAGE_ROWS)];
     this.body.replaceChildren(...this.rows.slice(first, last).map((row) => this.line(row)));
-    const turn = (words, to) => element("button", { click: () => this.turnTo(to), ...((to < 0 || to >= total) && { disabled: "" }) }, words);
+    // A button that is really disabled would lose the keyboard's focus.
+    [first === 0, last === total].forEach((isEnd, place) => this.turners[place].setAttribute("aria-disabled", isEnd));
     const filtered = this.clear.hidden ? "" : `, filtered from ${WHOLE.format(this.order.length)}`;
     const extent = total ? `Cases ${WHOLE.format(first + 1)} to ${WHOLE.format(last)} of ${WHOLE.format(total)}${filtered}` : "No case matches";
-    const note = element("span", { class: "note", role: "status" }, `${extent}. Every row is in cases.csv.`);
-    this.pager.replaceChildren(note, turn("Previous", first - PAGE_ROWS), turn("Next", last));
+    this.extent.textContent = `${extent}. Every row is in cases.csv.`;
+    const narrowed = Object.fromEntries(NARROWING.map((name) => [name, this.wanted[name]]));
+    remember({ ...narrowed, search: this.search.value || null, sort: this.sorted, page: page ? page + 1 : null });
   }
 
   line(number) {
@@ -157,7 +185,8 @@ class CaseTable {
       "Algorithm bandwidth": row.algbw_gb_s && `${figure(row.algbw_gb_s)} GB/s`,
       [`In ${this.old}`]: [known(row.old_time_us, duration), interval, row.outcome_reason].filter(Boolean).join("; "),
       "Case id": row.case_id,
-      Log: row.link && element("a", { href: row.link }, row.log),
+      Log: row.log && (row.link ? element("a", { href: row.link }, row.log) : `${row.log} is empty, or not in this folder`),
+      "Launcher's log": row.launcher_link && element("a", { href: row.launcher_link }, "launcher.log"),
       Rerun: row.rerun && withCopyButton(element("pre", { class: "command" }, row.rerun)),
     };
     const given = Object.entries(facts).filter(([, fact]) => fact);

@@ -54,9 +54,9 @@ class Explorer {
     views.forEach((view) => topics.get(view.topic).push(view));
     this.topics = [...topics.values()];
     this.name = card.dataset.views;
-    const asked = this.find(recalled(this.name), recalled(`${this.name}-setting`));
+    const asked = this.find(recalled(`${this.name}-chart`), recalled(`${this.name}-setting`));
     this.chosen = asked ?? views[0];
-    this.wantedSetting = asked?.setting ?? "";
+    this.wantedSetting = this.chosen.setting;
     this.settings = element("span");
     this.screen = element("div", { class: "on-screen", style: "min-height: 120px" });
     this.paper = element("div", { class: "on-paper" });
@@ -83,7 +83,7 @@ class Explorer {
   }
 
   remembered(view) {
-    remember({ [this.name]: view.topic, [`${this.name}-setting`]: view.setting });
+    remember({ [`${this.name}-chart`]: view.topic, [`${this.name}-setting`]: view.setting });
     return view;
   }
 

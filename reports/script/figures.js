@@ -62,12 +62,31 @@ function plotlyAxis(axis, values) {
   return { ...common, type: "log", range, tickvals: ticks, ticktext: ticks.map((tick) => UNITS[axis.unit][1](tick)), tickangle: 0 };
 }
 
-function plotlyTrace(trace, plot) {
+const comparesLines = (plot) => plot.x.log && plot.y.log;
+const fullName = (trace) => (trace.mark === "baseline" ? `${trace.name}, baseline` : trace.name);
+
+// Every line at one size or rank count, the fastest first, with how much slower each other one is.
+function allLinesAt(at, plot, shown) {
+  const points = shown.filter((trace) => trace.mark !== "points" && trace.x.includes(at)).map((trace) => {
+    const point = trace.x.indexOf(at);
+    const value = trace.y[point];
+    return { name: fullName(trace), value, note: trace.notes[point], cost: plot.y.unit === "GB/s" ? 1 / value : value };
+  });
+  points.sort((a, b) => a.cost - b.cost);
+  const lines = points.map(({ name, value, note, cost }, place) => {
+    const ratio = place ? `, ${figure(cost / points[0].cost)}× slower` : "";
+    return `${name}: ${UNITS[plot.y.unit][0](value)}${ratio}${note ? ` (${note})` : ""}`;
+  });
+  return hoverText(`At ${UNITS[plot.x.unit][0](at)}`, ...lines);
+}
+
+function plotlyTrace(trace, plot, shown) {
   const { colour, shape, size } = styleOf(trace);
   const [x, y] = [plot.x, plot.y].map((axis) => (axis.labels.length ? (place) => axis.labels[place] : UNITS[axis.unit][0]));
-  const name = trace.mark === "baseline" ? `${trace.name}, baseline` : trace.name;
+  const name = fullName(trace);
   const hovertext = trace.x.map((at, point) => {
     const [value, note, [low, high] = []] = [trace.y[point], trace.notes[point], trace.interval[point]];
+    if (comparesLines(plot)) return allLinesAt(at, plot, shown);
     if (trace.mark === "bars") return hoverText(x(at), name, note);
     if (trace.interval.length) return hoverText(y(value), low != null && `from ${y(low)} to ${y(high)}`, note, name);
     return hoverText(`${y(value)} at ${plot.x.unit ? "" : `${plot.x.title.toLowerCase()} `}${x(at)}`, name, note);
@@ -117,15 +136,16 @@ function changeRange({ traces, threshold }) {
 }
 
 function plotFigure(plot, hidden) {
-  const data = plot.traces.filter((trace) => !hidden.has(trace.name)).flatMap((trace) => {
-    const drawn = plotlyTrace(trace, plot);
+  const shown = plot.traces.filter((trace) => !hidden.has(trace.name));
+  const data = shown.flatMap((trace) => {
+    const drawn = plotlyTrace(trace, plot, shown);
     return [drawn, ...trustedStretch(trace, drawn)];
   });
   const [xaxis, yaxis] = ["x", "y"].map((side) => plotlyAxis(plot[side], plot.traces.flatMap((trace) => trace[side])));
   if (plot.threshold) yaxis.range = changeRange(plot);
   const bars = plot.traces[0].mark === "bars" && plot.traces[0].y.length;
   const stacked = { barmode: "stack", bargap: 0.3, height: 60 + 30 * Math.max(bars, 2), uniformtext: { mode: "hide", minsize: 9 } };
-  return { data, layout: { xaxis, yaxis, shapes: known(plot.threshold, thresholdBand) || [], ...(bars && stacked) } };
+  return { data, layout: { xaxis, yaxis, shapes: known(plot.threshold, thresholdBand) || [], ...(bars && stacked), hoverdistance: comparesLines(plot) ? -1 : 20 } };
 }
 
 function heatAxis(title, labels, most) {

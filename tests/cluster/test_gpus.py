@@ -21,7 +21,7 @@ def test_a_job_with_one_gpu_per_task_and_a_fallback_to_tcp(cluster, gpu_machine,
         ["down", 4, "FAIL", "unexpected network"],
         ["down", 4, "PASS", ""],
     ], ran.output
-    assert "NCCL used TCP sockets in unjudged" in ran.output
+    assert "NCCL used TCP sockets in suite unjudged" in ran.output
     up = ran.manifest["launches"][0]
     assert (up["hosts"], up["transports"]) == (["n1", "n2"], ["NET/IB/GDRDMA", "P2P/CUMEM"])
     assert up["nics"] == ["", "mlx5_1", "", "mlx5_1"]

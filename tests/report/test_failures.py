@@ -13,7 +13,7 @@ def test_a_group_is_named_by_what_sets_it_apart():
     rows = sweep(ranks=[4]) + sweep(collectives=["all_reduce"], ranks=[4], op="max")
     rows = fail(rows, lambda r: r["backend"] == "host" and r["op"] == "sum" and r["bytes"] >= 1 << 18, blamed_ranks="3")
     (group,) = group_failures(results_of(rows))
-    assert group.line == "FAIL host all_reduce sum, from 256 KiB up, rank 3: stale data (2 cases in sweep)"
+    assert group.line == "FAIL host all_reduce sum, from 256 KiB up, rank 3: stale data (2 cases in suite sweep)"
     assert [rows[row]["status"] for row in group.rows] == ["FAIL", "FAIL"]
 
 
@@ -75,7 +75,7 @@ def test_every_failure_is_in_one_group_and_the_worst_come_first():
 
 def test_imported_rows_may_lack_any_axis():
     rows = [{"suite": "old.log", "backend": "osu", "status": "CRASH"}, {"suite": "old.log", "status": "UNCHECKED"}]
-    assert [group.line for group in group_failures(results_of(rows))] == ["CRASH osu (1 case in old.log)"]
+    assert [group.line for group in group_failures(results_of(rows))] == ["CRASH osu (1 case in suite old.log)"]
 
 
 def test_training_failures_carry_their_reason_and_planted_fault():

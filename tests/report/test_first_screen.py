@@ -96,7 +96,7 @@ def test_a_warning_of_many_launches_is_told_once(screens):
     warning = {"kind": "setting", "text": "Open MPI has no <b>OMPI_MCA_x", "backend": "mpi", "mpi": "site", "log": ""}
     warnings = [warning | {"suite": suite, "environment": "tuned"} for suite in "aab"]
     for text in screens(results_of(ROWS, manifest={"warnings": warnings})):
-        assert text.count("mpi · site · tuned, in a and b: Open MPI has no <b>OMPI_MCA_x") == 1
+        assert text.count("mpi · site · tuned, in suites a and b: Open MPI has no <b>OMPI_MCA_x") == 1
 
 
 @pytest.mark.parametrize("status", ["CRASH", "NOT_RUN"])
@@ -115,7 +115,7 @@ def test_an_exit_status_is_no_claim_about_data(screens):
         assert "rankproof checked no data" in text and "every element" not in text
 
 
-@pytest.mark.parametrize(("rounds", "claim"), [((), "No rank was found"), ((1, 2, 3), "No rank or link was found")])
+@pytest.mark.parametrize(("rounds", "claim"), [((), "no rank was found"), ((1, 2, 3), "no rank or link was found")])
 def test_links_are_cleared_only_if_they_were_measured(rounds, claim, tmp_path):
     pairs = [row for turn in rounds for row in sweep(["mpi"], ["send_recv"], [4], [1024], pairing=turn)]
     ends = [rank | {"peer": rank["rank"] ^ row["pairing"]} for row in pairs for rank in rank_rows([row])]

@@ -60,7 +60,15 @@ def test_a_passing_run(show):
 
     verdict = page.locator("#verdict")
     assert on_first_screen(verdict)
-    for words in ("PASS", "34 passed", "0 simulated", "16 cases had more ranks", "embedded MPICH", "an Ascend NPU"):
+    for words in (
+        "PASS",
+        "32 passed",
+        "2 training runs passed",
+        "0 simulated",
+        "16 cases had more ranks",
+        "embedded MPICH",
+        "an Ascend NPU",
+    ):
         assert words in verdict.inner_text()
     assert set(texts(page, ".matrix a")) == {"✓ PASS 4"}
     assert not page.locator('[data-views="curves"] .main-svg').count(), "charts far down the page wait their turn"
@@ -74,13 +82,25 @@ def test_a_passing_run(show):
         == ["log"] * 4
     )
     assert "1 MiB" in speed.locator(".xtick").all_text_contents()
-    assert hover_text(page, speed.locator(".point").first) == "0.464 GB/s at 1 KiBhost (registered buffers)"
+    assert (
+        hover_text(page, speed.locator(".point").first) == "At 1 KiBhost (registered buffers): 0.464 GB/s"
+        "gloo (with Python call): 0.00511 GB/s, 90.8\u00d7 slower"
+    )
     speed.get_by_role("button", name="gloo").click()
     assert speed.locator(".scatterlayer .trace").count() == 2
     speed.get_by_role("button", name="all_reduce").click()
     speed.get_by_label("Setting").select_option("sum, float32, 4 ranks")
     assert "not a speed claim" in speed.locator(".legend").inner_text()
     assert "4 ranks" not in page.inner_text("#best")
+    speed.get_by_role("button", name="all_gather").click()
+    assert speed.get_by_label("Setting").input_value() == "float32, 4 ranks"
+    assert [answer.partition(":")[0][2:] for answer in texts(page, "section > .answer")] == [
+        "Coverage",
+        "Best",
+        "Slow",
+        "Leaks",
+        "Training",
+    ]
 
     assert drawn(page, "scaling").locator(".xtick").all_text_contents()[:2] == ["2", "4"]
     assert drawn(page, "ranks").locator(".hm image").count() == 2

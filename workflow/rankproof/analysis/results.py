@@ -146,6 +146,7 @@ class Manifest(TypedDict):
     launches: list[LaunchNote]
     errors: list[str]  # what stopped the pipeline itself, such as a compiler's message
     only: NotRequired[list[str]]  # the suites or cases that were picked from the config
+    rerun: NotRequired[str]  # the command that runs its config again
     baseline: NotRequired[Baseline]
     versus: NotRequired[Versus]
     warnings: NotRequired[list[RunWarning]]

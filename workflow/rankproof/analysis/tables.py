@@ -32,7 +32,7 @@ CASES = {
     "injected": TEXT,  # the planted fault
     "root": WHOLE,
     "in_place": FLAG,
-    "group": TEXT,  # world ranks, apart by spaces
+    "group": TEXT,  # world ranks, separated by spaces
     "offset": WHOLE,
     "strided": FLAG,
     "shares": TEXT,
@@ -63,7 +63,7 @@ CASES = {
     "cause": TEXT,  # a few words shared by failures of one kind, such as "stale data"
     "other_causes": TEXT,  # that any rank or repeat showed, one per line
     "known": TEXT,  # the reason of the entry of `known_failures` that covers this failure
-    "blamed_ranks": TEXT,  # apart by spaces
+    "blamed_ranks": TEXT,  # separated by spaces
     "log": TEXT,  # relative to the results folder
     "rerun": TEXT,  # a shell command
     "reproducer": TEXT,  # a program that makes the same call, relative to the results folder

@@ -44,6 +44,7 @@ def report(out: Path) -> int:
     from rankproof.report import write_reports
 
     write_reports(read_results(out), out)
+    (out / REPORTED).parent.mkdir(exist_ok=True)  # it is scratch, which may have been deleted
     write_text(out / REPORTED, Plan.read(out / PLAN_FILE).evidence_state(out))
     return 0
 

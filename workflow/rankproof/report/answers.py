@@ -30,11 +30,12 @@ class Answer:
 
 def heading(verdict: Verdict, speed: Answer) -> Answer:
     """The verdict as it is shown: a PASS that leaves the speed open gets no green tick."""
+    doubts = ["with planted faults"] if verdict.injected else []
     if not verdict.passed:
-        return Answer(verdict.word, "bad", "")
-    if speed.tone in ("good", "quiet"):
-        return Answer(verdict.word, "good", "")
-    return Answer(verdict.word, "doubt", "speed not decided")
+        return Answer(verdict.word, "bad", "".join(doubts))
+    if speed.tone not in ("good", "quiet"):
+        doubts.append("speed not decided")
+    return Answer(verdict.word, "doubt" if doubts else "good", "; ".join(doubts))
 
 
 def correctness(results: Results, verdict: Verdict) -> Answer:

@@ -1,5 +1,6 @@
 """The table of all cases, column by column, for the page's script to filter and sort."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,28 +11,32 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, cells, label_rows
 from rankproof.model.phrases import AXES, describe_axes, rank_phrase
 from rankproof.model.status import FAILING, Outcome
-from rankproof.report.failure_details import log_link
-from rankproof.report.labels import target_labels
+from rankproof.report.labels import TIMER_MARKS, target_labels
+from rankproof.report.logs import logs_of
 from rankproof.report.text import clip, printable
 
 _LONGEST_TEXT = 2000
 _OWN_COLUMNS = ("ranks", "soc", "mpi", "environment")
 _AS_THEY_ARE = [
     *("case_id", "suite", "collective", "ranks", "bytes", "status", "reason", "wrong", "time_us", "busbw_gb_s"),
-    *("algbw_gb_s", "oversubscribed", "simulated", "injected", "emulated", "timer", "iterations", "failure_rate"),
+    *("algbw_gb_s", "oversubscribed", "simulated", "emulated", "timer", "iterations", "failure_rate"),
     *("worst_error", "checked_share", "known", "log", "rerun"),
 ]
+_MARKED = ["injected", "known", "emulated", "timed", "oversubscribed", "timer"]
 _AGAINST_BASELINE = ["outcome", "old_time_us", "change", "change_low", "change_high"]
 
 
-def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[str, Any]]:
+def case_table(results: Results, groups: list[FailureGroup], folder: Path) -> dict[str, dict[str, Any]]:
     """Failures first, then regressions. A column is its distinct `values`, and for each row the place of its own."""
     cases, key = results.cases, ["suite", "case_id"]
+    logs = {log: logs_of(folder, log) for log in cases["log"].unique()}
     table = cases[_AS_THEY_ARE].assign(
         target=target_labels(cases),
         setting=label_rows(cases, [axis for axis in AXES if axis not in _OWN_COLUMNS], describe_axes),
         blamed=label_rows(cases, ["blamed_ranks"], _blamed),
-        link=label_rows(cases, ["log"], lambda row: log_link(row["log"])),
+        link=cases["log"].map({log: each.link for log, each in logs.items()}),
+        launcher_link=cases["log"].map({log: each.launcher_link for log, each in logs.items()}),
+        marks=label_rows(cases.assign(timed=cases["time_us"].notna() & ~cases["simulated"]), _MARKED, _marks),
         group=_group_numbers(len(cases), groups),
     )
     table.loc[table["simulated"], ["time_us", "busbw_gb_s", "algbw_gb_s"]] = np.nan
@@ -39,6 +44,17 @@ def case_table(results: Results, groups: list[FailureGroup]) -> dict[str, dict[s
     table = table.merge(changes.drop_duplicates(key), on=key, how="left")
     table = table.iloc[np.lexsort([table["outcome"] != Outcome.REGRESSED, ~table["status"].isin(FAILING)])]
     return {name: _column(table[name]) for name in table.columns}
+
+
+def _marks(row: Row) -> str:
+    marks = [
+        row["injected"] and f"planted {row['injected']}",
+        row["known"] and "known failure",
+        row["emulated"] and "emulated",
+        row["timed"] and row["oversubscribed"] and "oversubscribed",
+        row["timed"] and TIMER_MARKS.get(row["timer"]),
+    ]
+    return "\n".join(filter(None, marks))
 
 
 def _blamed(row: Row) -> str:

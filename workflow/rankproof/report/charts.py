@@ -63,6 +63,7 @@ class View:
     topic: str
     setting: str
     charts: Sequence[Plot | HeatMap]
+    launch: tuple[object, ...] = ()  # where it shows the ranks of one
 
 
 def three_digits(times: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,10 +1,10 @@
 """What a group of failures opens to: its first case, that case's ranks, their tracebacks and the end of the log."""
 
 import re
+import shlex
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote
 
 import pandas as pd
 
@@ -14,10 +14,10 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
 from rankproof.model.config_text import dump_config
 from rankproof.model.phrases import counted
-from rankproof.model.records import log_tail
-from rankproof.model.status import BROKEN, FAILING
+from rankproof.model.status import BROKEN, FAILING, Outcome
 from rankproof.report.changes import change_rows
 from rankproof.report.labels import full_labels, training_label
+from rankproof.report.logs import Logs, logs_of
 
 _MOST_ROWS = 8
 _MOST_DETAILS = 4
@@ -31,28 +31,25 @@ class FailureDetails:
     ranks: list[Row] = field(default_factory=list)  # of the first case; each has the `alike` ranks that it stands for
     hidden_ranks: int = 0
     details: list[tuple[list[int], str]] = field(default_factory=list)  # ranks, and their traceback or log
-    link: str = ""
-    log: str = ""
+    logs: Logs = field(default_factory=Logs)
     entry: str = ""  # for `known_failures`, as YAML
     reproducer: str = ""
+    hosts: list[str] = field(default_factory=list)  # on which its changes were measured
+    rerun: str = ""  # of those changes
 
 
 def gather_details(groups: list[FailureGroup], results: Results, folder: Path) -> list[FailureDetails]:
-    leading = results.cases["case_id"].iloc[[group.rows[0] for group in groups if group.table == "cases"]]
+    leading = [
+        getattr(results, each.table)["case_id"].iloc[each.rows[0]] for each in groups if each.table != "training"
+    ]
     ranks = results.ranks[results.ranks["case_id"].isin(leading)]
     return [_details(group, results, ranks, folder) for group in groups]
-
-
-def log_link(log: str) -> str:
-    """Always a path below the page, whatever a table that came from elsewhere says."""
-    path = Path(log)
-    return f"./{quote(log, errors='replace')}" if log and not path.is_absolute() and ".." not in path.parts else ""
 
 
 def _details(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder: Path) -> FailureDetails:
     table = getattr(results, group.table).iloc[group.rows[:_MOST_ROWS]]
     if group.table == "comparison":
-        return FailureDetails(group, change_rows(table))
+        return _of_changes(group, change_rows(table), ranks, results)
     if group.table == "training":
         rows = [run | {"label": f"{training_label(run)}, {counted(run['ranks'], 'rank')}"} for run in records(table)]
         ranks_of_first = []
@@ -63,19 +60,30 @@ def _details(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder:
     details = defaultdict(list)
     for rank in (rank for rank in ranks_of_first if rank["detail"]):
         details[_THREAD_ADDRESS.sub("", rank["detail"])].append(rank["rank"])
-    link = log_link(rows[0]["log"])
-    log = _log_end(folder, rows[0]["log"]) if link else ""
+    logs = logs_of(folder, rows[0]["log"])
     return FailureDetails(
         group,
         rows,
         lines[:_MOST_ROWS],
         sum(len(line["alike"]) for line in lines[_MOST_ROWS:]),
         [(members, text) for text, members in details.items()][:_MOST_DETAILS],
-        link,
-        "" if any(log in text for text in details) else log,
+        logs._replace(end="") if any(logs.end in text for text in details) else logs,
         _entry(group, results),
         next(filter(None, results.cases["reproducer"].iloc[group.rows]), "") if group.table == "cases" else "",
     )
+
+
+def _of_changes(group: FailureGroup, rows: list[Row], ranks: pd.DataFrame, results: Results) -> FailureDetails:
+    hosts = ranks["host"][(ranks["case_id"] == rows[0]["case_id"]) & (ranks["suite"] == group.suite)]
+    rerun = ""
+    if (start := results.manifest.get("rerun")) and group.kind != Outcome.MISSING:
+        # A command's rows exist only once it has run, so they cannot be picked.
+        is_command = any(
+            each["name"] == group.suite and "command" in each for each in results.manifest["config"]["suites"]
+        )
+        picked = [] if is_command else [word for row in rows for word in ("--case", row["case_id"])]
+        rerun = f"{start} {shlex.join(['--suite', group.suite, *picked])}"
+    return FailureDetails(group, rows, hosts=list(filter(None, hosts.unique())), rerun=rerun)
 
 
 def _entry(group: FailureGroup, results: Results) -> str:
@@ -103,9 +111,3 @@ def _alike(ranks: list[Row]) -> list[Row]:
         alike[0] | {"alike": [rank["rank"] for rank in alike], "hosts": list(dict.fromkeys(r["host"] for r in alike))}
         for alike in accounts.values()
     ]
-
-
-def _log_end(folder: Path, log: str) -> str:
-    """A symbolic link in a folder from elsewhere must not bring one of the reader's own files into the page."""
-    path = (folder / log).resolve()
-    return log_tail(path) if path.is_relative_to(folder.resolve()) and path.is_file() else ""

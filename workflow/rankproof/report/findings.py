@@ -1,6 +1,7 @@
 """What every kind of report opens with: the verdict, what failed, and what the verdict does not cover."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -95,14 +96,19 @@ def _with_cause(group: FailureGroup, comparison: pd.DataFrame, sides: Sides) -> 
     return replace(group, cause=f"{span} slower than {sides.old}")
 
 
+def _suites(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return f"{'suite' if len(distinct) == 1 else 'suites'} {listing(distinct)}"
+
+
 def _socket_warning(results: Results) -> list[Notice]:
     """NCCL falls back to TCP without a word. A suite that expects a network has been judged by that."""
     manifest = results.manifest
     judged = {suite["name"] for suite in manifest["config"].get("suites", ()) if "expect" in suite}
     over_tcp = (note for note in manifest["launches"] if any("NET/Socket" in way for way in note.get("transports", ())))
-    if not (suites := list(dict.fromkeys(note["suite"] for note in over_tcp if note["suite"] not in judged))):
+    if not (unjudged := [note["suite"] for note in over_tcp if note["suite"] not in judged]):
         return []
-    return [Notice(f"NCCL used TCP sockets in {listing(suites)}. To fail on that, set `expect: {{network: IB}}`")]
+    return [Notice(f"NCCL used TCP sockets in {_suites(unjudged)}. To fail on that, set `expect: {{network: IB}}`")]
 
 
 def _leak_warning(results: Results) -> list[Notice]:
@@ -128,7 +134,7 @@ def _run_warnings(results: Results) -> list[Notice]:
         alike[target_label(dict(warning)), warning["text"]].append(warning)
     notices = []
     for (target, text), warnings in alike.items():
-        suites = listing(list(dict.fromkeys(warning["suite"] for warning in warnings)))
+        suites = _suites(warning["suite"] for warning in warnings)
         notices.append(Notice(f"{target}, in {suites}: {text}", warnings[0]["log"]))
     return notices
 

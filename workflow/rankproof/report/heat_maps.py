@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rankproof.analysis.judging.stragglers import Suspect, link_times
+from rankproof.analysis.judging.stragglers import JOB, Suspect, link_times
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import cells, label_rows, positions_by, records
+from rankproof.analysis.rows import Row, cells, label_rows, positions_by, records
 from rankproof.model.phrases import describe_axes
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, HeatMap, View, three_digits
@@ -29,9 +29,9 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
     rows = ranks[[*key, "rank", "time_us", "late_us"]].dropna(subset="time_us")
     rows = rows.merge(cases[key].assign(case=cases.index), on=key)
     cases = cases[cases.index.isin(rows["case"])]
-    accused = {(suspect.suite, suspect.backend, suspect.ranks) for suspect in suspects}
+    accused = {suspect.launch for suspect in suspects}
     cases = cases.assign(
-        cleared=[job not in accused for job in zip(cases["suite"], cases["backend"], cases["ranks"], strict=True)],
+        cleared=[job not in accused for job in cases[JOB].itertuples(index=False, name=None)],
         axes=label_rows(cases, VIEW_AXES, describe_axes),
     ).sort_values(["cleared", "oversubscribed", "ranks"], ascending=[True, True, False], kind="stable")
     of_case = rows.groupby("case").indices
@@ -39,7 +39,7 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
     def views() -> Iterator[View]:
         for places in positions_by(cases, ["suite", "series", "collective", "axes"]):
             sizes = cases.iloc[places].sort_values("bytes")
-            (case,) = records(sizes[["suite", "series", "collective", "axes", "oversubscribed"]].head(1))
+            (case,) = records(sizes[[*JOB, "series", "collective", "axes", "oversubscribed"]].head(1))
             members = [of_case[number] for number in sizes.index]
             chosen = rows.iloc[np.concatenate(members)]
             column = np.repeat(np.arange(len(members)), [len(member) for member in members])
@@ -52,7 +52,12 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
             if not np.isnan(late).all():
                 charts.append(HeatMap("Arrival after the first rank", *frame, late))
             crowded = _CROWDED if case["oversubscribed"] else ""
-            yield View(f"{case['suite']}: {case['series']}", f"{case['collective']}, {case['axes']}{crowded}", charts)
+            yield View(
+                f"{case['suite']}: {case['series']}",
+                f"{case['collective']}, {case['axes']}{crowded}",
+                charts,
+                _launch_of(case),
+            )
 
     return _within_budget(views())
 
@@ -61,7 +66,7 @@ def link_views(results: Results) -> list[View]:
     links = link_times(results).sort_values("bytes", ascending=False, kind="stable")
 
     def views() -> Iterator[View]:
-        for places in positions_by(links, ["suite", "backend", "ranks", "mpi", "environment", "bytes"]):
+        for places in positions_by(links, [*JOB, "bytes"]):
             pairs = links.iloc[places]
             (first,) = records(pairs.head(1))
             names, ends = np.unique(pairs[["rank", "peer"]].to_numpy(int), return_inverse=True)
@@ -73,9 +78,20 @@ def link_views(results: Results) -> list[View]:
             setting = (
                 f"{format_size(first['bytes'])}, {first['ranks']} ranks{_CROWDED if first['oversubscribed'] else ''}"
             )
-            yield View(f"{first['suite']}: {target_label(first)}", setting, [chart])
+            yield View(f"{first['suite']}: {target_label(first)}", setting, [chart], _launch_of(first))
 
     return _within_budget(views())
+
+
+def suspect_view(suspect: Suspect, views: dict[str, list[View]]) -> tuple[str, list[str]] | None:
+    """The card that shows it, and the topic and setting there."""
+    card = "links" if len(suspect.accused) > 1 else "ranks"
+    own = (view for view in views[card] if view.launch == suspect.launch)
+    return next(((card, [view.topic, view.setting]) for view in own), None)
+
+
+def _launch_of(row: Row) -> tuple[object, ...]:
+    return tuple(row[axis] for axis in JOB)
 
 
 def _grid(row: NDArray[np.intp], column: NDArray[np.intp], times: pd.Series) -> NDArray[np.float32]:

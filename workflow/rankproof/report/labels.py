@@ -10,7 +10,7 @@ from rankproof.model.units import format_size
 # A target is a backend, and what it ran on.
 TARGET_AXES = ("backend", "soc", "mpi", "environment", "simulated")
 SERIES_AXES = (*TARGET_AXES, "algorithm", "buffers", "thread_level", "timer", "emulated", "injected")
-_TIMERS = {"python": "with Python call", "tool": "timed by its tool"}
+TIMER_MARKS = {"python": "with Python call", "tool": "timed by its tool"}
 
 # So that status never depends on colour alone.
 SYMBOLS: dict[str, str] = {
@@ -60,7 +60,7 @@ def series_label(row: Row) -> str:
     algorithm = f" {row['algorithm']}" if row["algorithm"] not in ("", "auto") else ""
     marks = [
         describe_axes({axis: row[axis] for axis in ("buffers", "thread_level")}),
-        _TIMERS.get(row["timer"]),
+        TIMER_MARKS.get(row["timer"]),
         row["emulated"] and "emulated",
         row["injected"] and f"planted {row['injected']}",
     ]

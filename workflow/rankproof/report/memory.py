@@ -65,4 +65,4 @@ def _plot(place: str, rows: pd.DataFrame, names: pd.Series) -> Plot:
         Trace(name, style, (sizes.clip(lower=0) / 2**20).tolist(), names.tolist(), "bars", notes=notes)
         for style, (name, sizes) in zip(_STYLES, parts.items(), strict=True)
     ]
-    return Plot(f"{place.capitalize()} memory", Axis("MiB a rank", "MiB"), Axis(""), traces)
+    return Plot(f"{place.capitalize()} memory", Axis("MiB per rank", "MiB"), Axis(""), traces)

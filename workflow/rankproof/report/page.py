@@ -1,8 +1,8 @@
 """report.html: one file that opens offline. All but the charts and the case table can be read without its script."""
 
+from functools import partial
 from pathlib import Path
 
-from rankproof.analysis.judging.stragglers import searched
 from rankproof.analysis.judging.verdict import leaks
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
@@ -14,12 +14,14 @@ from rankproof.report.case_table import case_table
 from rankproof.report.failure_details import gather_details
 from rankproof.report.findings import Findings
 from rankproof.report.headline import best_figures, timed_cases
-from rankproof.report.heat_maps import link_views, rank_views
+from rankproof.report.heat_maps import link_views, rank_views, suspect_view
 from rankproof.report.hunt import covered
 from rankproof.report.labels import SYMBOLS, TONES, full_labels
+from rankproof.report.logs import logs_of
 from rankproof.report.manifest import host_kinds
 from rankproof.report.memory import memory_views
 from rankproof.report.nodes import node_map
+from rankproof.report.section_answers import section_answers
 from rankproof.report.speed import SpeedCharts
 from rankproof.report.templates import render
 from rankproof.report.training import curve_views, ranked_runs
@@ -42,18 +44,20 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
     }
     data = {
         "views": views,
-        "cases": case_table(results, findings.groups + findings.known_groups),
+        "cases": case_table(results, findings.groups + findings.known_groups, folder),
         "symbols": SYMBOLS,
         "tones": TONES,
         "old": findings.sides.old,
     }
     notable = changes.notable_changes(results.comparison)
-    leaking = leaks(results)
+    leaking, best = leaks(results), best_figures(timed)
     return render(
         "report.html.j2",
         **vars(findings),
         **page_assets(data, with_charts=any(views.values())),
         limit=_MOST_ROWS,
+        section_answers=section_answers(results, findings, best),
+        logs_of=partial(logs_of, folder),
         manifest=manifest,
         views=views,
         case_count=len(cases),
@@ -61,13 +65,12 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         worst_error=cases["worst_error"].fillna(0).to_numpy().max(initial=0),
         failures=gather_details(findings.groups[:_MOST_ROWS], results, folder),
         known_failures=gather_details(findings.known_groups[:_MOST_ROWS], results, folder),
-        searched=searched(results),
         matrices=coverage.matrices(cases),
         gaps=coverage.gaps(cases),
         notable=changes.change_rows(notable.head(_MOST_ROWS)),
         notable_count=len(notable),
         doubts=changes.doubts(results.comparison),
-        best=best_figures(timed),
+        best=best,
         timers=set(timed["timer"]),
         leaks=records(leaking.assign(label=full_labels(leaking)).head(_MOST_ROWS)),
         leak_count=len(leaking),
@@ -75,6 +78,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         hunts=covered(results),
         node_map=node_map(results),
         runs=runs,
+        suspect_views=[suspect_view(suspect, views) for suspect in findings.suspects[:_MOST_ROWS]],
         hosts=host_kinds(manifest),
         config=dump_config(manifest["config"]),
     )

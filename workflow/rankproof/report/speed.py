@@ -15,8 +15,8 @@ from rankproof.report.headline import VIEW_AXES
 from rankproof.report.labels import target_labels
 from rankproof.report.text import percent
 
-_SETTINGS_A_COLLECTIVE = 100
-_SIZE_STEPS = 8  # a doubling; sizes that were rounded to whole shards stay on one step
+_SETTINGS_PER_COLLECTIVE = 100
+_SIZE_STEPS = 8  # per doubling; sizes that were rounded to whole shards stay on one step
 _FIGURES = {
     "busbw_gb_s": ("Bus bandwidth", Axis("GB/s, higher is better", "GB/s", log=True)),
     "time_us": ("Latency", Axis("Time of a call, lower is better", "µs", log=True)),
@@ -69,7 +69,7 @@ class SpeedCharts:
             topics.items(), key=lambda entry: (entry[0] not in alarming, entry[0] == "unknown")
         ):
             ranked = sorted(settings, key=lambda setting: _interest(settings[setting]), reverse=True)
-            for setting in ranked[:_SETTINGS_A_COLLECTIVE]:
+            for setting in ranked[:_SETTINGS_PER_COLLECTIVE]:
                 lines = _lines(settings[setting], along)
                 styles = self._palette.styles([points[0]["target"] for points in lines.values()])
                 plots = (_plot(lines, styles, along, figure) for figure in _FIGURES)

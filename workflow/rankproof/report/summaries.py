@@ -42,6 +42,7 @@ def summary_json(results: Results, findings: Findings) -> str:
         "undecided": [one_line(line) for line in findings.undecided],
         "warnings": [one_line(warning.text) for warning in findings.warnings],
         "suspects": [one_line(suspect.text) for suspect in findings.suspects],
+        "slow_hosts": {host: one_line(suspect.text) for suspect in findings.suspects for host in suspect.hosts},
         "doubts": [f"{count} inconclusive: {one_line(reason)}" for reason, count in doubts(results.comparison)],
         "caveats": [one_line(caveat) for caveat in findings.caveats],
     }

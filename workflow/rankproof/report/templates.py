@@ -12,8 +12,8 @@ from rankproof.model.phrases import counted, listing, rank_phrase
 from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
 from rankproof.report import text
-from rankproof.report.failure_details import log_link
 from rankproof.report.labels import SYMBOLS, TONES
+from rankproof.report.logs import log_link
 
 _LONGEST_TEXT = 8000
 

@@ -13,7 +13,7 @@ from rankproof.report.labels import training_label
 _MOST_CURVES = 10  # in a chart
 _MOST_POINTS = 500  # in a curve
 _FIRST_METRICS = ("loss", "hits@10", "mrr")
-_METRICS_A_VIEW = 3
+_METRICS_PER_VIEW = 3
 
 
 def ranked_runs(training: pd.DataFrame) -> list[Row]:
@@ -40,10 +40,10 @@ def curve_views(runs: list[Row], curves: pd.DataFrame) -> list[View]:
                     traces[str(metric)].append(Trace(label, style, kept["epoch"].tolist(), kept["value"].tolist()))
             metrics = [metric for metric in dict.fromkeys([*_FIRST_METRICS, *traces]) if metric in traces]
             plots = [Plot(_title(metric), Axis("Epoch"), Axis(metric), traces[metric]) for metric in metrics]
-            for first in range(0, len(plots), _METRICS_A_VIEW):
+            for first in range(0, len(plots), _METRICS_PER_VIEW):
                 which = f"runs {start + 1} to {start + len(shown)}: " if len(members) > _MOST_CURVES else ""
-                setting = which + ", ".join(metrics[first : first + _METRICS_A_VIEW])
-                views.append(View(name, setting, plots[first : first + _METRICS_A_VIEW]))
+                setting = which + ", ".join(metrics[first : first + _METRICS_PER_VIEW])
+                views.append(View(name, setting, plots[first : first + _METRICS_PER_VIEW]))
     return views
 
 

@@ -91,6 +91,7 @@ def collect(folder: Path) -> Results:
 def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest = new_manifest("run", datetime.now(UTC).isoformat(timespec="seconds"), plan.config)
     libraries = {tuple(library.values()): library for run in runs for library in _libraries(run, plan.embedded_mpi)}
+    manifest["rerun"] = rerun_command("run", folder)
     manifest["versions"], manifest["only"] = plan.versions, plan.only
     # The nodes that the ranks had; a scheduler may have given the probe others.
     manifest["hosts"] = {name: host for run in runs for name, host in run.hosts().items()} or plan.hosts

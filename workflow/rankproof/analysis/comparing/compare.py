@@ -131,7 +131,7 @@ def _is_timed(cases: pd.DataFrame) -> pd.Series:
 
 
 def _times(cases: pd.DataFrame, results: Results) -> Floats:
-    """A row a case and a column a launch. A case without samples has its own time as its one launch."""
+    """A row per case and a column per launch. A case without samples has its own time as its one launch."""
     samples = results.samples[results.samples["time_us"] > 0]
     # Imported runs are numbered across all files, which would leave most cells empty.
     samples = samples.assign(launch=samples.groupby(_KEY)["repeat"].rank(method="dense"))

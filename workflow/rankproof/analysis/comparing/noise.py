@@ -23,7 +23,7 @@ _MOST_BORROWED = 4  # times a case's own degrees of freedom, so that one wild la
 
 @dataclass(frozen=True)
 class Shifts:
-    """An entry a case, in logarithms of time."""
+    """An entry per case, in logarithms of time."""
 
     shift: Floats  # new less old
     noise: Floats  # the standard deviation between launches
@@ -32,7 +32,7 @@ class Shifts:
 
 
 def estimate_shifts(old: Floats, new: Floats, pools: Iterable[NDArray[np.intp]]) -> Shifts:
-    """Times have a row a case and a column a launch, NaN where there is none; `pools` divides the rows.
+    """Times have a row per case and a column per launch, NaN where there is none; `pools` divides the rows.
 
     Each case needs a launch on both sides, and two on one.
     """

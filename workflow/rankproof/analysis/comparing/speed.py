@@ -19,7 +19,7 @@ _MOST_REPEATS = 50  # worth asking for
 
 
 def judge_speeds(cases: pd.DataFrame, old: Floats, new: Floats, threshold: float) -> pd.DataFrame:
-    """The comparison's cells for each case, from its row of times (one a launch) in `old` and in `new`."""
+    """The comparison's cells for each case, from its row of times (one per launch) in `old` and in `new`."""
     old_launches, new_launches = np.isfinite(old).sum(axis=1), np.isfinite(new).sum(axis=1)
     judged = pd.DataFrame(
         {"outcome": str(Outcome.INCONCLUSIVE), "change_low": np.nan, "change_high": np.nan}, index=cases.index

@@ -38,7 +38,7 @@ def case_rows(run: Run, fixed: Mapping[str, Any]) -> list[Cells]:
     for table, row in printed:
         cells = _axes(table, row) | _outcome(run, table, row) | {"nodes": len(run.devices) or None} | dict(fixed)
         name = hash_value({axis: cells[axis] for axis in AXES if cells.get(axis) not in (None, "")})
-        # nccl-tests prints every size below one element a rank as 0.
+        # nccl-tests prints every size below one element per rank as 0.
         cells["case_id"] = hash_value([name, seen[name]]) if seen[name] else name
         seen[name] += 1
         rows.append(cells)

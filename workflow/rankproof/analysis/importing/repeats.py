@@ -12,7 +12,7 @@ _SPEEDS = ["time_us", "algbw_gb_s", "busbw_gb_s"]
 
 
 def merge_repeats(launches: Iterable[tuple[pd.DataFrame, pd.DataFrame]]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The cases and samples of several launches, with a row a case."""
+    """The cases and samples of several launches, with a row per case."""
     pairs = [(tables.make_table(tables.CASES), tables.make_table(tables.SAMPLES)), *launches]
     cases, samples = (pd.concat(parts, ignore_index=True) for parts in zip(*pairs, strict=True))
     return fold_runs(cases, samples, _KEY)

@@ -40,7 +40,7 @@ class FailureGroup:
         if self.table == "training":
             return counted(len(self.rows), "training run")
         cases = counted(len(self.rows), "case")
-        return f"{cases} in {self.suite}" if self.suite else cases
+        return f"{cases} in suite {self.suite}" if self.suite else cases
 
     @property
     def line(self) -> str:

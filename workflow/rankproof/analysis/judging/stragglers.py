@@ -12,7 +12,7 @@ from rankproof.model.phrases import counted
 from rankproof.model.status import Status
 from rankproof.model.units import format_size
 
-_JOB = ["suite", "backend", "ranks", "mpi", "environment"]
+JOB = ["suite", "backend", "ranks", "mpi", "environment"]
 _LOPSIDED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.rooted or collective.uneven]
 
 _JITTER_US = 100.0
@@ -31,6 +31,14 @@ class Suspect:
     ranks: int
     accused: tuple[int, ...]  # a rank, or the two ends of a link
     text: str
+    mpi: str = ""
+    environment: str = ""
+    hosts: tuple[str, ...] = ()  # of the accused
+
+    @property
+    def launch(self) -> tuple[object, ...]:
+        """Its value on each axis of JOB."""
+        return self.suite, self.backend, self.ranks, self.mpi, self.environment
 
 
 def slow_ranks(results: Results) -> list[Suspect]:
@@ -46,8 +54,8 @@ def slow_ranks(results: Results) -> list[Suspect]:
     uneven = _usual(table["min_us"].fillna(0), table["case"]) / 2
     table = table.assign(excess=late - usual, allowed=table["honest_us"] + uneven + 2 * usual)
     return [
-        _suspect(job, (rank,), f"{_name(rank, rows)} arrives {_duration(delay)} after the others, in {share}")
-        for (*job, rank), rows, delay, share in _persistent(table, ["rank"])
+        _suspect(job, (rank,), table, f"{{}} arrives {_duration(delay)} after the others, in {share}")
+        for (*job, rank), _, delay, share in _persistent(table, ["rank"])
     ]
 
 
@@ -58,19 +66,17 @@ def slow_links(results: Results) -> list[Suspect]:
         return []
     ends = ends.assign(low=ends[["rank", "peer"]].min(axis=1), high=ends[["rank", "peer"]].max(axis=1))
     links = ends.groupby(["case", "low", "high"], as_index=False).agg(
-        **{name: (name, "first") for name in (*_JOB, "bytes", "dtype", "oversubscribed")},
+        **{name: (name, "first") for name in (*JOB, "bytes", "dtype", "oversubscribed")},
         time_us=("time_us", "max"),
         min_us=("min_us", "min"),
         hosts=("host", "nunique"),
     )
     time_us = links["time_us"].mask(links["oversubscribed"], links["min_us"])
-    usual = _usual(time_us, links.groupby([*_JOB, "bytes", "dtype", "hosts"]).ngroup())
+    usual = _usual(time_us, links.groupby([*JOB, "bytes", "dtype", "hosts"]).ngroup())
     links = links.assign(excess=time_us - usual, allowed=_LINK_JITTER_US + _turn(links) + (_SLOW_LINK - 1) * usual)
     return [
         _suspect(
-            job,
-            (low, high),
-            f"the link between ranks {low} and {high} takes {_duration(delay)} longer than others, in {share}",
+            job, (low, high), ends, f"the link between {{}} takes {_duration(delay)} longer than others, in {share}"
         )
         for (*job, low, high), _, delay, share in _persistent(links, ["low", "high"])
     ]
@@ -90,7 +96,7 @@ def link_times(results: Results) -> pd.DataFrame:
     ends = _link_ends(results)
     # Where ranks share cores, the median measures the scheduler; a slow link is slow even at its best.
     ends["time_us"] = ends["time_us"].mask(ends["oversubscribed"], ends["min_us"])
-    return ends.groupby([*_JOB, "bytes", "oversubscribed", "rank", "peer"])["time_us"].median().reset_index()
+    return ends.groupby([*JOB, "bytes", "oversubscribed", "rank", "peer"])["time_us"].median().reset_index()
 
 
 def _link_ends(results: Results) -> pd.DataFrame:
@@ -110,14 +116,14 @@ def _turn(table: pd.DataFrame) -> pd.Series:
 
 def _join(cases: pd.DataFrame, axes: list[str], ranks: pd.DataFrame, figures: list[str]) -> pd.DataFrame:
     """A row for each rank of each passed case that has the first of these figures; `case` numbers the cases."""
-    passed = cases.loc[cases["status"] == Status.PASS, ["case_id", *_JOB, "bytes", "oversubscribed", *axes]]
+    passed = cases.loc[cases["status"] == Status.PASS, ["case_id", *JOB, "bytes", "oversubscribed", *axes]]
     measured = ranks[["suite", "case_id", "rank", "host", *figures]].dropna(subset=figures[0])
     return measured.merge(passed.assign(case=range(len(passed))), on=["suite", "case_id"])
 
 
 def _persistent(table: pd.DataFrame, subject: list[str]) -> Iterator[tuple[Any, pd.DataFrame, float, str]]:
     """Subjects whose `excess` passes what is `allowed` in most cases where a delay of that length would show."""
-    keys = [*_JOB, *subject]
+    keys = [*JOB, *subject]
     table = table.assign(over=table["excess"] > table["allowed"])
     for key, rows in table[table.groupby(keys)["over"].transform("any")].groupby(keys):
         over = rows[rows["over"]]
@@ -131,16 +137,24 @@ def _persistent(table: pd.DataFrame, subject: list[str]) -> Iterator[tuple[Any, 
             yield key, rows, delay, f"all {len(large)} of its {format_size(smallest)} and larger cases{crowded}"
 
 
-def _suspect(job: list[Any], accused: tuple[int, ...], finding: str) -> Suspect:
+def _suspect(job: list[Any], accused: tuple[int, ...], rows: pd.DataFrame, finding: str) -> Suspect:
+    """`finding` has a place for the accused, whose hosts are in the rows."""
     suite, backend, ranks, mpi, environment = job
+    own = rows[rows["rank"].isin(accused) & (rows["host"] != "")]
+    hosts: dict[int, str] = dict(own.loc[(own[JOB] == job).all(axis=1), ["rank", "host"]].itertuples(index=False))
+    names = " and ".join(f"rank {rank} on {hosts[rank]}" if rank in hosts else f"rank {rank}" for rank in accused)
     where = " · ".join(filter(None, [backend, mpi, environment]))
-    text = f"{finding} (suite {suite}: {where}, {ranks} ranks)"
-    return Suspect(suite, backend, int(ranks), tuple(map(int, accused)), text)
-
-
-def _name(rank: int, rows: pd.DataFrame) -> str:
-    host = rows["host"].iloc[0]
-    return f"rank {rank} on {host}" if host else f"rank {rank}"
+    text = f"{finding.format(names)} (suite {suite}: {where}, {ranks} ranks)"
+    return Suspect(
+        suite,
+        backend,
+        int(ranks),
+        tuple(map(int, accused)),
+        text,
+        mpi,
+        environment,
+        tuple(dict.fromkeys(hosts.values())),
+    )
 
 
 def _duration(time_us: float) -> str:

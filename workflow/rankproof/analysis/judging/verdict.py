@@ -41,6 +41,7 @@ class Verdict:
     outcomes: dict[str, int]  # of the comparison
     hunted: Hunted | None = None
     screened: Screened | None = None
+    trained: int = 0  # training runs among those that passed
 
     @property
     def passed(self) -> bool:
@@ -62,6 +63,9 @@ class Verdict:
         if searches and not any(self.counts.values()):
             return "; ".join(searches)
         parts = [f"{counts[Status.PASS]} passed"]
+        if self.trained:
+            cases = counted(counts[Status.PASS] - self.trained, "case")
+            parts[0] += f" ({cases} and {counted(self.trained, 'training run')})"
         parts += [f"{counts[status]} {status}" for status in (*FAILING, Status.UNCHECKED) if counts[status]]
         if self.known:
             parts.append(counted(self.known.total(), "known failure"))
@@ -80,7 +84,8 @@ def decide(results: Results) -> Verdict:
     reasons = [error.partition("\n")[0].rstrip(":") for error in results.manifest["errors"]]
     failing = sum(counts.values()) - counts[Status.PASS] - counts[Status.SKIP] - counts[Status.UNCHECKED]
     if unexpected := failing - known.total():
-        reasons.append(f"{unexpected} of {sum(counts.values())} cases did not pass")
+        kinds = "cases and training runs" if len(training) else "cases"
+        reasons.append(f"{unexpected} of {sum(counts.values())} {kinds} did not pass")
     hunted = _hunted(results)
     if hunted and hunted.findings:
         reasons.append(f"the hunt has {counted(hunted.findings, 'finding')}")
@@ -89,9 +94,9 @@ def decide(results: Results) -> Verdict:
     was_checked = counts[Status.PASS] or failing or (hunted and any(hunted)) or results.nodes["launches"].sum()
     if not (was_checked or (counts[Status.UNCHECKED] and config.get("allow_unchecked"))):
         reasons.append("nothing was checked")
-    for table, column in ((cases, "suite"), (training, "name")):
+    for table, column, kind in ((cases, "suite", "suite"), (training, "name", "training")):
         all_skipped = (table["status"] == Status.SKIP).groupby(table[column], sort=False).all()
-        reasons += [f"every case of {name} was skipped" for name in all_skipped.index[all_skipped]]
+        reasons += [f"every case of {kind} {name} was skipped" for name in all_skipped.index[all_skipped]]
     reasons += expired_entries(results)
     if config.get("strict"):
         if nodes and nodes.counts[Health.UNSURE]:
@@ -105,9 +110,8 @@ def decide(results: Results) -> Verdict:
     injected = int((cases["injected"] != "").sum() + (training["injected"] != "").sum())
     outcomes = dict(Counter(results.comparison["outcome"]))
     by_exit_status = int((cases["judge_by"] == "exit_status").sum())
-    return Verdict(
-        reasons, counts, known, int(cases["simulated"].sum()), injected, by_exit_status, outcomes, hunted, nodes
-    )
+    simulated, trained = int(cases["simulated"].sum()), int((training["status"] == Status.PASS).sum())
+    return Verdict(reasons, counts, known, simulated, injected, by_exit_status, outcomes, hunted, nodes, trained)
 
 
 def _hunted(results: Results) -> Hunted | None:
