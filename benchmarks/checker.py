@@ -98,7 +98,7 @@ def large_cases() -> None:
         elif count == FLOATS:  # our kernels take no scratch space, so all that is added is the checker's
             aim = target("PASS, at most 64 MiB", case["status"] == "PASS" and added <= 64)
         rows.append([case["suite"], case["backend"], f"{count:,} {case['dtype']}", outcome, f"{added:.1f}", aim])
-    header = ["case", "backend", "elements a rank", "outcome", "MiB a rank beyond the buffers", "target"]
+    header = ["case", "backend", "elements per rank", "outcome", "MiB per rank beyond the buffers", "target"]
     print_table("all_reduce on 2 ranks, every element checked", header, rows)
 
 

@@ -26,7 +26,7 @@ SLOWDOWN = 1.2
 THRESHOLDS = (DEFAULT_THRESHOLD, 0.25)  # the second suits a shared machine
 ALARMS = [Outcome.REGRESSED, Outcome.IMPROVED]
 
-# Each draws the logarithm of a time's error: a row a case, and a column a launch.
+# Each draws the logarithm of a time's error: a row per case, and a column per launch.
 Noise = Callable[[np.random.Generator], Floats]
 _SHAPE = (CASES, REPEATS)
 INDEPENDENT = "3%, independent"
@@ -119,7 +119,7 @@ def main(only: str | None, runs: int) -> None:
     print(hardware())
     if only != "real":
         print_table(
-            f"{TRIALS} seeded trials of {CASES:,} synthetic cases, {REPEATS} repeats a side",
+            f"{TRIALS} seeded trials of {CASES:,} synthetic cases, {REPEATS} repeats per side",
             [
                 *("noise", "one case 20% slower: trials caught", "target"),
                 *("identical builds: trials with any alarm", "target", "cases inconclusive", "intervals that hold 0"),
@@ -128,7 +128,7 @@ def main(only: str | None, runs: int) -> None:
         )
     if only != "synthetic":
         print_table(
-            f"One build against itself: host and mpi on 2 ranks, 64 B to 4 MiB, {REPEATS} repeats a run",
+            f"One build against itself: host and mpi on 2 ranks, 64 B to 4 MiB, {REPEATS} repeats per run",
             [
                 "runs",
                 "threshold",

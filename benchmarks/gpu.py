@@ -33,8 +33,8 @@ from rankproof.toolchain.cuda import CudaFamily
 
 TIMED_SIZES = (2**10, 2**20, 2**28)  # the target holds at the last
 TARGET_SHARE = 0.8
-TIMING_S = 0.2  # a case
-CHECKED_COUNTS = (1, 100_003)  # a rank; odd, so that shards start off alignment
+TIMING_S = 0.2  # per case
+CHECKED_COUNTS = (1, 100_003)  # per rank; odd, so that shards start off alignment
 SIMULATED_COUNTS = (1, 1_003)
 _COPIES = 20
 _LISTED_FAILURES = 20
@@ -54,7 +54,7 @@ class Run(NamedTuple):
 
 
 def _forms(backend: str, ranks: int) -> Iterator[Case]:
-    """Each collective and algorithm of the backend, with one element a rank."""
+    """Each collective and algorithm of the backend, with one element per rank."""
     spec = BACKENDS[backend]
     for name in spec.collectives:
         kind = COLLECTIVES[name]

@@ -91,7 +91,7 @@ def speed(graphs: Path) -> None:
         ours, theirs = (len(graph.train) / statistics.median(seconds) for seconds in (our_epochs, their_epochs))
         figures = f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}x"
         rows.append((threads, neg_ent, *figures, target("at least 2x", ours >= 2 * theirs)))
-    title = f"CoDEx-S, triples a second: dim {DIM}, L1, Adam, batch {BATCH_SIZE}; PyKEEN's garbage collection left out"
+    title = f"CoDEx-S, triples/s: dim {DIM}, L1, Adam, batch {BATCH_SIZE}; PyKEEN's garbage collection left out"
     print_table(title, ("threads", "negatives", "rankproof", "PyKEEN", "ratio", "target"), rows)
 
 

@@ -1,7 +1,7 @@
 # Where chunking and tails go wrong: lengths 0, 1, n-1 and 2^k +-1, on odd rank counts n.
 # rankproof run --config config/edges.yaml
 #
-# `counts` are elements a rank. A short length is only ever n-1 for one rank count, so 2, 4 and 6 are all listed.
+# `counts` are elements per rank. A short length is only ever n-1 for one rank count, so 2, 4 and 6 are all listed.
 suites:
   - name: edges
     backends: [host, mpi, gloo]

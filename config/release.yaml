@@ -1,5 +1,5 @@
 # Signs off a release on one node: every collective, dtype and op, then speed with error bars, then a training.
-# docs/validating.md walks through it.
+# docs/tutorial.md walks through it.
 
 soc: host
 
@@ -29,7 +29,7 @@ suites:
     backends: [host, mpi, gloo]
     collectives: all
     ranks: [2, 3]
-    counts: [4099] # a rank; a prime leaves a ragged tail
+    counts: [4099] # per rank; a prime leaves a ragged tail
     dtypes: all
     ops: all
     timing: 0

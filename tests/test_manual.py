@@ -5,13 +5,11 @@ import re
 import pytest
 
 from rankproof.analysis import tables
-from rankproof.plan.config import Config, Floor, MpiInstallation
-from rankproof.plan.job import Inject
-from rankproof.plan.suite import Suite
-from rankproof.plan.training import TrainingJob
+from rankproof.plan.config import Config
 from tests.support import REPO
+from tools import config_reference
 
-PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
+PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md")), *sorted(REPO.glob("kernels/*/README.md"))]
 
 
 def quoted(*pages):
@@ -23,7 +21,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPO)))
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
@@ -31,10 +29,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
-def test_every_config_key_is_described():
-    keys = {key for model in (Config, Floor, MpiInstallation, Inject, Suite) for key in model.model_fields}
-    assert keys - quoted("config.md") == set()
-    assert set(TrainingJob.model_fields) - quoted("config.md", "training.md") == set()
+def test_the_config_reference_is_that_of_the_schema():
+    assert config_reference.page() == config_reference.PAGE.read_text(), "run: python -m tools.config_reference"
+    described = {model.__name__ for model in config_reference.SECTIONS}
+    assert {name.partition("_")[0] for name in Config.model_json_schema()["$defs"] if name[0] != "_"} <= described
 
 
 def test_every_column_is_described():

@@ -1,5 +1,5 @@
 // What follows from an rp_data alone: who contributes to which element, how much, and how far a result may round.
-// docs/checker.md gives the reasoning. Compiles for a CUDA device too.
+// README.md gives the reasoning. Compiles for a CUDA device too.
 #ifndef RANKPROOF_CHECK_RECIPE_HPP
 #define RANKPROOF_CHECK_RECIPE_HPP
 
@@ -10,7 +10,7 @@ namespace rankproof::check {
 // Where a type has no room for all ranks, they take turns: rank r contributes to the elements of turn r % count.
 struct Turns {
   uint32_t count;
-  uint32_t stride;   // the turn advances by 1 an index, and by this an iteration
+  uint32_t stride;   // the turn advances by 1 per index, and by this per iteration
   uint32_t first;    // of index 0
   uint32_t members;  // of a turn; those below `larger` have one more
   uint32_t larger;

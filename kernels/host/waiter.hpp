@@ -1,4 +1,4 @@
-// Telling a peer that something is ready, and waiting to be told. docs/host-kernels.md argues the memory order.
+// Telling a peer that something is ready, and waiting to be told. README.md argues the memory order.
 #pragma once
 
 #include <atomic>

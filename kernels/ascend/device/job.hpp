@@ -31,7 +31,7 @@ struct Launch {
   uint64_t shard_bytes;
 };
 
-// Asynchronous. The ring takes one core, the others one a rank.
+// Asynchronous. The ring takes one core, the others one per rank.
 void launch_all_gather(Algorithm algorithm, uint32_t cores, const Launch& launch, void* stream);
 
 }  // namespace rankproof::ascend

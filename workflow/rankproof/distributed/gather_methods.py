@@ -64,7 +64,7 @@ def fastest(shards: Sequence[Tensor]) -> str:
 
 
 def fastest_on_device(shards: Sequence[Tensor]) -> str:
-    """One padded call beats a call a rank where it is small, or at most doubles the data."""
+    """One padded call beats a call per rank where it is small, or at most doubles the data."""
     lengths = [shard.nbytes for shard in shards]
     return "padded" if max(lengths) * len(lengths) <= max(2 * sum(lengths), _LARGE_BYTES) else "per_rank"
 

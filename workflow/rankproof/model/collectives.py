@@ -12,7 +12,7 @@ def _all_but_own(ranks: int) -> float:
 class Collective:
     name: str
     bus_factor: Callable[[int], float]  # busbw / algbw for a rank count, as nccl-tests defines it
-    sharded: bool = False  # the array is split into a shard a rank
+    sharded: bool = False  # the array is split into a shard per rank
     uneven: bool = False
     reduces: bool = False
     rooted: bool = False
@@ -53,6 +53,6 @@ EVERY_COLLECTIVE = COLLECTIVES | {collective.name: collective for collective in 
 
 
 def bandwidths(collective: str, ranks: int, size_bytes: int, time_us: float) -> tuple[float, float]:
-    """Algorithm and bus bandwidth, in 10^9 bytes a second."""
+    """Algorithm and bus bandwidth, in 10^9 bytes per second."""
     algbw = size_bytes / time_us / 1e3
     return algbw, algbw * EVERY_COLLECTIVE[collective].bus_factor(ranks)

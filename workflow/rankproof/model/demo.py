@@ -3,7 +3,7 @@
 from pathlib import Path
 
 ALGORITHMS = ("put", "get", "ring")
-COUNT = 256  # int32 elements a rank
+COUNT = 256  # int32 elements per rank
 
 
 def sent_by(rank: int) -> list[int]:

@@ -23,7 +23,7 @@ CASE_FAULTS = {
     "intermittent": "a flipped bit in 1 iteration of 20",
     "skip_call": "the collective returns at once, on every rank",
     "deadlock": "every rank arrives and none leaves",
-    "leak": "a rank keeps 1 MiB a call",
+    "leak": "a rank keeps 1 MiB per call",
     "delay": "a rank is late, or with `peer` a link is slow",
     **{name: f"a flipped bit, only {CONDITIONS[condition]}" for name, condition in CONDITION_FAULTS.items()},
     **PROCESS_FAULTS,

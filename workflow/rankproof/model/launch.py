@@ -52,7 +52,7 @@ class Placement:
     """Where the ranks run."""
 
     nodes: int = 1
-    gpus: int = 0  # a node
+    gpus: int = 0  # per node
     partition: str = ""
     account: str = ""
     minutes: int | None = None

@@ -26,21 +26,32 @@ MayBeEmpty = BeforeValidator(lambda value: value or {})
 
 class MpiInstallation(Section):
     launcher: str = ""
+    """Its `mpiexec`; by default, the one on PATH after `setup`."""
     library: str = ""
+    """Its `libmpi`; by default, the one beside the launcher."""
     setup: Lines = []
+    """Shell lines for this MPI alone."""
     env: Variables = {}
+    """Environment variables for this MPI alone."""
 
 
 class Floor(Section):
     """The least speed that the cases it names may have."""
 
     collectives: Listed[CollectiveName] | None = None
+    """Judge only these."""
     backends: Listed[BackendName] | None = None
+    """Judge only these."""
     ranks: Numbers[RankCount] | None = None
+    """Judge only these."""
     min_size: Size = 0
+    """The smallest size judged."""
     max_size: Size | None = None
+    """The largest size judged."""
     busbw_gb_s: Positive | None = None
+    """The least bus bandwidth."""
     time_us: Positive | None = None
+    """The longest time."""
 
     @model_validator(mode="after")
     def _has_limit(self) -> Self:
@@ -53,31 +64,55 @@ class VersusSettings(Section):
     """Two names from `mpi`, or two from `environments`."""
 
     old: Name
+    """A name from `mpi` (`embedded` is one) or from `environments`."""
     new: Name
+    """Another name of the same kind."""
     time: Annotated[Seconds, Field(gt=0)] = 120.0
+    """The longest that the run measures. It stops once every case is decided."""
     resident: bool = True
+    """`false` starts the two sides one after the other."""
 
 
 class Config(Section):
     soc: Listed[str] = ["auto"]
+    """What kernels are built for: `host`, `sm_90`, `Ascend910B1` and so on. `auto` asks `nvidia-smi` and `npu-smi`,
+    and includes `host`. A named SoC that no suite uses gains a suite of its kernels."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """The random seed for data, hunts and sweeps."""
     strict: bool = False
+    """SKIP, INCONCLUSIVE, UNSURE and leaks fail the run too."""
     allow_unchecked: bool = False
+    """A run whose only rows are UNCHECKED passes."""
     baseline: UserPath | None = None
+    """An earlier results folder to [compare](comparing.md) with."""
     versus: VersusSettings | None = None
+    """[Two stacks to decide between](versus.md)."""
     threshold: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """The smallest change in time that matters."""
     allow_other_hardware: bool = False
+    """Compare even if the baseline had other CPUs or devices."""
     floors: Annotated[list[Floor], OneOrMore] = []
+    """[Absolute limits](comparing.md#floors) on speed."""
     known_failures: Annotated[list[KnownFailure], OneOrMore] = []
+    """[Faults that are accepted for now](known-failures.md)."""
     setup: Lines = []
+    """Shell lines, such as `module load cuda`, that run before every probe, build and launch."""
     container: Annotated[list[str], BeforeValidator(split_command)] = []
+    """The words that run a command [in a container](clusters.md#containers)."""
     directory: UserPath | None = None
+    """Where `setup`, a launcher template and a `command` start; by default, the config's folder."""
     mpi: dict[Name, Annotated[MpiInstallation, MayBeEmpty]] = {}
+    """[MPI installations](clusters.md#the-sites-own-stack), by name."""
     environments: dict[Name, Annotated[Variables, MayBeEmpty]] = {}
+    """Sets of environment variables, by name. Every job runs with each."""
     suites: Annotated[list[Suite], OneOrMore] = []
+    """Lists of cases."""
     training: Annotated[list[TrainingJob], OneOrMore] = []
+    """[Training runs](training.md)."""
     hunt: HuntSettings | None = None
+    """A [search for faults](hunt.md)."""
     screen: ScreenSettings | None = None
+    """A [search for bad nodes](screen.md)."""
 
     @property
     def searches(self) -> list[Job]:

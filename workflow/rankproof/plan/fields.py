@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     ValidationInfo,
     model_validator,
 )
@@ -82,10 +84,19 @@ def chooser(
     return choose
 
 
+@dataclass(frozen=True)
+class _Choice(BeforeValidator):
+    names: tuple[str, ...] = ()
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return handler(schema) | {"enum": list(self.names)}
+
+
 def choice(
     what: str, names: Iterable[str], aliases: Mapping[str, str] | None = None, refusal: Refusal = unknown
 ) -> BeforeValidator:
-    return BeforeValidator(chooser(what, names, aliases, refusal))
+    valid = tuple(names)
+    return _Choice(chooser(what, valid, aliases, refusal), names=valid)
 
 
 def as_list(value: Any, separator: str = r"(?<!\d),|,(?!\d)") -> Any:
@@ -138,7 +149,10 @@ UserPath = Annotated[Path, AfterValidator(_beside_config)]  # relative to the co
 
 
 class Section(BaseModel):
-    """A mapping of the config. Keys may be in any case, with dashes, and singular for plural or the reverse."""
+    """A mapping of the config. Keys may be in any case, with dashes, and singular for plural or the reverse.
+
+    The text under each field is its meaning in docs/config.md.
+    """
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 

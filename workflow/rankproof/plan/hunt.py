@@ -66,6 +66,7 @@ class HuntSettings(Suite):
     default_sizes: ClassVar = None
 
     time: Annotated[Seconds, Field(gt=0)] = 120.0  # type: ignore[assignment]  # to draw for, and no scheduler's limit
+    """How long to draw cases, shared equally by the backends, MPIs and environments."""
 
     @property
     def minutes(self) -> None:

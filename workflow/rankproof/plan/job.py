@@ -55,11 +55,17 @@ def _launcher(value: Any) -> Any:
 
 class Inject(Section):
     fault: Annotated[str, choice("fault", CASE_FAULTS | TRAINING_FAULTS)]
+    """[Which fault](checker.md#the-selftest)."""
     rank: Rank = 0
+    """The rank that has it."""
     peer: Rank | None = None
+    """For a `delay` on one link only."""
     delay_ms: Annotated[float, Field(gt=0, le=60_000)] = 2.0
+    """The length of a `delay`."""
     min_size: Size = 0
+    """Smaller cases are spared."""
     max_size: Size | None = None
+    """Larger cases are spared."""
 
     @model_validator(mode="before")
     @classmethod
@@ -74,21 +80,37 @@ class Job(Section):
     faults: ClassVar[dict[str, str]] = TRAINING_FAULTS
 
     name: Name = ""
+    """By default `suite-1`, `training-1` and so on."""
     backends: Listed[BackendName] = ["gloo"]
+    """What is tested."""
     ranks: Numbers[RankCount] = [2]
+    """Rank counts. `all` is one per device, or one per core for backends on the CPU."""
     timeout: Annotated[Seconds, Field(gt=0)] = 60.0
+    """Time without progress before a HANG. Ranks get at least 120 s to start."""
     inject: Inject | None = None
+    """A planted fault."""
     nodes: Numbers[RankCount] = [1]
+    """Node counts. Ranks are spread evenly."""
     ranks_per_node: Numbers[RankCount] | None = None
+    """In place of `ranks`; also takes `all`."""
     bind: Annotated[str, choice("binding", ("auto", "core", "none"), {"false": "none", "true": "core"})] = "auto"
+    """`auto` binds ranks to cores, except those of a `command` on GPUs."""
     memory: Annotated[Size, Field(ge=1024**2)] | None = None
+    """To ask the scheduler for, per node; by default, estimated."""
     gpus: Annotated[int, Field(ge=0, le=64)] | None = None
+    """To ask the scheduler for, per node; by default, one per rank on GPU backends."""
     partition: str = ""
+    """The scheduler's partition."""
     account: str = ""
+    """The scheduler's account."""
     time: Annotated[int, BeforeValidator(_minutes), Field(ge=1)] | None = None
+    """The job's time limit: minutes, `2h` or `HH:MM:SS`; by default, estimated."""
     launcher: Annotated[str | list[str], BeforeValidator(_launcher)] = "auto"
+    """`mpiexec`, `srun`, `torchrun`, or a [template](clusters.md#launchers)."""
     mpi: Listed[str] | None = None
+    """Which of the named MPIs to use; by default, all. `embedded` is rankproof's own MPICH."""
     environments: Listed[str] | None = None
+    """Which of the named environments to use; by default, all."""
 
     _fills_nodes: bool = False
 

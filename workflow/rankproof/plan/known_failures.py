@@ -37,8 +37,10 @@ class KnownFailure(Section):
     """A key that is left out matches anything."""
 
     suites: Listed[Name] | None = None
+    """Names of suites."""
     backends: Listed[BackendName] | None = None
     soc: Listed[Name] | None = None
+    """Names of SoCs."""
     mpi: Listed[Name] | None = None
     environments: Listed[Name] | None = None
     collectives: Listed[CollectiveName] | None = None
@@ -65,16 +67,23 @@ class KnownFailure(Section):
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] | None = None
     thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] | None = None
     min_size: Size | None = None
+    """The smallest size."""
     max_size: Size | None = None
+    """The largest size."""
 
     status: Listed[Annotated[str, choice("status of a failure", map(str, BROKEN))]] | None = None
+    """The failure's status."""
     causes: Annotated[Lines, Field(min_length=1)] | None = None
-    message: Words | None = None  # a part of the failure's reason, such as the library's own words
+    """The `cause` in `cases.csv`. If `other_causes` has one that is not listed, the case fails the run."""
+    message: Words | None = None
+    """A part of the failure's `reason`, such as `MPI_ERR_TYPE`."""
 
     reason: Words
+    """Why the failure is accepted."""
     until: Annotated[date, BeforeValidator(_day)] | None = None
-    # Worked out on loading: a run is then judged by its own day, whenever it is reported again.
+    """The last day on which it is accepted, as year-month-day."""
     expired: bool = False
+    """Set on loading, so that an old folder keeps its verdict."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

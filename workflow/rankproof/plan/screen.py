@@ -27,12 +27,19 @@ class ScreenSettings(Suite):
     default_sizes: ClassVar = [1024, 4 * 1024**2]
 
     name: Name = "screen"
+    """Its name in the report."""
     backends: Listed[BackendName] = ["mpi"]
+    """Any that runs across nodes."""
     timeout: Annotated[Seconds, Field(gt=0)] = 30.0
+    """Time without progress before a node HANGS."""
     ranks_per_node: Numbers[RankCount] | None = [1]
+    """Give `all`, so that every GPU is tried."""
     nodes: Annotated[RankCount, Field(ge=_PAIR)] | None = None  # type: ignore[assignment]  # of the whole search
+    """How many to screen; by default, the whole allocation. Required with `--executor slurm`."""
     hosts: Annotated[Numbers[Host], Field(min_length=_PAIR)] | None = None
+    """In place of `nodes`: their names. Without Slurm, add a `launcher` template with `{hosts}`."""
     rounds: Annotated[int, Field(ge=2, le=100)] = 6
+    """Launches per node. Take 12 for a fault that shows in only half of the launches."""
 
     def shapes(self) -> list[tuple[int, int]]:
         return [(_PAIR * local, _PAIR) for local in self.ranks_per_node or [1]]

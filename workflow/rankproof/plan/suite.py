@@ -38,7 +38,7 @@ ALGORITHMS = dict.fromkeys(
     ["auto", *(name for spec in BACKENDS.values() for names in spec.algorithms.values() for name in names)]
 )
 LIBRARY = "library"  # every algorithm that the loaded MPI, or NCCL, offers
-_MAX_STEPS = 1000
+MAX_STEPS = 1000
 
 
 def _unsupported_collective(what: str, given: object, valid: Iterable[str]) -> ValueError:
@@ -70,8 +70,11 @@ def type_names(given: list[str]) -> list[str]:
 
 class SizeRange(Section):
     min: Annotated[Size, Field(ge=1)] = 8
+    """The first size."""
     max: Size
+    """The largest size."""
     factor: Annotated[float, Field(gt=1)] = 2
+    """From one size to the next."""
 
     def steps(self) -> list[int]:
         if self.min > self.max:
@@ -80,8 +83,8 @@ class SizeRange(Section):
         while size <= self.max:
             steps.append(int(size))
             size *= self.factor
-            if len(steps) > _MAX_STEPS:
-                raise ValueError(f"the range has more than {_MAX_STEPS} steps; raise factor")
+            if len(steps) > MAX_STEPS:
+                raise ValueError(f"the range has more than {MAX_STEPS} steps; raise factor")
         return steps
 
 
@@ -147,6 +150,7 @@ Types = Annotated[Listed[TypeName], _all_or(TYPE_NAMES)]
 
 class Expectation(Section):
     network: Name
+    """How the name of NCCL's network must begin, such as `IB`. Otherwise the cases FAIL."""
 
 
 class Suite(Job):
@@ -154,43 +158,82 @@ class Suite(Job):
     default_sizes: ClassVar[list[int] | None] = [1024, 1024**2]
 
     backends: Listed[BackendName] = ["host", "mpi", "gloo"]
+    """What is tested. One that cannot run here is exit status 2."""
     collectives: Annotated[Listed[CollectiveName], _all_or(COLLECTIVES, EVERY_COLLECTIVE)] = [
         "all_gather",
         "all_reduce",
     ]
+    """`all` is the first 13, and `every` adds those that only MPI has."""
     algorithms: Annotated[Listed[Annotated[str, BeforeValidator(_algorithm)]], _all_or(ALGORITHMS)] = ["auto"]
+    """`all` is rankproof's own, each where a backend has it. Or `library`, or names of [the library's
+    own](algorithms.md)."""
     sizes: Sizes | None = None
+    """Bytes of the whole array, as in nccl-tests, or ranges of them; by default `1K, 1M`."""
     counts: Sizes | None = None
+    """In place of `sizes`: elements per rank."""
     rounding: Annotated[str, choice("rounding", ("elements", "nccl-tests"))] = "elements"
+    """Shards are rounded down to whole elements, or to 16 bytes as in nccl-tests."""
     dtypes: Annotated[Listed[DTypeName], _all_or(DTYPES, ELEMENTS)] = ["float32"]
+    """`all` is int8, uint8, int32, int64 and the four floats from float16 to float64. `every` is all of these."""
     ops: Annotated[Listed[OpName], _all_or(OPS, EVERY_OP)] = ["sum"]
+    """`all` is the first five, and `every` all of these. An integer `avg` divides last, toward zero."""
     roots: Numbers[Annotated[int, Field(ge=-1024, lt=1024)]] = [0]
+    """The root rank; `-1` is the last."""
     in_place: Listed[bool] = [False]
+    """Input and output share a buffer."""
     groups: Groups = [[]]
+    """The ranks that take part: `world`, or subgroups such as `[1, 2, 3]`."""
     offsets: Numbers[Annotated[int, Field(ge=0, le=4096)]] = [0]
+    """Elements by which the buffers are off a 256-byte boundary."""
     strided: Listed[bool] = [False]
+    """Gives a torch backend tensors with a gap after each element."""
     shares: Shares = ["ramp"]
+    """How a `_v` collective splits the array: `ramp`, `heavy`, `random`, `some_empty`, or counts such as `[0, 5, 0,
+    3]`."""
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
+    """The default is `registered` on our kernels and `nccl-local`, and `ordinary` elsewhere."""
     data: Listed[DataName] = ["exact"]
+    """`special` has subnormals, infinities, NaN and -0."""
     forms: Annotated[Listed[FormName], _all_or(FORMS)] = ["blocking"]
+    """`nonblocking` is `async_op` in torch. `persistent` is started again with new data; on `nccl-native` it is a
+    CUDA graph."""
     communicators: Annotated[Listed[CommunicatorName], _all_or(COMMUNICATORS)] = ["split"]
+    """The MPI communicator that the call is made on."""
     topologies: Annotated[Listed[TopologyName], _all_or(TOPOLOGIES)] = ["ring"]
+    """Of a neighbourhood collective. The first three are Cartesian."""
     send_types: Types = ["predefined"]
+    """MPI derived datatypes, made of the dtype. A reduction takes one only with a user op."""
     recv_types: Types = ["predefined"]
+    """As `send_types`. Both sides always have the same signature."""
     mixed_types: Listed[bool] = [False]
+    """Odd ranks swap those two types."""
     displacements: Annotated[Listed[DisplacementsName], _all_or(DISPLACEMENTS)] = ["packed"]
+    """Where the blocks of an MPI `_v` or `_w` collective lie."""
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] = ["isolated"]
+    """One timed call after a barrier, or [a batch](timing.md#pacing). In a batch, non-blocking calls are completed in
+    reverse order."""
     thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] = ["single"]
+    """What the `mpi` backend starts MPI with."""
     pairwise: bool = False
+    """`send_recv` between [every pair of ranks](report.md#slow-ranks-and-links)."""
     expect: Expectation | None = None
+    """What must hold for an NCCL backend's cases to pass."""
     command: Annotated[list[str], BeforeValidator(split_command), Field(min_length=1)] | None = None
+    """[Another tool's benchmark, or your own test](importing.md#running-a-tool-as-a-suite), in place of cases."""
     judge_by: Annotated[str, choice("way to judge a command", ("output", "exit_status"))] = "output"
+    """How a `command` is judged."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    """Separate launches of each case."""
     iterations: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    """Ordinary calls per case; by default 20 up to 16 MiB, falling to 4 at 80 MiB."""
     soak: Seconds = 0.0
+    """How long to go on checking each case."""
     timing: Seconds = 0.05
+    """How long to time each case, within 5 to 1,000 calls."""
     memory_budget: Size | None = None
+    """A case fails if a rank uses more than this beyond its buffers, start-up included."""
     restarts: Annotated[int, Field(ge=0, le=100)] = 3
+    """How often a launch starts again after a hang or a crash."""
 
     @property
     def library_algorithms(self) -> list[str]:

@@ -29,8 +29,11 @@ Number = TypeVar("Number", bound=float)
 
 class Range(Section, Generic[Number]):
     min: Number
+    """The lowest value."""
     max: Number
+    """The highest value."""
     distribution: Annotated[str, _DISTRIBUTION] = "uniform"
+    """How values are drawn."""
 
     @model_validator(mode="after")
     def _spans(self) -> Self:
@@ -83,28 +86,51 @@ Metric = Annotated[str, BeforeValidator(settings.metric_name)]
 
 class TrainingJob(Job):
     backends: Listed[Annotated[str, choice("training backend", LAUNCH_BACKENDS, {"rankproof": "host"})]] = ["gloo"]
+    """`host` is the `rankproof` process group."""
     data: Annotated[UserPath, AfterValidator(_present)] | None = None
+    """A [graph](training.md#data); by default, a small generated one."""
     dim: Annotated[Axis, _swept(Annotated[int, Field(ge=1, le=settings.MAX_DIM)])] = [settings.DIM]
+    """The length of a vector."""
     p_norm: Options[Annotated[int, Field(ge=1, le=2)]] = [settings.P_NORM]
+    """The norm of the distance."""
     norm_flag: Options[bool] = [True]
+    """Scale vectors to unit length when scoring."""
     margin: Annotated[Axis, _swept(Amount)] = [settings.MARGIN]
+    """The hinge's margin."""
     regul_rate: Annotated[Axis, _swept(Amount)] = [0.0]
+    """The weight of the vectors' mean square."""
     batch_size: Annotated[Axis, _swept(Count)] = [settings.BATCH_SIZE]
+    """Triples per step, over all ranks."""
     neg_ent: Annotated[Axis, _swept(Annotated[int, Field(ge=1, le=settings.MAX_NEG_ENT)])] = [settings.NEG_ENT]
+    """Negatives per triple; never a training triple."""
     sampling: Options[Annotated[str, choice("sampling", settings.SAMPLINGS)]] = ["uniform"]
+    """`bernoulli` swaps the head more often in a one-to-many relation."""
     epochs: Annotated[Axis, _swept(Count)] = [settings.EPOCHS]
+    """The most epochs."""
     lr: Annotated[Axis, _swept(Annotated[float, Field(gt=0, le=10**6)])] = [settings.LR]
+    """The learning rate. It falls tenfold after a third, and after two thirds, of the epochs."""
     opt_method: Options[Annotated[str, choice("optimiser", settings.OPTIMISERS)]] = ["adam"]
+    """`sgd` has momentum 0.9."""
     valid_interval: Annotated[Axis, _swept(Count)] = [settings.VALID_INTERVAL]
+    """Epochs between validations; the last epoch is validated too."""
     use_early_stopping: Options[bool] = [True]
+    """Stop once validations no longer gain."""
     patience: Annotated[Axis, _swept(Count)] = [settings.PATIENCE]
+    """Validations in a row without a gain."""
     delta: Annotated[Axis, _swept(Amount)] = [0.0]
+    """A gain must be more than this."""
     metric: Fixed[Metric] = settings.METRIC
+    """Picks the best weights: `mr`, `mrr` or `hits@N`, optionally with `_type`."""
     log_interval: Fixed[Interval] = settings.LOG_INTERVAL
+    """Epochs between log lines; 0 for none."""
     save_interval: Fixed[Interval] = settings.SAVE_INTERVAL
+    """Epochs between checkpoints; 0 for none."""
     log_with: Listed[Annotated[str, choice("tracker", settings.TRACKERS)]] | None = None
+    """Needs `pip install 'rankproof[tensorboard,wandb]'`."""
     floor: dict[Metric, Amount] = {}
+    """What each named metric must reach on the test set; for `mr`, an upper limit."""
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
+    """How many points of a sweep to sample; 10 by default if there is a range."""
 
     def runs(self, seed: int) -> list[dict[str, Any]]:
         """The settings of each trial. The data is read here, so that a bad line stops the run before any launch."""

@@ -41,7 +41,7 @@ class Family(ABC):
 
     @abstractmethod
     def require(self, backend: str, soc: str, local_ranks: int) -> None:
-        """Raise MissingToolError unless the backend can be built and run here, with so many ranks a node."""
+        """Raise MissingToolError unless the backend can be built and run here, with so many ranks per node."""
 
     @abstractmethod
     def cmake_arguments(self, library: str, soc: str) -> list[str]: ...

@@ -49,7 +49,7 @@ def read_triples(path: Path) -> list[Triple]:
             triples.append((names[0], names[1], names[2]))
             first_number = first_number or number
         elif not line.startswith("#"):
-            expected = f"expected a head, a relation and a tail, apart by {_SEPARATORS[separator]}"
+            expected = f"expected a head, a relation and a tail, separated by {_SEPARATORS[separator]}"
             advice = f"; if there are more columns, {_ADD_HEADER}" if columns is None and len(names) > 3 else ""
             raise DataError(path, number, f"{expected}, but found {quote(line)}{advice}")
     if not triples:
