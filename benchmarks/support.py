@@ -1,13 +1,16 @@
-"""What the benchmarks share: Markdown tables, a word on each target, the hardware line and the output folder."""
+"""What the benchmarks share: Markdown tables, a word on each target, the hardware line, folders, the first release."""
 
 import argparse
 import os
 import platform
 import re
+import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-OUT = Path(__file__).resolve().parent / "out"
+ROOT = Path(__file__).resolve().parent.parent
+OUT = ROOT / "benchmarks" / "out"
+FIRST_RELEASE = "41ffac5"
 
 
 def out_folder(name: str) -> Path:
@@ -15,6 +18,20 @@ def out_folder(name: str) -> Path:
     folder = OUT / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def first_release() -> Path:
+    """Its files, to be measured beside the checkout's: machines differ too much for a figure to be kept."""
+    folder = out_folder(FIRST_RELEASE)
+    if not (folder / "Snakefile").exists():
+        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, check=True, stdout=subprocess.PIPE)
+        subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    return folder
+
+
+def environment_for(root: Path) -> dict[str, str]:
+    """In which `python -m rankproof` is the one under `root`."""
+    return os.environ | {"PYTHONPATH": str(root / "workflow")}
 
 
 def add_parts(parser: argparse.ArgumentParser, *parts: Callable[..., None]) -> None:
