@@ -86,3 +86,18 @@ def test_the_limit_on_open_files_is_raised_and_binding_can_be_turned_off(tmp_pat
     assert (ran.out / ran.suite("limit")["log"][0]).read_text().strip() == "4096", ran.output
     [launch] = [each for each in ran.manifest["launches"] if each["suite"] == "unbound"]
     assert (launch["ranks"], len(set(launch["binding"]))) == (usable_cores(), 1)
+
+
+@pytest.mark.parametrize(
+    ("backend", "stack", "forks"),
+    [
+        ("gloo", Stack(), True),
+        ("nccl", Stack(), False),
+        ("gloo", Stack(setup=("module load mpi",)), False),
+        ("gloo", Stack(variables={"LD_PRELOAD": "layer.so"}), False),
+        ("gloo", Stack(container=("apptainer", "exec", "image")), False),
+    ],
+)
+def test_torchrun_forks_its_ranks_only_where_nothing_else_is_loaded(backend, stack, forks):
+    command = " ".join(command_for(Launch("s", backend, 2, stack=stack), Path(), None).words)
+    assert ("--start-method=fork" in command, "--no-python" in command) == (forks, not forks)

@@ -68,7 +68,7 @@ def test_a_range_of_sizes(load):
         ("suites: [{sizes: [12Q]}]", ["sizes", "'12Q'", "K, M, G"]),
         ("suites: [{sizes: [1,024]}]", ["sizes", "comma"]),
         ("suites: [{ranks: [0]}]", ["ranks", "greater than or equal to 1"]),
-        ("suites: [{ranks: 2000}]", ["ranks", "1024"]),
+        ("suites: [{ranks: 20000}]", ["ranks", "16384"]),
         ("suites: [{ranks: []}]", ["ranks", "empty"]),
         ("suites: [{timeout: .nan}]", ["timeout"]),
         ("seed: 1\nseed: 2", ["line 2", 'duplicate key "seed"']),

@@ -117,5 +117,5 @@ def test_resources_follow_from_the_cases():
 
 
 def test_too_many_ranks_are_refused_however_they_are_asked_for():
-    with pytest.raises(UsageError, match="1,200 ranks, and the limit is 1,024"):
-        plan({"backends": "mpi", "nodes": [1, 600], "ranks_per_node": 2})
+    with pytest.raises(UsageError, match="16,392 ranks, and the limit is 16,384"):
+        plan({"backends": "mpi", "nodes": [1, 2049], "ranks_per_node": 8})

@@ -1,6 +1,7 @@
 """In torchrun's place: the ranks are forks of one process that has imported torch, which saves seconds for each.
 
 Usage: python -m tests.support.forked_ranks RANKS [env NAME=VALUE...] PYTHON [OPTION...] -m MODULE [ARGUMENT...]
+   or: python -m tests.support.forked_ranks RANKS WORKER_FILE ATTEMPT
 """
 
 import multiprocessing.connection
@@ -55,6 +56,8 @@ def fork_ranks(count, module, arguments):
 
 if __name__ == "__main__":
     count, *command = sys.argv[1:]
+    if sys.executable not in command:
+        sys.exit(fork_ranks(int(count), "rankproof.worker", command[1:]))
     os.environ.update(word.split("=", 1) for word in command[1 : command.index(sys.executable)])
     module, *arguments = command[command.index("-m") + 1 :]
     sys.exit(fork_ranks(int(count), module, arguments))

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from rankproof.backends.kernels import KernelCommunicator, RegisteredMemory
+from rankproof.backends.threads import ThreadWorld
 from rankproof.model.case import Case
 from rankproof.model.launch import Fault
 from rankproof.native.kernels import KernelMemoryError
 from rankproof.worker import memory_limits
+from rankproof.worker.node import Node
 from tests.worker.test_timing import lone_session
 
 MIB = 1024**2
@@ -69,10 +71,10 @@ def test_a_turn_without_room_is_skipped(monkeypatch, sessions):
 @pytest.mark.parametrize(("free_mib", "fits"), [(10.1, True), (9.9, False)])
 def test_the_calls_of_a_burst_share_the_librarys_scratch_space(monkeypatch, free_mib, fits):
     monkeypatch.setattr(memory_limits, "available_memory", lambda: int(free_mib * MIB))
-    group = SimpleNamespace(exchange=lambda value: [value])
-    bench = SimpleNamespace(case=None, group=group, bytes_for=lambda slots: slots * MIB)
+    [group], node = ThreadWorld.create(1), Node("here", 0, [0], 1, ranks=frozenset([0, 1]))
+    bench = SimpleNamespace(case=all_reduce(), group=group, bytes_for=lambda slots: slots * MIB)
     backend = SimpleNamespace(device_memory=lambda: None, host_copies=lambda _: 2, host_scratch=lambda _: 2)
-    assert (not memory_limits.why_too_large(bench, 4, backend, "here")) == fits
+    assert (not memory_limits.why_too_large(bench, 4, backend, node)) == fits
 
 
 @pytest.mark.parametrize("inject", [None, Fault("flip_bit", 0)])

@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from rankproof.native.timer import NativeCall
 
 ALIGNMENT = 256
 
+Value = TypeVar("Value")
+
 
 class World(ABC):
     """The ranks of a launch, and a side channel between them. No verdict travels over it."""
@@ -29,7 +32,16 @@ class World(ABC):
 
     @abstractmethod
     def exchange(self, value: Any) -> list[Any]:
-        """Every rank's value, in rank order."""
+        """Every rank's value, in rank order. It grows with the ranks, so a case uses `merge`."""
+
+    def merge(self, value: Value, join: Callable[[Value, Value], Value]) -> Value:
+        """All ranks' values joined in rank order, the same on every rank. `join` must be associative."""
+        merged: Value = reduce(join, self.exchange(value))
+        return merged
+
+    def meet(self) -> None:
+        """Returns once every rank has called it."""
+        self.merge(None, lambda *_: None)
 
     @abstractmethod
     def subgroup(self, members: Sequence[int]) -> "World | None":

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from mpi4py import MPI
 
-from rankproof.backends.base import World
+from rankproof.backends.tree import Link, TreeWorld
 from rankproof.model.machine import mapped_files
 
 
@@ -24,17 +23,22 @@ def unlink_mpich_segments() -> None:
             Path(path).unlink(missing_ok=True)
 
 
-class MpiWorld(World):
+class _MpiLink(Link):
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        self._comm = comm.Dup()  # so that no receive of a case takes our messages
+
+    def send(self, message: bytes, peer: int) -> None:
+        self._comm.Send(message, peer)
+
+    def receive(self, peer: int) -> bytes:
+        self._comm.Probe(peer, status=(status := MPI.Status()))
+        self._comm.Recv(message := bytearray(status.Get_count()), peer)
+        return bytes(message)
+
+
+class MpiWorld(TreeWorld):
     def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD) -> None:
-        self._comm = comm
-        self.rank, self.size = comm.rank, comm.size
-
-    def exchange(self, value: Any) -> list[Any]:
-        return self._comm.allgather(value)
-
-    def subgroup(self, members: Sequence[int]) -> World | None:
-        comm = split(self._comm, members)
-        return MpiWorld(comm) if comm else None
+        super().__init__(_MpiLink(comm), range(comm.size), comm.rank)
 
     def close(self) -> None:
         MPI.Finalize()

@@ -22,6 +22,7 @@ class Start:
     hosts: tuple[str, ...] = ()
     master: tuple[str, int] = ("127.0.0.1", 0)  # where torch ranks meet
     bind: bool = False  # the launcher binds to cores; our own ranks do it themselves
+    forks: bool = False  # torchrun forks the ranks, and is given a Python file in place of a command
 
     @property
     def processes(self) -> int:
@@ -57,7 +58,8 @@ def _srun(start: Start) -> list[str]:
 
 
 def _torchrun(start: Start) -> list[str]:
-    torchrun = [*python_module("torch.distributed.run"), f"--nproc-per-node={start.per_node}", "--no-python"]
+    how = ["--run-path", "--start-method=fork"] if start.forks else ["--no-python"]
+    torchrun = [*python_module("torch.distributed.run"), f"--nproc-per-node={start.per_node}", *how]
     if not start.allocation:
         return [*torchrun, "--standalone", "--local-addr=127.0.0.1"]
     address, port = start.master

@@ -18,6 +18,7 @@ from rankproof.model.launch import Launch
 from rankproof.model.machine import usable_cores
 from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.model.nccl import logging_variables
+from rankproof.model.paths import PACKAGE
 from rankproof.model.records import COMMAND_NCCL_LOG
 from rankproof.model.work import Command, Demo, Reproducing, Work
 
@@ -27,6 +28,8 @@ _YIELDING = {
     OPEN_MPI: {"OMPI_MCA_mpi_yield_when_idle": "1"},
     INTEL_MPI: {"I_MPI_WAIT_MODE": "1"},
 }
+_WORKER_FILE = str(PACKAGE / "worker" / "__main__.py")
+_LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB, and the set-up shares them
 _PRINT_FREE_PORT = "import socket; print(socket.create_server(('', 0)).getsockname()[1])"
 
 
@@ -43,6 +46,11 @@ def require_nodes(launch: Launch, allocation: Allocation | None) -> None:
         raise MissingToolError(f"{launch.suite} needs {nodes} nodes, and this allocation has {len(allocation.hosts)}")
     if allocation and (outside := set(launch.placement.hosts) - set(allocation.hosts)):
         raise MissingToolError(f"{launch.suite} needs {', '.join(sorted(outside))}, which this allocation lacks")
+    if allocation and (length := len(",".join(allocation.hosts))) > _LONGEST_ARGUMENT:
+        raise MissingToolError(
+            f"the names of this allocation's nodes take {length:,} characters, and a launcher can be given "
+            f"{_LONGEST_ARGUMENT:,}; run on fewer nodes at a time"
+        )
     if not allocation and (launcher == "srun" or (nodes > 1 and launcher != "template")):
         raise MissingToolError(
             f"{launch.suite} needs {'srun' if nodes == 1 else f'{nodes} nodes'}: run it with `--executor slurm` or "
@@ -87,7 +95,10 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
     variables |= stack.variables
     if isinstance(launch.work, Command) and BACKENDS[launch.backend].uses_nccl:
         variables |= logging_variables(attempt, COMMAND_NCCL_LOG, environment | variables)
-    words = [*LAUNCHERS[launcher](start), *stack.container, *with_variables(variables, rank)]
+    if launcher == "torchrun" and not allocation and _can_fork(launch):
+        words = with_variables(variables, [*LAUNCHERS[launcher](replace(start, forks=True)), _WORKER_FILE, rank[-1]])
+    else:
+        words = [*LAUNCHERS[launcher](start), *stack.container, *with_variables(variables, rank)]
     if isinstance(launch.work, Reproducing):
         words = building_first(words, launch.work, stack, attempt)
     return Invocation(with_setup(stack, words), environment, start.processes, oversubscribed)
@@ -97,6 +108,13 @@ def _launcher_binds(launch: Launch) -> bool:
     """Our own ranks bind themselves. On one core, a GPU library's helper threads would starve."""
     asked = launch.placement.bind
     return not launch.keeps_records and (asked == "core" or (asked == "auto" and not BACKENDS[launch.backend].on_gpus))
+
+
+def _can_fork(launch: Launch) -> bool:
+    """Then torch is imported once. But a device's driver, and what a site loads, may not outlive a fork."""
+    stack = launch.stack
+    is_from_the_site = stack.container or stack.setup or stack.variables or "LD_PRELOAD" in os.environ
+    return launch.keeps_records and not (BACKENDS[launch.backend].on_devices or is_from_the_site)
 
 
 def _rank_command(work: Work, attempt: Path) -> tuple[str, ...]:

@@ -15,10 +15,11 @@ from pathlib import Path
 import psutil
 
 from rankproof.evidence.rank_history import read_history
+from rankproof.launch.growth import Growth
 from rankproof.launch.slurm import Allocation
 from rankproof.launch.starting import command_for
 from rankproof.model.folder import disk_is_full, write_text
-from rankproof.model.launch import START_UP_S, Launch
+from rankproof.model.launch import Launch
 from rankproof.model.machine import adopt_orphans, raise_open_file_limit, signal_when_orphaned
 from rankproof.model.records import (
     BEGIN_FILE,
@@ -34,7 +35,6 @@ from rankproof.model.records import (
 from rankproof.model.work import Reproducing
 
 _POLL_S = 0.25
-_ANSWER_S = 5.0  # for ranks to say where they are stuck
 _TERMINATE_S = 2.0  # for a launcher to take its ranks on other nodes with it
 _DISK_CHECK_S = 2.0  # of silence: ranks that cannot write their records look stuck
 _RESERVE_FILE, _RESERVE_BYTES = ".reserve", 16 * 1024  # room to record the end, should the disk fill
@@ -120,21 +120,21 @@ class _Supervisor:
         write_text(self._attempt / END_FILE, json.dumps(end))
 
     def _watch(self) -> Ending:
-        launch, cancellation = self._launch, self._cancellation
-        written, starting = 0, launch.keeps_records
+        launch, patience, cancellation = self._launch, self._launch.patience, self._cancellation
+        growth, starting = Growth(self._watched), launch.keeps_records
         progressed = disk_checked = time.monotonic()
         while not cancellation.ending:
             with suppress(subprocess.TimeoutExpired):
                 self._launcher.wait(_POLL_S)
                 self._check_disk()
                 return cancellation.ending or Ending.EXITED
-            now, size = time.monotonic(), sum(map(_size, self._watched))
-            if size != written:
-                written, progressed = size, now
+            now = time.monotonic()
+            stalled = now - progressed > max(patience.silence_s, patience.start_up_s if starting else 0)
+            if growth.in_any() if stalled else growth.in_some():
+                stalled, progressed = False, time.monotonic()
                 starting = starting and not read_history(self._attempt, 0, launch.task_ids)[0].entered
-            if not launch.keeps_records and written > MAX_LOG_BYTES:
+            if not launch.keeps_records and growth.total_bytes > MAX_LOG_BYTES:
                 return Ending.FLOODED
-            stalled = now - progressed > max(launch.effort.timeout_s, START_UP_S if starting else 0)
             if stalled or now - max(progressed, disk_checked) > _DISK_CHECK_S:
                 disk_checked = now
                 self._check_disk()
@@ -149,18 +149,14 @@ class _Supervisor:
 
     def _halt(self) -> None:
         request_halt(self._attempt)
-        deadline, tasks = time.monotonic() + _ANSWER_S, self._launch.task_ids
+        deadline, tasks = time.monotonic() + self._launch.patience.answer_s, self._launch.task_ids
         silent = list(range(self._launch.ranks)) if self._launch.keeps_records else []
         while silent and time.monotonic() < deadline:
-            time.sleep(_POLL_S)
-            silent = [rank for rank in silent if not read_history(self._attempt, rank, tasks)[0].has_ended]
+            if read_history(self._attempt, silent[-1], tasks)[0].has_ended:
+                silent.pop()
+            else:
+                time.sleep(_POLL_S)
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _size(path: Path) -> int:
-    """Opening a file makes a network file system look again; a stat may answer from its cache for a minute."""
-    with path.open("rb") as file:
-        return file.seek(0, os.SEEK_END)

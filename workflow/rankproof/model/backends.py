@@ -7,7 +7,7 @@ from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
 from rankproof.model.dtypes import DTYPES, OPS, OTHER_DTYPES
 from rankproof.model.elements import EVERY_OP, MPI_DTYPES, TORCH_DTYPES, TORCH_OPS
 
-MAX_RANKS = 1024
+MAX_RANKS = 16_384
 
 _ONE_SIDED = ("put", "get", "ring")
 _TORCH_FORMS = ("blocking", "nonblocking")

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
+from rankproof.model.patience import Patience
 from rankproof.model.work import (
     Cases,
     Command,
@@ -16,8 +17,6 @@ from rankproof.model.work import (
     work_from_json,
     work_to_json,
 )
-
-START_UP_S = 120.0  # the least that ranks get to start, since a short timeout is meant for the cases
 
 
 @dataclass(frozen=True)
@@ -128,6 +127,10 @@ class Launch:
     @property
     def local_ranks(self) -> int:
         return self.ranks // self.placement.nodes
+
+    @property
+    def patience(self) -> Patience:
+        return Patience(self.ranks, self.effort.timeout_s)
 
     @property
     def launcher(self) -> str:

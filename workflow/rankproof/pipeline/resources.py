@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.launch import START_UP_S, Launch
+from rankproof.model.case import Case
+from rankproof.model.launch import Launch
 from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Screen, Study, Versus
 from rankproof.screening.pairing import FOLLOW_UP_FACTOR
 
@@ -20,20 +21,26 @@ _UNKNOWN_WORK_MINUTES = 60  # for a training or another tool's benchmark
 
 def minutes(study: Study) -> int:
     """Enough for a slow network, and for every restart to end in a hang."""
-    launch, effort = study.launch, study.launch.effort
+    launch, effort, patience = study.launch, study.launch.effort, study.launch.patience
+    hang_s = patience.silence_s + 2 * patience.answer_s
     if isinstance(study, Versus):  # its last pair of launches may begin just before the time is up
         return math.ceil(study.seconds / 60) + minutes(FixedList(launch))
     if isinstance(study, Hunt):  # its last failure may be followed up just before the time is up
-        return math.ceil((study.most_seconds + START_UP_S + MOST_TRIES * (effort.timeout_s + 10)) / 60)
+        return math.ceil((study.most_seconds + patience.start_up_s + MOST_TRIES * hang_s) / 60)
     if launch.placement.minutes:
         return launch.placement.minutes
     if isinstance(study, Screen):
         return FOLLOW_UP_FACTOR * study.rounds * minutes(FixedList(replace(launch, effort=replace(effort, restarts=0))))
-    calls = max(_CALLS_PER_CASE, effort.iterations or 0)
+    work_s = sum(effort.soak_s + effort.timing_s + _calls_s(launch, case) for case in launch.cases)
+    hangs_s = (effort.restarts + 1) * hang_s
+    return math.ceil((patience.start_up_s + work_s + hangs_s) / 60) + (0 if launch.cases else _UNKNOWN_WORK_MINUTES)
+
+
+def _calls_s(launch: Launch, case: Case) -> float:
+    # Every rank must decide an element in some call, or come late to a barrier.
+    to_cover = case.group_size // max(case.count, 1) if case.is_plain else case.group_size
     call_s, bytes_per_s = _pace(launch)
-    work_s = sum(effort.soak_s + effort.timing_s + calls * (call_s + case.bytes / bytes_per_s) for case in launch.cases)
-    hangs_s = (effort.restarts + 1) * (effort.timeout_s + 10)
-    return math.ceil((START_UP_S + work_s + hangs_s) / 60) + (0 if launch.cases else _UNKNOWN_WORK_MINUTES)
+    return max(_CALLS_PER_CASE, launch.effort.iterations or 0, to_cover) * (call_s + case.bytes / bytes_per_s)
 
 
 def _pace(launch: Launch) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from rankproof.model.backends import BACKENDS
+from rankproof.model.backends import BACKENDS, MAX_RANKS
 from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, THREAD_LEVELS
 from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
@@ -177,7 +177,7 @@ class Suite(Job):
     """`all` is int8, uint8, int32, int64 and the four floats from float16 to float64. `every` is all of these."""
     ops: Annotated[Listed[OpName], _all_or(OPS, EVERY_OP)] = ["sum"]
     """`all` is the first five, and `every` all of these. An integer `avg` divides last, toward zero."""
-    roots: Numbers[Annotated[int, Field(ge=-1024, lt=1024)]] = [0]
+    roots: Numbers[Annotated[int, Field(ge=-MAX_RANKS, lt=MAX_RANKS)]] = [0]
     """The root rank; `-1` is the last."""
     in_place: Listed[bool] = [False]
     """Input and output share a buffer."""

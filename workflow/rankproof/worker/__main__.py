@@ -40,8 +40,9 @@ def main(attempt: Path) -> int:
 
         run_ranks(launch, attempt, progress)
 
-    return monitor(attempt, progress, work)
+    return monitor(attempt, progress, work, launch.patience.beat_s)
 
 
-if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+# Where torchrun has forked this process, it takes any exit for a failure.
+if __name__ == "__main__" and (status := main(Path(sys.argv[1]))):
+    sys.exit(status)

@@ -30,7 +30,7 @@ class BarrierCheck:
             delay_s = self._delay_s
             meeting_s, whole_s = self._try(barrier, delay_s if self._group.rank == late else 0.0)
             left_early |= whole_s < delay_s * _CLOCK_RATE_MARGIN
-            slowest_s = max(self._group.exchange(meeting_s))
+            slowest_s = self._group.merge(meeting_s, max)
             conclusive = slowest_s < delay_s / 2
             self._delay_s = min(max(_SHORTEST_DELAY_S, 3 * slowest_s), _FASTEST_GROWTH * delay_s)
         if not left_early:
@@ -40,7 +40,7 @@ class BarrierCheck:
     def _try(self, barrier: Step, own_delay_s: float) -> tuple[float, float]:
         """Seconds until the meeting was over, and until the barrier was."""
         started = time.monotonic()
-        self._group.exchange(None)
+        self._group.meet()
         met = time.monotonic()
         if own_delay_s:
             time.sleep(own_delay_s)

@@ -1,6 +1,7 @@
 """A hunt's cases on one rank. They are too many to record, so a rank keeps only which it is in, and their counts."""
 
 import json
+import operator
 import os
 import time
 from collections import Counter
@@ -22,6 +23,7 @@ from rankproof.worker.session import Session
 _ROUNDS = {"blocking": 2, "nonblocking": 2, "persistent": 4}  # of a drawn case: the first call may leave state behind
 _MOST_LOST_DRAWS = 20_000  # in a row; then the space holds nothing more
 _NOTE_EVERY_S = 0.2
+_TIME_UP = "time is up"
 
 
 class _Tally:
@@ -64,12 +66,12 @@ def hunt(launch: Launch, work: Drawing | Trying, session: Session, world: World,
         record = session.check_briefly(case, rounds)
         is_time_up = bool(tally and isinstance(work, Drawing) and tally.seconds > work.seconds)
         # No rank enters a case before all have left the last, so a hang or a crash belongs to exactly one.
-        statuses, times_up = zip(*world.exchange((str(record.get("status", "")), is_time_up)), strict=True)
-        if Status.FAIL in statuses:
+        news = world.merge({str(record.get("status", "")), _TIME_UP if is_time_up else ""}, operator.or_)
+        if Status.FAIL in news:
             break
         if tally:
-            tally.add(case, Status.SKIP in statuses)
-        if any(times_up):
+            tally.add(case, Status.SKIP in news)
+        if _TIME_UP in news:
             break
     if tally:
         tally.write()

@@ -1,20 +1,12 @@
 """Whether a case fits, decided before anything is allocated: an out-of-memory kill would explain nothing."""
 
 import resource
-from collections import Counter
-from typing import NamedTuple
 
 from rankproof.backends.base import Backend
 from rankproof.model.machine import available_memory, kilobyte_fields
 from rankproof.model.units import format_size
 from rankproof.worker.bench import Bench
-
-
-class _Free(NamedTuple):
-    host: str
-    memory: int  # of the node, or of the container
-    addresses: int | None  # what `ulimit -v` leaves this rank
-    device: int | None
+from rankproof.worker.node import Node
 
 
 def _free_addresses() -> int | None:
@@ -22,21 +14,22 @@ def _free_addresses() -> int | None:
     return None if limit == resource.RLIM_INFINITY else limit - kilobyte_fields("/proc/self/status")["VmSize"]
 
 
-def why_too_large(bench: Bench, slots: int, backend: Backend, host: str) -> str:
-    """Every rank of the group calls this, and all get the same answer."""
+def why_too_large(bench: Bench, slots: int, backend: Backend, node: Node) -> str:
+    """Every rank of the group calls this, and all get the same answer: that of the first one which lacks room."""
+    return bench.group.merge(_shortage(bench, slots, backend, node), lambda earlier, later: earlier or later)
+
+
+def _shortage(bench: Bench, slots: int, backend: Backend, node: Node) -> str:
     case, size_bytes, device = bench.case, bench.bytes_for(slots), backend.device_memory()
-    ranks = bench.group.exchange(_Free(host, available_memory(), _free_addresses(), device[1] if device else None))
-    neighbours = Counter(free.host for free in ranks)
     on_host = int(size_bytes * backend.host_copies(case) + bench.bytes_for(1) * backend.host_scratch(case))
-    for free in ranks:
-        for what, needed, available in (
-            ("memory", on_host * neighbours[free.host], free.memory),
-            ("address space (ulimit -v)", on_host, free.addresses),
-            ("device memory", size_bytes, free.device),
-        ):
-            if available is not None and needed > available:
-                return (
-                    f"needs {format_size(needed)} ({needed} bytes) of {what} on {free.host}, "
-                    f"and {format_size(available)} ({available} bytes) is available"
-                )
+    for what, needed, available in (
+        ("memory", on_host * len(node.ranks.intersection(case.members)), available_memory()),
+        ("address space (ulimit -v)", on_host, _free_addresses()),
+        ("device memory", size_bytes, device[1] if device else None),
+    ):
+        if available is not None and needed > available:
+            return (
+                f"needs {format_size(needed)} ({needed} bytes) of {what} on {node.name}, "
+                f"and {format_size(available)} ({available} bytes) is available"
+            )
     return ""

@@ -14,28 +14,29 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rankproof.model.machine import signal_when_orphaned
-from rankproof.model.records import HALT_FILE, Recorder, log_file, log_tail
+from rankproof.model.records import HALT_FILE, Recorder, log_file
 from rankproof.worker.progress import Progress
 
-_POLL_S = 0.5
 _DUMP_SIGNAL = signal.SIGRTMIN + 3  # SIGUSR1 and SIGUSR2 belong to MPI launchers and schedulers
 _DUMP_POLL_S, _DUMP_POLLS = 0.1, 30
-_LINGER_S = 3.0  # stopping a rank at once would make its peers fail before they have said where they are
+_STACK_BYTES = 4000
+_LINGER_S = 2.5  # stopping a rank at once would make its peers fail before they have said where they are
+_ENDING = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _AWAITED = (signal.SIGCHLD, signal.SIGTERM)
 
 
-def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None]) -> int:
+def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None], beat_s: float) -> int:
     """Run `work`, which plays these ranks, in a child process, and return its exit status."""
     recorders = {rank: Recorder(attempt, rank) for rank in ranks}
     for recorder in recorders.values():
         recorder.write("start", host=socket.gethostname(), pid=os.getpid())
         recorder.flush()
-    stack_file = attempt / f"rank-{min(ranks)}.stack"
+    stack_output, stack_input = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     launcher = os.getppid()
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     child = os.fork()
     if not child:
-        _become_rank(log_file(attempt, min(ranks)), stack_file, work)
+        _become_rank(log_file(attempt, min(ranks)), stack_input, work)
 
     def record(event: str, **fields: object) -> None:
         for rank, recorder in recorders.items():
@@ -48,42 +49,44 @@ def monitor(attempt: Path, ranks: dict[int, Progress], work: Callable[[], None])
             return 1
         if (attempt / HALT_FILE).read_bytes():
             os.kill(child, _DUMP_SIGNAL)
-            record("halt", stack=_once_written(stack_file))
-            stack_file.unlink(missing_ok=True)
-            time.sleep(_LINGER_S)
+            record("halt", stack=_once_written(stack_output))
+            time.sleep(beat_s + _LINGER_S)
             return 1
         beats = sum(progress.position().beats for progress in ranks.values())
         if beats != recorded_beats:
             recorded_beats = beats
             record("beat")
-        if (caught := signal.sigtimedwait(_AWAITED, _POLL_S)) and caught.si_signo == signal.SIGTERM:
+        if (caught := signal.sigtimedwait(_AWAITED, beat_s)) and caught.si_signo == signal.SIGTERM:
             record("stopped")
             return 128 + signal.SIGTERM
     code = os.waitstatus_to_exitcode(ended[1])
     record("exit", code=code)
-    stack_file.unlink(missing_ok=True)
     return code if code >= 0 else 128 - code
 
 
-def _once_written(stack_file: Path) -> str:
+def _once_written(pipe: int) -> str:
     """On a busy machine, the rank may take a while to get to the signal."""
-    text = ""
+    dump = b""
     for _ in range(_DUMP_POLLS):
         time.sleep(_DUMP_POLL_S)
-        earlier, text = text, log_tail(stack_file)
-        if text and text == earlier:
-            break
-    return text
+        try:
+            dump += os.read(pipe, 2**16)
+        except BlockingIOError:
+            if dump:
+                break
+    return dump[-_STACK_BYTES:].decode(errors="replace").strip()
 
 
-def _become_rank(log: Path, stack_file: Path, work: Callable[[], None]) -> None:
+def _become_rank(log: Path, stack_input: int, work: Callable[[], None]) -> None:
     signal_when_orphaned(signal.SIGKILL)
+    for number in _ENDING:  # a torchrun that forks leaves its handlers behind
+        signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     os.dup2(output, sys.stdout.fileno())
     os.dup2(output, sys.stderr.fileno())
     faulthandler.enable()
-    faulthandler.register(_DUMP_SIGNAL, os.open(stack_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666))
+    faulthandler.register(_DUMP_SIGNAL, stack_input)
     try:
         work()
     except BaseException:

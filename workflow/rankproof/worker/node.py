@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,18 +21,20 @@ class Node:
     cores: list[int]  # that this rank is bound to
     threads: int  # 0 when ranks outnumber cores
     gpu: Gpu | None = None
+    ranks: frozenset[int] = frozenset()  # of the world, that are on this node
 
 
 def settle(world: World, spec: BackendSpec, binds: bool) -> Node:
     """Bind this rank to its share of the node's cores, unless the launcher has bound it or they are too few."""
     name, cores = socket.gethostname(), sorted(os.sched_getaffinity(0))
-    masks = {rank: mask for rank, (host, mask) in enumerate(world.exchange((name, cores))) if host == name}
+    places = world.exchange((name, _packed(cores)))
+    masks = {rank: _unpacked(mask) for rank, (host, mask) in enumerate(places) if host == name}
     local_rank = list(masks).index(world.rank)
     gpu, near = None, [set[int]()] * len(masks)
     if spec.on_gpus:
         gpu = gpu_of(local_rank)
-        everyones = world.exchange(sorted(gpu.near_cores()) if gpu else [])
-        near = [set(everyones[rank]) for rank in masks]
+        everyones = world.exchange(_packed(gpu.near_cores() if gpu else []))
+        near = [set(_unpacked(everyones[rank])) for rank in masks]
     share = min(len(set().union(*masks.values())), cpu_quota()) // len(masks)
     if binds and share and all(mask == cores for mask in masks.values()):
         cores = share_of(_by_physical_core(cores), near, local_rank)
@@ -39,7 +42,16 @@ def settle(world: World, spec: BackendSpec, binds: bool) -> Node:
         for thread in [0] if is_thread else [int(task.name) for task in Path("/proc/self/task").iterdir()]:
             with suppress(ProcessLookupError):
                 os.sched_setaffinity(thread, cores)
-    return Node(name, local_rank, sorted(cores), min(share, len(cores)), gpu)
+    return Node(name, local_rank, sorted(cores), min(share, len(cores)), gpu, frozenset(masks))
+
+
+def _packed(cores: Iterable[int]) -> int:
+    """As bits, since every rank receives those of all."""
+    return sum(1 << core for core in cores)
+
+
+def _unpacked(mask: int) -> list[int]:
+    return [core for core in range(mask.bit_length()) if mask >> core & 1]
 
 
 def share_of(cores: list[int], near: list[set[int]], local_rank: int) -> list[int]:

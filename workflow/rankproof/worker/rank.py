@@ -28,10 +28,6 @@ from rankproof.worker.settings import note_settings, refuse_unreadable_settings
 from rankproof.worker.turns import TurnTaker, meet
 from rankproof.worker.watched import WatchedWorld
 
-# The supervisor explains a hang better than a library's own timeout does, so it gets there first.
-_LIBRARY_GRACE_S = 5.0
-_HALT_WAIT_S = 10.0
-
 
 def run_ranks(launch: Launch, attempt: Path, ranks: dict[int, Progress]) -> None:
     gc.disable()  # until the first task: what imports make stays alive, and searching it costs a second
@@ -64,8 +60,7 @@ def _join_world(launch: Launch, rank: int) -> World:
         return MpiWorld()
     from rankproof.backends.torch_world import TorchWorld
 
-    timeout_s = launch.effort.timeout_s + _LIBRARY_GRACE_S
-    return TorchWorld(launch.backend, rank % launch.local_ranks, timeout_s, _library(launch))
+    return TorchWorld(launch.backend, rank % launch.local_ranks, launch.patience.library_timeout_s, _library(launch))
 
 
 def _library(launch: Launch) -> Path | None:
@@ -101,7 +96,6 @@ class Rank:
             self._recorder.write("gpu", **node.gpu._asdict())
         if node.local_rank == 0:
             write_text(host_file(self._attempt.parent, node.name), json.dumps(describe_host()))
-        timeout_s = launch.effort.timeout_s + _LIBRARY_GRACE_S
         timer, device_checker = Path(launch.libraries["check"]), launch.libraries.get(spec.device_checker or "")
         context = Context(
             spec,
@@ -109,7 +103,7 @@ class Rank:
             _library(launch),
             node.local_rank,
             node.threads,
-            timeout_s,
+            launch.patience.library_timeout_s,
             timer,
             Path(device_checker) if device_checker and not isinstance(launch.work, Training) else None,
         )
@@ -136,12 +130,13 @@ class Rank:
             else:
                 for case in launch.cases:
                     self._do(case.case_id, world, partial(session.run, case))
-            world.exchange(None)
+            world.meet()
             session.close()
         self._note_libraries()
 
     def _take_turns(self, turns: Turns, session: Session, world: World) -> None:
-        baton = meet(self._attempt, turns, world, self._progress) if turns.partner else None
+        start_up_s = self._launch.patience.start_up_s
+        baton = meet(self._attempt, turns, world, self._progress, start_up_s) if turns.partner else None
         if baton:
             self._recorder.write("met")
         taker = TurnTaker(self._launch, turns, session, world, baton)
@@ -167,7 +162,7 @@ class Rank:
             gc.freeze()
             gc.enable()
         # No rank enters a task before all have left the last, so a hang or a crash belongs to exactly one.
-        world.exchange(None)
+        world.meet()
         self._progress.begin_task()
         self._recorder.write("enter", task=task)
         self._recorder.write("leave", task=task, **work())
@@ -178,5 +173,5 @@ class Rank:
         self._recorder.write("error", message=f"{type(error).__name__}: {error}"[:2000], timeout=timed_out)
         if timed_out:
             request_halt(self._attempt)
-            time.sleep(_HALT_WAIT_S)
+            time.sleep(2 * self._launch.patience.answer_s)
         leave(1)

@@ -174,7 +174,7 @@ class Session:
     def _why_too_large(self, bench: Bench, slots: int) -> str:
         if bench.bytes_for(slots) < LARGE_BYTES:
             return ""
-        return why_too_large(bench, slots, self._backend, self._node.name)
+        return why_too_large(bench, slots, self._backend, self._node)
 
     def _check_plainly(self, trial: Trial, bench: Bench, account: Account) -> tuple[Record, str]:
         """The plain iterations, which the memory account is about. Returns what they show, and any excess of memory."""

@@ -73,27 +73,27 @@ class Stopwatch:
         if budget_s:
             started = time.perf_counter()
             self.warm_up()
-            sample_s = max(self._group.exchange(time.perf_counter() - started))
+            sample_s = self._group.merge(time.perf_counter() - started, max)
             samples = max(samples, min(_MOST_CALLS // len(self._slots), int(budget_s / sample_s)))
         self.run(samples, min(_SERIES_SAMPLES, samples // _FEWEST_SAMPLES))
 
     def slowest(self) -> Record:
         """The median of the slowest rank, which is the same on all ranks, and how it was taken."""
-        return self._slowest_of(self._group.exchange(self._calls_us))
-
-    def _slowest_of(self, calls_us: Sequence[list[float]]) -> Record:
         return {
-            "slowest_us": round(float(np.median(np.max(calls_us, axis=0))), 3),
+            "slowest_us": round(float(np.median(self._longest(self._calls_us))), 3),
             "timer": self._operation.timer,
             "timer_revision": TIMER_REVISION,
         }
 
+    def _longest(self, times_us: list[float]) -> list[float]:
+        """Each of them, on any rank."""
+        return self._group.merge(times_us, lambda ours, theirs: list(map(max, ours, theirs)))
+
     def figures(self) -> Record:
-        calls_us, waits_us = zip(*self._group.exchange((self._calls_us, self._waits_us)), strict=True)
         # The first rank to arrive waits longest in the barrier; no common clock is needed.
-        late_us = np.max(waits_us, axis=0) - self._waits_us
+        late_us = np.subtract(self._longest(self._waits_us), self._waits_us)
         least, median, p99, most = np.percentile(self._calls_us, [0, 50, 99, 100])
         steadily_late, late = np.percentile(late_us, [10, 50])
         own = {"time_us": median, "min_us": least, "p99_us": p99, "max_us": most}
         own |= {"late_us": late, "steadily_late_us": steadily_late}
-        return self._slowest_of(calls_us) | {name: round(float(value), 3) for name, value in own.items()}
+        return self.slowest() | {name: round(float(value), 3) for name, value in own.items()}

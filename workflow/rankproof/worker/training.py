@@ -77,7 +77,7 @@ def _assemble(launch: Launch, context: Context, audit: Audit, folder: Path) -> _
     # Rank 0 starts as a one-rank run does. The others start elsewhere, so that a lost broadcast shows.
     torch.manual_seed(launch.seed + context.world.rank)
     model = TransE(len(graph.entities), len(graph.relations), given["dim"], given["p_norm"], given["norm_flag"])
-    context.world.exchange(None)  # reading takes unequal times, which must not count against the library's timeout
+    context.world.meet()  # reading takes unequal times, which must not count against the library's timeout
     trainer = _Trainer(
         MarginLoss(model, given["margin"], given["regul_rate"]),
         loader,

@@ -1,6 +1,7 @@
 """The checked calls of one case on one rank, and what they add up to."""
 
 import math
+import operator
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -145,12 +146,12 @@ class Trial:
         for stage in range(_STAGES):
             deadline = time.monotonic() + effort.soak_s / _STAGES
             self._repeat(slot, rest * (stage + 1) // _STAGES - rest * stage // _STAGES)
-            while effort.soak_s and any(self._group.exchange(time.monotonic() < deadline)):
+            while effort.soak_s and self._group.merge(time.monotonic() < deadline, operator.or_):
                 self._repeat(slot, min(rest + 1, _USUAL_ITERATIONS))
             yield
         # A library's pools may take more calls than these to fill, and until then they grow as a leak does.
         for _ in range(_FURTHER_STAGES if _STAGES <= rest < _POOLS_FULL_ITERATIONS and not effort.soak_s else 0):
-            if not any(self._group.exchange(memory_grows())):
+            if not self._group.merge(memory_grows(), operator.or_):
                 break
             self._repeat(slot, rest // _STAGES)
             yield

@@ -1,6 +1,7 @@
 """Timing cases in turns with the ranks of another stack, which are resident on the same cores."""
 
 import json
+import operator
 import os
 import socket
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 from rankproof.backends.base import World
 from rankproof.model.case import Case
 from rankproof.model.hashing import hash_value
-from rankproof.model.launch import START_UP_S, Launch
+from rankproof.model.launch import Launch
 from rankproof.model.records import END_FILE, Record
 from rankproof.model.status import SEVERITY, Status
 from rankproof.model.work import Turns
@@ -60,11 +61,11 @@ class Baton:
                 return self._link.recv(65536)
 
 
-def meet(attempt: Path, turns: Turns, world: World, progress: Progress) -> Baton | None:
+def meet(attempt: Path, turns: Turns, world: World, progress: Progress, start_up_s: float) -> Baton | None:
     """None on every rank, if any does not find its partner."""
     partner = attempt.parent / turns.partner
     address = f"\0rankproof-{hash_value([sorted(map(str, (attempt, partner))), world.rank])}"
-    deadline = time.monotonic() + START_UP_S
+    deadline = time.monotonic() + start_up_s
 
     def may_still_come() -> bool:
         progress.working("waiting for the other side to start")
@@ -74,7 +75,7 @@ def meet(attempt: Path, turns: Turns, world: World, progress: Progress) -> Baton
     baton = Baton(link, turns.goes_first, progress) if link else None
     if baton:
         baton.share_cores(offers=turns.goes_first)
-    if all(world.exchange(bool(baton))):
+    if world.merge(bool(baton), operator.and_):
         return baton
     if baton:
         baton.close()
@@ -122,7 +123,7 @@ class TurnTaker:
         for number in range(rounds):
             follows_the_other = number % 2 == (1 if self._turns.goes_first else 0)
             if self._baton and follows_the_other and not self._is_alone:
-                self._is_alone = not all(self._world.exchange(self._take(self._baton)))
+                self._is_alone = not self._world.merge(self._take(self._baton), operator.and_)
             if self._is_alone:
                 break
             taken.append(self._session.time_turn(case, self._first_round + number, calls))
@@ -144,5 +145,5 @@ class TurnTaker:
 
     def _take(self, baton: Baton) -> bool:
         """Only once all ranks are done: waiting for the baton gives signs of life, which would hide another's hang."""
-        self._world.exchange(None)
+        self._world.meet()
         return baton.take()

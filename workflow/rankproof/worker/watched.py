@@ -1,10 +1,10 @@
 """Wrappers that mark a rank's progress around every call that waits for other ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
-from rankproof.backends.base import Operation, Times, World
+from rankproof.backends.base import Operation, Times, Value, World
 from rankproof.native.timer import NativeCall
 from rankproof.worker.progress import Progress
 
@@ -15,10 +15,16 @@ class WatchedWorld(World):
         self._world, self._progress = world, progress
 
     def exchange(self, value: Any) -> list[Any]:
+        return self._meeting(partial(self._world.exchange, value))
+
+    def merge(self, value: Value, join: Callable[[Value, Value], Value]) -> Value:
+        return self._meeting(partial(self._world.merge, value, join))
+
+    def _meeting(self, hold: Callable[[], Value]) -> Value:
         self._progress.waiting("a meeting of the ranks")
-        values = self._world.exchange(value)
+        outcome = hold()
         self._progress.working("bookkeeping")
-        return values
+        return outcome
 
     def subgroup(self, members: Sequence[int]) -> World | None:
         self._progress.waiting("making a subgroup")
