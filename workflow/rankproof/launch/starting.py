@@ -24,7 +24,11 @@ from rankproof.model.work import Command, Demo, Reproducing, Work
 
 # An MPI that spins while it waits keeps the rank it waits for off the core.
 _YIELDING = {
-    MPICH: {"MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1", "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "64"},
+    MPICH: {
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "64",
+        "MPIR_CVAR_POSIX_POLL_FREQUENCY": "4",  # or its shared-memory collectives seldom get to that throttle
+    },
     OPEN_MPI: {"OMPI_MCA_mpi_yield_when_idle": "1"},
     INTEL_MPI: {"I_MPI_WAIT_MODE": "1"},
 }

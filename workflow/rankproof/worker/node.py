@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,11 +38,20 @@ def settle(world: World, spec: BackendSpec, binds: bool) -> Node:
     share = min(len(set().union(*masks.values())), cpu_quota()) // len(masks)
     if binds and share and all(mask == cores for mask in masks.values()):
         cores = share_of(_by_physical_core(cores), near, local_rank)
-        is_thread = spec.world == "threads"
-        for thread in [0] if is_thread else [int(task.name) for task in Path("/proc/self/task").iterdir()]:
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(thread, cores)
-    return Node(name, local_rank, sorted(cores), min(share, len(cores)), gpu, frozenset(masks))
+        _for_own_threads(spec, lambda thread: os.sched_setaffinity(thread, cores))
+    threads = min(share, len(cores))
+    if binds and threads <= 1 and spec.world == "torch" and not spec.on_devices:
+        # Gloo's network thread, once woken, would take the core and spin on a lock that the waker still holds.
+        with suppress(OSError):  # a sandbox may not allow it
+            _for_own_threads(spec, lambda thread: os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0)))
+    return Node(name, local_rank, sorted(cores), threads, gpu, frozenset(masks))
+
+
+def _for_own_threads(spec: BackendSpec, change: Callable[[int], None]) -> None:
+    is_thread = spec.world == "threads"
+    for thread in [0] if is_thread else [int(task.name) for task in Path("/proc/self/task").iterdir()]:
+        with suppress(ProcessLookupError):
+            change(thread)
 
 
 def _packed(cores: Iterable[int]) -> int:
