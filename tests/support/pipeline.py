@@ -12,7 +12,7 @@ from tests.support import RANKPROOF, finish, start
 from tests.support.warm import ADDRESS, warm_python
 
 _STAGES = "tests.support.stages"
-_STAGES_MODULES = ("rankproof.cli.run_command", "rankproof.analysis.collecting.collect", "rankproof.report")
+_STAGES_MODULES = ("rankproof.cli.running", "rankproof.analysis.collecting.collect", "rankproof.report")
 _TEXTS = ("case_id", "group", "reason", "cause", "blamed_ranks", "detail", "injected", "emulated", "op", "looks_like")
 
 

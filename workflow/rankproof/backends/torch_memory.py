@@ -1,13 +1,24 @@
 """A case's memory as a tensor: on the host or a device, dense or strided."""
 
+import ctypes
+
 import torch
 from torch import Tensor
 
 from rankproof.backends.base import ALIGNMENT, Memory
 from rankproof.native.checker import BorrowingChecker
+from rankproof.native.pages import Pages
 
 # Copies and comparisons go through integers, so that every bit pattern survives.
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def _on_host(size_bytes: int, dtype: torch.dtype) -> Tensor:
+    """In pages like those of the other backends. Torch's allocator asks for no huge ones, and is slow to fill."""
+    pages = Pages(size_bytes)
+    room = (ctypes.c_uint8 * size_bytes).from_address(pages.address)
+    vars(room)["pages"] = pages  # the tensor keeps the room, and so the pages
+    return torch.frombuffer(room, dtype=torch.uint8).view(dtype)
 
 
 def _aligned(size_bytes: int, device: torch.device, dtype: torch.dtype) -> Tensor:
@@ -18,7 +29,7 @@ def _aligned(size_bytes: int, device: torch.device, dtype: torch.dtype) -> Tenso
 
 class TensorMemory(Memory):
     def __init__(self, size_bytes: int, dtype: torch.dtype) -> None:
-        self._elements = _aligned(size_bytes, torch.device("cpu"), dtype)
+        self._elements = _on_host(size_bytes, dtype)
         super().__init__(self._elements.data_ptr(), size_bytes)
 
     def tensor(self, offset_bytes: int, count: int) -> Tensor:

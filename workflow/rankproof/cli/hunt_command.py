@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from rankproof.cli.run_command import run_pipeline
+from rankproof.cli.running import run_pipeline
 from rankproof.cli.searches import search_config, search_options
+from rankproof.pipeline.driver import Snakemake
 from rankproof.plan.request import Request
 
 
@@ -19,4 +20,5 @@ def command(config: Path | None, out: Path, fresh: bool, duration: str | None) -
     Unless the config names an MPI, this takes the one whose mpiexec is on PATH, or else the embedded one.
     """
     values = search_config("hunt", config, {"time": duration} if duration else {})
-    sys.exit(run_pipeline(Request(out, values, fresh), []))
+    with Snakemake("local") as snakemake:
+        sys.exit(run_pipeline(Request(out, values, fresh), snakemake))

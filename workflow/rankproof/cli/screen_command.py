@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from rankproof.cli.run_command import run_pipeline
+from rankproof.cli.running import run_pipeline
 from rankproof.cli.searches import search_config, search_options
+from rankproof.pipeline.driver import Snakemake
 from rankproof.plan.request import Request
 
 
@@ -20,4 +21,5 @@ def command(config: Path | None, out: Path, fresh: bool, hosts: str | None) -> N
     whose mpiexec is on PATH, or else the embedded one.
     """
     values = search_config("screen", config, {"hosts": hosts, "nodes": None} if hosts else {})
-    sys.exit(run_pipeline(Request(out, values, fresh), []))
+    with Snakemake("local") as snakemake:
+        sys.exit(run_pipeline(Request(out, values, fresh), snakemake))

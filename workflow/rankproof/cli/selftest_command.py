@@ -11,7 +11,7 @@ from rankproof.cli.progress import showing_progress
 from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
 from rankproof.model.plan import ERRORS, PLAN_FILE, Plan
-from rankproof.pipeline.driver import run_snakemake
+from rankproof.pipeline.driver import Snakemake
 from rankproof.pipeline.results_folder import open_run
 from rankproof.pipeline.selftest import is_selftest, judge, selftest_config
 from rankproof.pipeline.stages import conclude
@@ -25,7 +25,8 @@ from rankproof.plan.request import Request
 )
 def command(out: Path) -> None:
     """Plant faults in real runs, and show that each is caught."""
-    _run(out)
+    with Snakemake("local") as snakemake:
+        _run(out, snakemake)
     if any((out / ERRORS).glob("*")) or not (out / "summary.json").exists():
         sys.exit(print_outcome(out) or 1)
     verdicts = list(judge(read_results(out)))
@@ -42,14 +43,13 @@ def command(out: Path) -> None:
     sys.exit(1 if missed else 0)
 
 
-def _run(out: Path) -> None:
+def _run(out: Path, snakemake: Snakemake) -> None:
     if (out / PLAN_FILE).exists() and not is_selftest(Plan.read(out / PLAN_FILE)):
         raise UsageError(f"{out} holds the results of a real run, which selftest would replace; choose another folder")
     with tempfile.TemporaryDirectory() as scratch:
         config = Path(scratch, "selftest.yaml")
         config.write_text(dump_config(selftest_config()))
-        request = Request(out, config, fresh=True)
-        run = open_run(request)
+        run = open_run(Request(out, config, fresh=True))
     with showing_progress(run, out) as tick:
-        run_snakemake(request, run.plan, [], tick)
+        snakemake.run(out, [], tick)
     conclude(out)

@@ -1,55 +1,83 @@
 """Running Snakemake for `rankproof run`: out of sight, and taking its jobs along when it is stopped."""
 
+import json
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
+from typing import Self
 
 from rankproof.launch.environment import own_variables, submitting_environment
 from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.paths import PROFILES, SNAKEFILE
 from rankproof.model.plan import PLAN_FILE, STATE, Plan
-from rankproof.plan.request import Request
-from rankproof.quick_start import python_module
 
 LOG_FILE = f"{STATE}/snakemake.log"
 DEFAULT_ARGUMENTS = ("--snakefile", str(SNAKEFILE), "--workflow-profile", str(PROFILES / "default"))
 
 _DRY_PLAN = f"{STATE}/dry-run.json"
 _POLL_S = 0.25
+# Its closing handler then collects and reports, which spares the start of three interpreters.
+_ONLY_LAUNCHES = ("--until", "launch")
 
 
-def run_snakemake(request: Request, plan: Plan, arguments: Sequence[str], tick: Callable[[], None] | None) -> int:
-    """With a `tick`, which is called while it runs, its own text goes to a log."""
-    if request.dry_run:
-        plan.write(request.out / _DRY_PLAN)
-    # The results folder is the working directory, so that no rule holds a path that the user named.
-    settings = ["--config", "out=.", f"plan={_DRY_PLAN if request.dry_run else PLAN_FILE}"]
-    command = [*python_module("snakemake"), *arguments, *DEFAULT_ARGUMENTS]
-    has_profile = "SNAKEMAKE_PROFILE" in os.environ or any(word.startswith("--profile") for word in arguments)
-    if request.executor == "slurm" and not has_profile:
-        command += ["--profile", str(PROFILES / "slurm")]
-    # Submitted jobs must be cancelled; local ones notice that their parent has gone.
-    last_signal = signal.SIGKILL if request.executor == "local" else signal.SIGINT
-    with (request.out / LOG_FILE).open("wb") as log:
-        snakemake = subprocess.Popen(
-            [*command, "--directory", str(request.out.absolute()), *settings],
-            env=os.environ | own_variables() if request.executor == "local" else submitting_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=log if tick else None,
-            stderr=log if tick else None,
+class Snakemake:
+    """Its process starts at once, and ends with the `with` block if it was not run."""
+
+    def __init__(self, executor: str) -> None:
+        self._executor = executor
+        # Submitted jobs must be cancelled; local ones notice that their parent has gone.
+        last_signal = signal.SIGKILL if executor == "local" else signal.SIGINT
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "rankproof.pipeline.standby"],
+            env=os.environ | own_variables() if executor == "local" else submitting_environment(),
+            stdin=subprocess.PIPE,
             start_new_session=True,
             preexec_fn=partial(_prepare_child, last_signal),
         )
-    with _forwarding_signals(snakemake, request.executor):
-        while snakemake.returncode is None:
-            with suppress(subprocess.TimeoutExpired):
-                snakemake.wait(_POLL_S)
-            if tick:
-                tick()
-    return snakemake.returncode
+        self._is_waiting = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_waiting:
+            self._process.kill()
+            self._process.communicate()
+
+    def look(self, out: Path, plan: Plan, arguments: Sequence[str]) -> int:
+        """For a dry run, whose plan must not replace the folder's."""
+        plan.write(out / _DRY_PLAN)
+        return self._run(out, _DRY_PLAN, arguments, None)
+
+    def run(self, out: Path, arguments: Sequence[str], tick: Callable[[], None] | None) -> int:
+        """With a `tick`, which is called while it runs, its own text goes to a log."""
+        return self._run(out, PLAN_FILE, arguments or (_ONLY_LAUNCHES if tick else ()), tick)
+
+    def _run(self, out: Path, plan_file: str, arguments: Sequence[str], tick: Callable[[], None] | None) -> int:
+        words = [*arguments, *DEFAULT_ARGUMENTS]
+        has_profile = "SNAKEMAKE_PROFILE" in os.environ or any(word.startswith("--profile") for word in arguments)
+        if self._executor == "slurm" and not has_profile:
+            words += ["--profile", str(PROFILES / "slurm")]
+        # The results folder is the working directory, so that no rule holds a path that the user named.
+        words += ["--directory", str(out.absolute()), "--config", "out=.", f"plan={plan_file}"]
+        log, process = (out / LOG_FILE).absolute(), self._process
+        log.write_bytes(b"")
+        with _forwarding_signals(process, self._executor):
+            assert process.stdin
+            with suppress(BrokenPipeError), process.stdin:  # if it has died, its exit status says so
+                process.stdin.write(json.dumps([words, str(log) if tick else None]).encode())
+            self._is_waiting = False
+            while process.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_S)
+                if tick:
+                    tick()
+        return process.returncode
 
 
 def _prepare_child(last_signal: int) -> None:

@@ -15,7 +15,6 @@ from rankproof.model.folder import require_disk_space, write_text
 from rankproof.model.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
 from rankproof.model.study import Screen, Study
 from rankproof.study.machine_lock import try_lock
-from rankproof.study.screen import record_cluster
 from rankproof.study.strategies import strategy_of
 
 _RETRY_S = 0.5
@@ -36,6 +35,8 @@ def run_study(study: Study, runs: Path) -> bool:
             journal = []
         write_text(folder / LAUNCH_FILE, json.dumps(planned.to_json()))
         if isinstance(study, Screen):
+            from rankproof.study.screen import record_cluster  # it takes NumPy, which is slow to load
+
             record_cluster(study, folder)
         while launches := strategy(journal):
             numbered = enumerate(launches, len(journal) + 1)

@@ -9,7 +9,6 @@ from rankproof.model.launch import Launch
 from rankproof.model.study import FixedList, Hunt, Screen, Study, Versus
 from rankproof.study.fixed_list import remaining_work
 from rankproof.study.hunt import next_launch
-from rankproof.study.screen import next_round, present_cluster
 from rankproof.study.versus import checked_times, next_pair
 
 # A pure function of the journal so far. Its launches run at once, and none means that the study is over.
@@ -25,4 +24,6 @@ def strategy_of(study: Study, runs: Path) -> Strategy:
         case Hunt():
             return partial(next_launch, study)
         case Screen():
+            from rankproof.study.screen import next_round, present_cluster  # it takes NumPy, which is slow to load
+
             return partial(next_round, study, present_cluster(study))
