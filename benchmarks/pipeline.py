@@ -1,19 +1,38 @@
-"""How long the pipeline itself takes: `python -m benchmarks.pipeline`."""
+"""From the command to the verdict, in turn with the first release: `python -m benchmarks.pipeline`."""
 
+import argparse
+import compileall
 import json
-import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
-from datetime import datetime
 from pathlib import Path
 
-from benchmarks.support import hardware, out_folder, print_table, target
+from benchmarks.support import (
+    ROOT,
+    add_parts,
+    environment_for,
+    first_release,
+    hardware,
+    out_folder,
+    print_table,
+    target,
+)
 from rankproof.analysis.results import read_results
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
+from rankproof.model.records import BEGIN_FILE, END_FILE
 
-RANKPROOF = [sys.executable, "-m", "rankproof"]
+RUN = [sys.executable, "-P", "-m", "rankproof", "run"]
+SMALL = {
+    "suites": {
+        "backends": "mpi",
+        "collectives": ["all_reduce", "all_gather"],
+        "ranks": 2,
+        "sizes": {"min": 64, "max": "32K", "factor": 2},
+    }
+}
 LARGE = {
     "soc": "host",
     "suites": {"collectives": "all", "dtypes": "all", "ranks": [2, 4], "sizes": {"min": 64, "max": "8M"}},
@@ -27,46 +46,79 @@ open_run(Request(Path(sys.argv[1]), Path(sys.argv[2])))
 """
 
 
-def seconds(*command: object) -> float:
+def seconds(*command: object, root: Path = ROOT) -> float:
     started = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, env=environment_for(root))
     return time.perf_counter() - started
 
 
-def launch_seconds(folder: Path) -> float:
-    ends = [json.loads((folder / "attempt-1" / name).read_bytes())["at"] for name in ("begin.json", "end.json")]
-    return (datetime.fromisoformat(ends[1]) - datetime.fromisoformat(ends[0])).total_seconds()
+def config_file(name: str, config: dict) -> Path:
+    file = out_folder("pipeline") / f"{name}.yaml"
+    file.write_text(json.dumps(config))
+    return file
+
+
+def in_turn(name: str, turns: int, wanted: float, *options: object) -> list[Path]:
+    """Returns the results folders of the first release and of the checkout."""
+    roots = [first_release(), ROOT]
+    folders = [out_folder("pipeline") / f"{name}-{side}" for side in ("first", "now")]
+    times = [
+        [seconds(*RUN, "--fresh", "--out", out, *options, root=root) for root, out in zip(roots, folders, strict=True)]
+        for _ in range(turns)
+    ]
+    old_cases, new_cases = (set(read_results(folder).cases["case_id"]) for folder in folders)
+    if old_cases != new_cases:
+        sys.exit(f"the two releases ran different cases: {old_cases ^ new_cases}")
+    old, new = map(statistics.median, zip(*times, strict=True))
+    row = [f"{old:.1f} s", f"{new:.1f} s", f"{old / new:.2f}x as fast; {target(f'{wanted}x', old / new >= wanted)}"]
+    print_table(f"The {name} run, of {len(new_cases)} cases: medians of {turns}", ["First release", "Now", ""], [row])
+    return folders
+
+
+def default() -> None:
+    folders = in_turn("default", 3, 2.5)
+    old, new = map(launch_seconds, folders)
+    rows = [(name, f"{old[name]:.1f}", f"{new[name]:.1f}") for name in new]
+    print_table("Its launches, in seconds", ["", "First release", "Now"], rows)
+    print(f"\nA rerun with nothing to do: {seconds(*RUN, '--out', folders[1]):.1f} s")
+
+
+def launch_seconds(out: Path) -> dict[str, float]:
+    took = {}
+    for launch in Plan.read(out / PLAN_FILE).launches:
+        began, ended = ((out / RUNS / launch.folder / "attempt-1" / name).stat() for name in (BEGIN_FILE, END_FILE))
+        took[f"{launch.suite}: {launch.backend}, {launch.ranks} ranks"] = ended.st_mtime - began.st_mtime
+    return took
+
+
+def small() -> None:
+    in_turn("small", 9, 2, "--config", config_file("small", SMALL))
+
+
+def planning() -> None:
+    out = out_folder("pipeline") / "large"
+    took = seconds(sys.executable, "-c", _PLAN, out, config_file("large", LARGE))
+    planned = sum(len(launch.cases) for launch in Plan.read(out / PLAN_FILE).launches)
+    print(f"\nPlanning {planned:,} cases, start-up and probing included: {took:.1f} s")
+
+
+def warm_up() -> None:
+    """Each release builds its kernels and compiles its Python, as after an install."""
+    config = config_file("warm-up", {"suites": {"backends": "host", "collectives": "all_reduce", "sizes": 64}})
+    for number, root in enumerate((first_release(), ROOT)):
+        compileall.compile_dir(root / "workflow", quiet=1)
+        seconds(*RUN, "--out", out_folder("pipeline") / f"warm-up-{number}", "--config", config, root=root)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_parts(parser, default, small, planning)
+    parts = parser.parse_args().parts
     shutil.rmtree(out_folder("pipeline"))
-    out = out_folder("pipeline")
-    os.environ["RANKPROOF_CACHE"] = str(out / "cache")
-    run = [*RANKPROOF, "run", "--out", out / "default"]
-    cold, warm, idle = seconds(*run), seconds(*run, "--fresh"), seconds(*run)
-    (out / "large.yaml").write_text(json.dumps(LARGE))
-    planning = seconds(sys.executable, "-c", _PLAN, out / "large", out / "large.yaml")
-    planned = sum(len(launch.cases) for launch in Plan.read(out / "large" / PLAN_FILE).launches)
-
+    warm_up()
     print(hardware())
-    results = read_results(out / "default")
-    rows = [
-        (f"default run: {len(results.cases)} cases and a training", warm, 120),
-        ("the same, building the kernels first", cold, 120),
-        ("rerun with nothing to do", idle, 5),
-        (f"planning {planned:,} cases, start-up and probing included", planning, 5),
-    ]
-    cells = [(name, f"{took:.1f}", target(f"at most {limit} s", took <= limit)) for name, took, limit in rows]
-    print_table("The pipeline", ["", "seconds", "target"], cells)
-    launches = Plan.read(out / "default" / PLAN_FILE).launches
-    took = {
-        f"{launch.suite}: {launch.backend}, {launch.ranks} ranks": launch_seconds(
-            out / "default" / RUNS / launch.folder
-        )
-        for launch in launches
-    }
-    took["the rest: planning, Snakemake, tables and report"] = warm - sum(took.values())
-    print_table("Where the default run's time goes", ["", "seconds"], [(name, f"{s:.0f}") for name, s in took.items()])
+    for part in parts:
+        part()
 
 
 if __name__ == "__main__":
