@@ -170,8 +170,12 @@ uint64_t rp_check_iterations_to_cover(const rp_data* data, uint64_t count) {
   if (count >= turns.count) return 1;
   std::bitset<2 * RP_CHECK_MAX_RANKS> taken;
   uint64_t iterations = 0;
-  for (; taken.count() < turns.count; ++iterations) {
-    for (uint64_t index = 0; index < count; ++index) taken.set((iterations * turns.stride + index) % turns.count);
+  for (uint32_t missing = turns.count; missing; ++iterations) {
+    for (uint64_t index = 0; index < count; ++index) {
+      const uint64_t turn = (iterations * turns.stride + index) % turns.count;
+      missing -= !taken[turn];
+      taken[turn] = true;
+    }
   }
   return iterations;
 }

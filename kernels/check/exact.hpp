@@ -56,10 +56,11 @@ RP_PORTABLE Word noise_at(uint64_t key, uint32_t offset) {
   }
 }
 
-// (first_turn + offset) % count, without a division. Exact, since the operands are below 2^17 and 2^11.
+// (first_turn + offset) % count, without a division. Exact, since the operands are at most 2^17 and 2^14.
 RP_PORTABLE uint32_t turn_at(const Recipe& recipe, const Block& block, uint32_t offset) {
+  static_assert(RP_CHECK_MAX_RANKS <= 1 << 14);
   const uint32_t fraction = (block.first_turn + offset) * block.turn_reciprocal;
-  return ((fraction >> 10) + 1) * recipe.turns.count >> 22;
+  return ((fraction >> 14) + 1) * recipe.turns.count >> 18;
 }
 
 template <class Word>
@@ -102,8 +103,7 @@ RP_PORTABLE Word summed_value(const Recipe& recipe, const Block& block, uint32_t
   const Word noise = noise_at<Word>(block.key, offset), bonus = noise & Word(recipe.bonus_mask);
   const Word share = Word(recipe.least + low_bits(recipe.swing_bits));
   const uint32_t turn = turn_at(recipe, block, offset);
-  // Scales of 2^-4 to 2^3 keep float16 normal when divided by 1,024, and finite when summed.
-  Word magnitude, exponent = (noise >> (E::word_width - 4) & 7) - 4;
+  Word magnitude, exponent = ((noise >> (E::word_width - 4) & 7) | recipe.scale_bit) - 4;
   if constexpr (Reduced) {
     magnitude = share * recipe.turns.members_of(turn) + bonus;
     exponent -= recipe.shift;

@@ -40,7 +40,8 @@ uint32_t place_bits(const Format& format) { return format.is_float() ? format.di
 template <class Use>
 void draw_tile(const Recipe& recipe, const Tile& tile, uint32_t rank, const Use& use) {
   // Tile and rank have digits of their own, and subkey is a bijection, so no two share a seed.
-  std::mt19937_64 engine(subkey(recipe.key, tile.first / kTileElements * RP_CHECK_MAX_RANKS + rank));
+  const uint64_t radix = recipe.ranks <= kFewRanks ? kFewRanks : RP_CHECK_MAX_RANKS;
+  std::mt19937_64 engine(subkey(recipe.key, tile.first / kTileElements * radix + rank));
   engine.discard(tile.first % kTileElements);
   uint32_t turn = recipe.turns.at(tile.first);
   for (uint32_t i = 0; i < tile.count; ++i) {

@@ -7,6 +7,9 @@
 
 namespace rankproof::check {
 
+// A seed's data for up to so many ranks is released, and must never change.
+constexpr uint32_t kFewRanks = 1024;
+
 // Where a type has no room for all ranks, they take turns: rank r contributes to the elements of turn r % count.
 struct Turns {
   uint32_t count;
@@ -43,7 +46,8 @@ struct Recipe {
   // sum and avg: a member gives least - 1 + 2^swing_bits, give or take less than 2^swing_bits; one adds a bonus
   uint64_t limit, least, bonus_mask;
   uint32_t swing_bits;
-  uint32_t shift;  // a float avg at a power-of-two rank count divides by 2^shift
+  uint32_t scale_bit;  // 4 raises the least scale of a float from 2^-4 to 1; the greatest is 2^3
+  uint32_t shift;      // a float avg at a power-of-two rank count divides by 2^shift
   // prod: a member gives `factor`, and two of them a random multiplier besides
   uint64_t factor, factor_power;  // factor^turns.members
   uint32_t multiplier_bits[2];
@@ -86,7 +90,10 @@ RP_PORTABLE Bound make_bound(const Format& format, uint32_t roundings, uint32_t 
   const double unit = 1.0 / double(uint64_t{1} << (format.digits < 52 ? format.digits : 52));
   const double slack = (reference_roundings + 2) * 0x1p-52;
   Bound bound{1 - slack, 1 + slack};
-  for (uint32_t step = 0; step < roundings; ++step) bound = {bound.low * (1 - unit), bound.high * (1 + unit)};
+  for (Bound power{1 - unit, 1 + unit}; roundings; roundings /= 2) {
+    if (roundings % 2) bound = {bound.low * power.low, bound.high * power.high};
+    power = {power.low * power.low, power.high * power.high};
+  }
   return bound;
 }
 
@@ -103,6 +110,8 @@ RP_PORTABLE void plan_sum(const rp_data& data, Recipe& recipe) {
   recipe.least = 1;
   recipe.rounds = average && is_float && (ranks & (ranks - 1));
   if (average && is_float && !recipe.rounds) recipe.shift = floor_log2(ranks);
+  // A float16 share must stay normal when it is divided by the rank count.
+  if (average && recipe.format.bias == 15 && ranks > kFewRanks) recipe.scale_bit = 4;
   if (average && !is_float && !average_vanishes(recipe)) {
     recipe.least = ranks;  // enough to move the quotient
     // A share counted twice must not wrap round to the same quotient.
@@ -111,7 +120,10 @@ RP_PORTABLE void plan_sum(const rp_data& data, Recipe& recipe) {
   const uint64_t half = recipe.limit / 2 + 1, budget = half > recipe.least ? half : recipe.least;
   uint64_t members = budget / recipe.least;
   if (recipe.rounds) {  // a share must be wider than the bound, which grows with the members
-    for (members = ranks; members * (2 * members + 8) > budget;) --members;
+    members = 0;
+    for (uint64_t step = RP_CHECK_MAX_RANKS; step; step /= 2) {
+      if (const uint64_t more = members + step; more * (2 * more + 8) <= budget) members = more;
+    }
   }
   recipe.turns = turns_of_at_most(data, members);
   members = recipe.turns.most_members();

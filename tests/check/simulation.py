@@ -10,6 +10,7 @@ from rankproof.native.abi import Span
 from rankproof.native.checker import Checker, make_data
 from rankproof.toolchain.build import build
 
+MOST_RANKS = 16384
 COMBINE = {"sum": np.add, "avg": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
 
 

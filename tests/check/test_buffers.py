@@ -12,7 +12,7 @@ from rankproof.model.layout import REDUCED
 from rankproof.native.abi import Span
 from rankproof.native.checker import make_data
 from rankproof.native.kernels import KernelError
-from tests.check.simulation import World, checker, decode
+from tests.check.simulation import MOST_RANKS, World, checker, decode
 
 TILE = 4096
 
@@ -75,14 +75,16 @@ def test_stale_shifted_and_wrapped_data_is_caught(kind, dtype, op):
 
 @every_dtype
 def test_even_one_exact_element_tells_ranks_and_iterations_apart(dtype):
-    ranks = 256 if ITEMSIZE[dtype] == 1 else 1024
+    ranks = 256 if ITEMSIZE[dtype] == 1 else MOST_RANKS
     now, before = (World(dtype, "", ranks, 50, iteration=iteration).inputs() for iteration in (8, 7))
-    assert all(len(set(column)) == ranks for column in now.T)
+    assert all(len(np.unique(column)) == ranks for column in now.T)
     assert (now != before).all()
 
 
-def test_no_two_ranks_share_a_random_tile():
-    values = np.sort(World("int64", "", 16, 16 * TILE, kind="random").inputs(), axis=None)
+@pytest.mark.parametrize(("ranks", "count"), [(16, TILE), (1025, 1), (MOST_RANKS, 1)])
+def test_no_two_ranks_share_a_random_tile(ranks, count):
+    tiles = [World("int64", "", ranks, count, tile * TILE, kind="random").inputs() for tile in range(3)]
+    values = np.sort(tiles, axis=None)
     assert (values[1:] != values[:-1]).all()
 
 
@@ -133,7 +135,7 @@ def test_no_special_value_is_within_the_bound(special):
     ("data", "span", "offset"),
     [
         (make_data("int32", "sum", 0), Span(REDUCED, 0, 1), 0),
-        (make_data("int32", "sum", 1025), Span(0, 0, 1), 0),
+        (make_data("int32", "sum", MOST_RANKS + 1), Span(0, 0, 1), 0),
         (make_data("int32", "sum", 2), Span(2, 0, 1), 0),
         (make_data("int32", "", 2), Span(REDUCED, 0, 1), 0),
         (make_data("int32", "", 2), Span(0, 2**64 - 1, 2), 0),

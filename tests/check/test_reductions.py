@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS, is_float
+from rankproof.model.layout import REDUCED
 from rankproof.native.checker import make_data
-from tests.check.simulation import COMBINE, World, checker, decode, rounded
+from tests.check.simulation import COMBINE, MOST_RANKS, World, checker, decode, encode, rounded
 
 WORDS = st.integers(0, 2**64 - 1)
 FIRSTS = st.sampled_from([0, 4090, 2**16 - 3, 2**31 - 5, 2**32 - 5, 2**50 + 1])
@@ -106,6 +107,52 @@ def test_every_rank_dropped_or_counted_twice_is_caught(kind, dtype, op):
         assert not unseen_faults(dtype, op, ranks, count, kind, start=ranks)
 
 
+@every_dtype
+@every_op
+def test_exact_data_holds_on_the_most_ranks(dtype, op):
+    """Of the rank counts, only a float avg tells those that are powers of two from the others."""
+    for ranks in (MOST_RANKS, MOST_RANKS - 1) if op == "avg" and is_float(dtype) else (MOST_RANKS,):
+        world = World(dtype, op, ranks, 12, 2**16 - 6, seed=ranks)
+        assert_no_false_alarm(world, 0)
+        if checker().sees_dropped_rank(world.data):
+            for rank in (0, 1024, 9999, ranks - 1):
+                assert_one_rank_counts(dtype, op, ranks, rank)
+
+
+def assert_one_rank_counts(dtype, op, ranks, rank):
+    """Works from the right result and the rank's input, since all inputs of so many elements would take long."""
+    world = World(dtype, op, ranks, ranks, 2**16 - 5000, seed=rank)
+    assert checker().iterations_to_cover(world.data, world.count) == 1
+    own, right = (decode(world.bits(source), dtype) for source in (rank, REDUCED))
+    if op in ("min", "max"):
+        (index, *_) = np.flatnonzero(own == right)
+        for other in (rank - 1) % ranks, (rank + 1) % ranks, (rank + 1024) % ranks:
+            assert decode(world.bits(other), dtype)[index] != right[index]
+        return
+    own, right = (values.astype(np.float64 if is_float(dtype) else np.int64) for values in (own, right))
+    if op == "prod":
+        assert (abs(own) > 1).any() or (abs(own) < 1).any()
+    elif op == "avg" and not is_float(dtype):
+        assert (abs(own) >= ranks).any()
+    else:
+        share = own / ranks if op == "avg" else own
+        assert all(world.verify(encode(result, dtype)).wrong for result in (right - share, right + share))
+
+
+@pytest.mark.parametrize("ranks", [1025, 12289, MOST_RANKS - 1, MOST_RANKS])
+def test_the_turn_of_every_index_falls_to_the_right_rank(ranks):
+    world = World("int64", "max", ranks, 2**17, seed=1)
+    for rank in (0, ranks // 2, ranks - 1):
+        wins = np.flatnonzero(world.bits(rank) == world.bits())
+        assert wins[0] < ranks
+        assert wins.tolist() == list(range(wins[0], world.count, ranks))
+
+
+@pytest.mark.parametrize(("dtype", "op"), [("float16", "avg"), ("float16", "prod"), ("int32", "avg"), ("int8", "max")])
+def test_random_data_raises_no_false_alarm_on_the_most_ranks(dtype, op):
+    assert_no_false_alarm(World(dtype, op, MOST_RANKS, 4, kind="random"), 0)
+
+
 @pytest.mark.parametrize(
     ("dtype", "op", "ranks", "iterations"),
     [
@@ -145,9 +192,9 @@ def test_exact_data_is_blind_only_where_an_8_bit_average_must_be_zero():
     assert blind == {("int8", "avg", 128), ("int8", "avg", 255), ("int8", "avg", 256), ("uint8", "avg", 256)}
 
 
-@pytest.mark.parametrize(("dtype", "most"), [("bfloat16", 8), ("float16", 22), ("float32", 1024), ("float64", 1024)])
+@pytest.mark.parametrize(("dtype", "most"), [("bfloat16", 8), ("float16", 22), ("float32", 2048), ("float64", 2100)])
 def test_random_sums_admit_when_the_bound_hides_a_rank(dtype, most):
-    seeing = [n for n in range(1, 1025) if checker().sees_dropped_rank(make_data(dtype, "sum", n, kind="random"))]
+    seeing = [n for n in range(1, 2101) if checker().sees_dropped_rank(make_data(dtype, "sum", n, kind="random"))]
     assert seeing == list(range(1, most + 1))
 
 

@@ -137,8 +137,9 @@ def test_the_device_checker_agrees_with_the_host_checker(library, alone, dtype):
         pair = host.verify(data, span, mirror.ctypes.data), device.verify(data, span, address)
         return [(found.wrong, found.first_bad, found.digest, found.worst_error) for found in pair]
 
-    for op, source in [("", 2), *product(OPS, (2, REDUCED))]:
-        data = make_data(dtype, op, 3, seed=7, iteration=5)
+    on_most_ranks = [("avg", 16382, 16383), ("avg", REDUCED, 16383), ("max", 16383, 16384)]
+    for op, source, ranks in [("", 2, 3), *product(OPS, (2, REDUCED), [3]), *on_most_ranks]:
+        data = make_data(dtype, op, ranks, seed=7, iteration=5)
         span = abi.Span(source, 2**32 - 4000, count)  # across the generator's blocks, and past 32 bits
         for write in (Checker.poison, Checker.fill):
             write(host, data, span, mirror.ctypes.data)

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 #define RP_REDUCED (-1)
-#define RP_CHECK_MAX_RANKS 1024
+#define RP_CHECK_MAX_RANKS 16384
 
 typedef enum { RP_EXACT, RP_RANDOM } rp_data_kind;
 
