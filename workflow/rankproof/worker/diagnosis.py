@@ -1,11 +1,12 @@
 """Saying where a wrong buffer first goes wrong, and what the wrong data looks like."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
 from rankproof.backends.base import Binding, average
-from rankproof.model.dtypes import DTYPE_TABLE, ITEMSIZE, is_float
+from rankproof.model.dtypes import DATA_KINDS, DTYPE_TABLE, ITEMSIZE, is_float
 from rankproof.model.layout import REDUCED, starts
 from rankproof.model.records import Record
 from rankproof.native import abi
@@ -15,6 +16,7 @@ from rankproof.worker.values import combine, decode
 
 _WINDOW = 32  # elements compared with each explanation
 _SHIFTS = (1, -1, 2, -2, 4, -4)
+_MOST_DRAWS = 2**20  # in looking for another shard of a random reduction, each of which draws the data of every rank
 
 Explanation = tuple[str, str]  # the cause, and what the data looks like
 
@@ -54,20 +56,24 @@ class _Damage:
         self._earlier.iteration -= 1
         dtype, index = self._case.dtype, found.segment.start + found.first_bad
         self._actual = binding.memory.read(offset + index * ITEMSIZE[dtype], self._count * ITEMSIZE[dtype])
-        self._expected = self._values(data, self.source)
+        self._copy = np.frombuffer(self._actual, np.uint8).copy()  # aligned for the checker
+        self._address = self._copy.ctypes.data
+        self._expected = self._values(data, [self.source])
         expected, actual = (str(decode(raw, dtype)[0]) for raw in (self._expected, self._actual))
         self.facts: Record = {"wrong": found.wrong, "first_bad_index": index, "expected": expected, "actual": actual}
         self.summary = f"{found.wrong} wrong, the first at index {index}: {actual} where {expected} belongs"
 
-    def _values(self, data: abi.Data, source: int) -> bytes:
-        room = np.empty(len(self._actual), np.uint8)
-        self._checker.fill(data, abi.Span(source, self._first, self._count), room.ctypes.data)
+    def _values(self, data: abi.Data, sources: Sequence[int]) -> bytes:
+        """Those of each source in turn."""
+        size_bytes = len(self._actual)
+        room = np.empty(len(sources) * size_bytes, np.uint8)
+        for source, address in zip(sources, count(room.ctypes.data, size_bytes)):
+            self._checker.fill(data, abi.Span(source, self._first, self._count), address)
         return room.tobytes()
 
     def _would_pass_as(self, source: int, first: int, data: abi.Data | None = None) -> bool:
-        actual = np.frombuffer(self._actual, np.uint8).copy()
         span = abi.Span(source, first, self._count)
-        return first >= 0 and not self._checker.verify(data or self._data, span, actual.ctypes.data).wrong
+        return first >= 0 and not self._checker.verify(data or self._data, span, self._address).wrong
 
     def explanations(self) -> Iterator[Explanation]:
         """Each that gives exactly the elements found, the likeliest first."""
@@ -95,7 +101,11 @@ class _Damage:
         for other in self._layout.segments:
             if other != self._segment and self._would_pass_as(other.source, other.source_start + first_bad):
                 yield _foreign(members[other.source])
-        for rank, start in zip(members, starts(self._layout.send_counts), strict=False):
+        shards = list(zip(members, starts(self._layout.send_counts), strict=False))
+        if self.source == REDUCED and DATA_KINDS[self._data.kind] == "random" and len(shards) ** 2 > _MOST_DRAWS:
+            shards.sort(key=lambda shard: abs(shard[1] - self._segment.source_start))
+            del shards[_MOST_DRAWS // len(shards) :]
+        for rank, start in shards:
             if self._would_pass_as(self.source, start + first_bad):
                 yield "another rank's data", f"another rank's data (the shard meant for rank {rank})"
         for shift in _SHIFTS:
@@ -106,9 +116,9 @@ class _Damage:
         """A reduction that left one rank out, took it twice, or took its input too early."""
         dtype, op, members = self._case.dtype, self._case.op, self._case.members
         inputs, old_inputs = (
-            np.array([decode(self._values(data, rank), dtype) for rank in range(len(members))]).astype(
-                np.float64 if is_float(dtype) else np.int64
-            )
+            decode(self._values(data, range(len(members))), dtype)
+            .reshape(len(members), -1)
+            .astype(np.float64 if is_float(dtype) else np.int64)
             for data in (self._data, self._earlier)
         )
         found = decode(self._actual, dtype)
@@ -116,22 +126,31 @@ class _Damage:
         # An explanation must fit much better than the right answer does, or any small error would fit it.
         closeness = np.abs(found - decode(self._expected, dtype)).max() / 4
 
-        def gives(*rows: np.ndarray) -> bool:
-            result = combine(op).reduce(np.vstack(rows), axis=0)
+        def fit(results: np.ndarray) -> np.ndarray:
             if op == "avg":
-                average(result, len(members))
+                average(results, len(members))
             if is_float(dtype):
-                return bool((np.abs(result - found) <= np.minimum(rounding * np.abs(result), closeness)).all())
-            return bool((result.astype(found.dtype) == found).all())
+                is_near = np.abs(results - found) <= np.minimum(rounding * np.abs(results), closeness)
+            else:
+                is_near = results.astype(found.dtype) == found
+            return np.asarray(is_near.all(axis=1))
 
-        for place, rank in enumerate(members):
-            others = np.delete(inputs, place, axis=0)
-            if gives(others):
-                yield "a rank dropped", f"a result without rank {rank}"
-            if gives(inputs, inputs[place]):
-                yield "a rank counted twice", f"a result with rank {rank} counted twice"
-            if gives(others, old_inputs[place]):
-                yield "stale data", f"a result with stale input from rank {rank}"
+        join = combine(op)
+        others = _without_each(inputs, join)
+        faults = [
+            ("a rank dropped", "a result without rank {}", others.copy()),
+            ("a rank counted twice", "a result with rank {} counted twice", join(join.reduce(inputs), inputs)),
+            ("stale data", "a result with stale input from rank {}", join(others, old_inputs)),
+        ]
+        for place, fault in np.argwhere(np.transpose([fit(results) for *_, results in faults])):
+            cause, looks_like, _ = faults[fault]
+            yield cause, looks_like.format(members[place])
+
+
+def _without_each(rows: np.ndarray, join: np.ufunc) -> np.ndarray:
+    """Row r is the reduction of all rows but r."""
+    before, after = join.accumulate(rows), join.accumulate(rows[::-1])[::-1]
+    return np.concatenate([after[1:2], join(before[:-2], after[2:]), before[-2:-1]])
 
 
 def _foreign(rank: int) -> Explanation:
