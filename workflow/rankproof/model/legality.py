@@ -92,8 +92,8 @@ def _why_not_judged(case: Case) -> str | None:
         return "avg and random data are checked only in plain cases"
     if case.dtype in OPTIONAL_IN_MPI and BACKENDS[case.backend].is_mpi:
         return f"MPI's optional {case.dtype} is checked only in plain cases"
-    if (case.op == "sum" and case.group_size > 2 ** (digits - 1)) or (case.op == "prod" and digits < _PRODUCT_DIGITS):
-        return f"{case.dtype} is too narrow for an exact {case.op} on {case.group_size} ranks"
+    if case.op == "prod" and digits < _PRODUCT_DIGITS:
+        return f"{case.dtype} is too narrow for an exact prod"
     if case.bytes > MOST_GENERAL_BYTES:
         return f"a case that is not plain has at most {format_size(MOST_GENERAL_BYTES)}"
     if case.op and case.count * case.group_size > MOST_GENERAL_TERMS:

@@ -3,6 +3,7 @@
 A rank follows the recipe in NumPy, and a reproducer in its own language.
 """
 
+import math
 from enum import Enum
 from typing import NamedTuple
 
@@ -23,21 +24,31 @@ class Values(Enum):
 class Recipe(NamedTuple):
     values: Values
     bits: int
-    neutral: int | None  # if given, all but ACTIVE_RANKS ranks hold this, or the result would tell nothing
+    neutral: float | None  # if given, all but ACTIVE_RANKS ranks hold this, or the result would tell nothing
 
 
 _NEUTRAL = {"prod": 1, "band": -1, "bor": 0, "land": 1, "lor": 0}
+_SPECIAL_NEUTRAL = {"sum": 0, "prod": 1, "min": math.inf, "max": -math.inf}
+_SPECIALS = 8
 
 
 def recipe_of(case: Case) -> Recipe:
     element, neutral = ELEMENTS[case.dtype], _NEUTRAL.get(case.op)
     if case.data == "special":
-        return Recipe(Values.SPECIAL, 0, 0 if case.op == "sum" else neutral)
+        has_room = case.op in ("min", "max") and case.group_size <= _SPECIALS
+        return Recipe(Values.SPECIAL, 0, None if has_room else _SPECIAL_NEUTRAL.get(case.op))
     if case.op in LOGICAL_OPS:
         return Recipe(Values.TRUTHS, element.digits, neutral)
     if case.op == "prod":
         return Recipe(Values.FACTORS, 0, neutral)
     if element.kind == Kind.PAIR and case.op:
         return Recipe(Values.TIES, 0, None)
-    headroom = (case.group_size - 1).bit_length() if case.op == "sum" else 0
-    return Recipe(Values.WIDE, element.digits - headroom, neutral)
+    if case.op == "sum":
+        bits = element.digits - (case.group_size - 1).bit_length()
+        if bits < 1:
+            return Recipe(Values.WIDE, element.digits - (ACTIVE_RANKS - 1).bit_length(), 0)
+        return Recipe(Values.WIDE, bits, None)
+    span = 2**element.digits
+    if case.op in ("min", "max") and case.group_size > span // 4:  # some rank would hold the type's extreme too often
+        neutral = span - 1 if case.op == "min" else -span * element.is_signed
+    return Recipe(Values.WIDE, element.digits, neutral)

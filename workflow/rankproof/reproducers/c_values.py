@@ -45,7 +45,8 @@ def functions(case: Case) -> list[str]:
         "  h = (h ^ h >> 32) * 0xD6E8FEB86659FD93u;",
     ]
     if neutral is not None and case.group_size > ACTIVE_RANKS:
-        lines.append(f"  if ((i + rank + round) % {case.group_size} >= {ACTIVE_RANKS}) return {neutral};")
+        constant = str(neutral).replace("inf", "INFINITY")
+        lines.append(f"  if ((i + rank + round) % {case.group_size} >= {ACTIVE_RANKS}) return {constant};")
     lines += [f"  return {_value(case, element)};", "}"]
     if case.op:
         lines.append(f"static T combine(T a, T b) {{ return {_COMBINE[case.op]}; }}")

@@ -64,9 +64,12 @@ def _inputs(case: Case) -> str:
         return f"torch.tensor([0.0, -0.0, {unit}, torch.inf], dtype=torch.float64)[h % 4]"
     if case.op == "prod":
         return f"torch.where((i + rank) % {case.group_size} == 0, 2 + h % 3, 1)"
-    if case.op == "avg":
-        return f"h % 2 * {case.group_size}"
-    return "h % 2" if ELEMENTS[case.dtype].kind == Kind.BOOL else "h % 7"
+    element, ranks = ELEMENTS[case.dtype], case.group_size
+    if element.kind == Kind.BOOL:
+        return "h % 2"
+    values, largest = (f"h % 2 * {ranks}", ranks) if case.op == "avg" else ("h % 7", 6)
+    room = max(1, 2**element.digits // largest)  # for so many terms
+    return f"{values} * ((i + rank) % {ranks} < {room})" if case.op in ("sum", "avg") and room < ranks else values
 
 
 def _call(case: Case) -> str:

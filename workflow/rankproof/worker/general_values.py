@@ -1,6 +1,6 @@
 """The inputs and the right results of a case that is not plain, in NumPy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, reduce
 
 import numpy as np
@@ -11,6 +11,7 @@ from rankproof.model.recipes import ACTIVE_RANKS, Values, recipe_of
 
 _INDEX_STEP, _STREAM_STEP, _MIXER = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03, 0xD6E8FEB86659FD93
 _FINITE_SPECIALS = 5
+_BATCH_TERMS = 2**16  # short inputs are made for many ranks at once, or Python's own time would dominate
 Combiner = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -64,24 +65,49 @@ class GeneralValues:
     def of(self, seed: int, iteration: int, sources: range, first: int, length: int) -> np.ndarray:
         """One rank's input, or the reduction of several in their order."""
         indices = np.arange(first, first + length, dtype=np.uint64)
-        inputs = (self._input(seed, iteration, rank, indices) for rank in sources)
         if len(sources) == 1:
-            return next(inputs)
+            return self._inputs(seed, iteration, np.array([sources[0]], np.uint64), indices)
         with np.errstate(invalid="ignore"):
-            return reduce(_COMBINERS[self._case.op], inputs)
+            batches = (
+                self._inputs(seed, iteration, ranks, indices) for ranks in self._terms(iteration, sources, indices)
+            )
+            return reduce(_COMBINERS[self._case.op], map(self._reduced, batches))
 
-    def _input(self, seed: int, iteration: int, rank: int, indices: np.ndarray) -> np.ndarray:
-        ranks, neutral = self._case.group_size, self._recipe.neutral
-        hashes = indices * _INDEX_STEP
-        hashes += (seed + (iteration * ranks + rank) * _STREAM_STEP) % 2**64
+    def _terms(self, iteration: int, sources: range, indices: np.ndarray) -> Iterator[np.ndarray]:
+        """The ranks that make the result, in batches with a row for each term."""
+        size = self._case.group_size
+        if self._recipe.neutral is not None and len(sources) > 2 * ACTIVE_RANKS:
+            # Where an active rank is no source, a source whose input is neutral there stands in for it.
+            turns = (indices + iteration) % size
+            active = (np.arange(size, size + ACTIVE_RANKS, dtype=np.uint64)[:, None] - turns) % size
+            first_is_active = (turns + sources.start) % size < ACTIVE_RANKS
+            idle = sources.start + ACTIVE_RANKS * first_is_active.astype(np.uint64)
+            yield np.where((active >= sources.start) & (active < sources.stop), active, idle)
+            return
+        step = max(1, _BATCH_TERMS // max(1, len(indices)))
+        for start in sources[::step]:
+            yield np.arange(start, min(start + step, sources.stop), dtype=np.uint64)[:, None]
+
+    def _reduced(self, rows: np.ndarray) -> np.ndarray:
+        """Neighbours are combined, which keeps the order."""
+        while len(rows) > 1:
+            pairs = _COMBINERS[self._case.op](rows[:-1:2], rows[1::2])
+            rows = np.concatenate([pairs, rows[-1:]], dtype=rows.dtype) if len(rows) % 2 else pairs
+        result: np.ndarray = rows[0]
+        return result
+
+    def _inputs(self, seed: int, iteration: int, ranks: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """`ranks` and `indices` are broadcast against each other."""
+        size, neutral = self._case.group_size, self._recipe.neutral
+        hashes = indices * _INDEX_STEP + (ranks * _STREAM_STEP + (seed + iteration * size * _STREAM_STEP) % 2**64)
         hashes ^= hashes >> 32
         hashes *= _MIXER
-        values = self._from_hashes(hashes, rank, indices)
-        if neutral is not None and ranks > ACTIVE_RANKS:
-            values[(indices + (rank + iteration)) % ranks >= ACTIVE_RANKS] = np.array(neutral).astype(self.type)
+        values = self._from_hashes(hashes, ranks, indices)
+        if neutral is not None and size > ACTIVE_RANKS:
+            values[(indices + (ranks + iteration)) % size >= ACTIVE_RANKS] = np.array(neutral).astype(self.type)
         return values
 
-    def _from_hashes(self, hashes: np.ndarray, rank: int, indices: np.ndarray) -> np.ndarray:
+    def _from_hashes(self, hashes: np.ndarray, ranks: np.ndarray, indices: np.ndarray) -> np.ndarray:
         element, (values, bits, _) = self._element, self._recipe
         if values == Values.SPECIAL:
             table = _specials(self.type, is_product=self._case.op == "prod")
@@ -90,7 +116,7 @@ class GeneralValues:
             ]
             return chosen
         if values == Values.TRUTHS:
-            first = (hashes >> 63) << ((hashes >> 62) & int(rank > 0 and bits > 1))
+            first = (hashes >> 63) << ((hashes >> 62) & ((ranks > 0) & (bits > 1)))
         elif values == Values.FACTORS:
             first = 2 + (hashes >> 62).view(np.int64)
             first *= 1 - (hashes >> 60).view(np.int64) % 2 * 2 * element.is_signed
@@ -101,7 +127,7 @@ class GeneralValues:
         if element.kind != Kind.COMPLEX and not self.type.names:
             return np.asarray(first, self.type)
         second = (hashes << 24).view(np.int64) >> (63 - {Values.FACTORS: 1, Values.TIES: 15}.get(values, bits))
-        both = np.zeros(len(hashes), self.type)
+        both = np.zeros(hashes.shape, self.type)
         if self.type.names:
             both["a"], both["b"] = first, second
         else:
