@@ -11,12 +11,22 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import add_parts, hardware, out_folder, print_table, target
+from benchmarks.support import (
+    FIRST_RELEASE,
+    add_parts,
+    environment_for,
+    first_release,
+    hardware,
+    out_folder,
+    print_table,
+    target,
+)
 from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import REDUCED
 from rankproof.native.abi import Span
@@ -31,6 +41,7 @@ SPEED_ROWS = [
     *(("exact", dtype, "sum") for dtype in ("int8", "bfloat16", "int32", "float64")),
     ("random", "float32", "sum"),
 ]
+LEAST_SHARES = {"float32": 0.8, "int8": 0.5, "bfloat16": 0.5}  # of memcpy's speed
 
 FLOATS, BYTES = 2**29, 2**31 + 5
 ONCE = {"collectives": "all_reduce", "backends": "host", "ranks": 2, "iterations": 1, "timing": 0, "timeout": 300}
@@ -55,26 +66,39 @@ def gigabytes_a_second(*tasks: Callable[[], object]) -> list[float]:
     return [BUFFER_BYTES / median(own) / 1e9 for own in times]
 
 
+def first_checker() -> Checker:
+    program = "from rankproof.toolchain.build import build; print(build('check'))"
+    root = first_release()
+    built = subprocess.check_output([sys.executable, "-c", program], cwd=root, env=environment_for(root), text=True)
+    return Checker(Path(built.strip()))
+
+
 def speed() -> None:
-    checker = Checker(build("check"))
+    checkers = Checker(build("check")), first_checker()
     buffers = [np.ones(BUFFER_BYTES, np.uint8) for _ in range(2)]
     sent, received = (buffer.ctypes.data for buffer in buffers)
     rows = []
     for kind, dtype, op in SPEED_ROWS:
         data, count = make_data(dtype, op, 2, kind=kind), BUFFER_BYTES // ITEMSIZE[dtype]
         result = Span(REDUCED if op else 0, 0, count)
-        checker.fill(data, result, received)
-        copy, fill, check = gigabytes_a_second(
+        checkers[1].fill(data, result, received)
+        copy, fill, first_fill, check, first_check = gigabytes_a_second(
             partial(ctypes.memmove, sent, received, BUFFER_BYTES),
-            partial(checker.fill, data, Span(1, 0, count), sent),
-            partial(checker.verify, data, result, received),
+            *(partial(checker.fill, data, Span(1, 0, count), sent) for checker in checkers),
+            *(partial(checker.verify, data, result, received) for checker in checkers),
         )
-        assert not checker.verify(data, result, received).wrong
-        aim = target("each at least 0.5", min(fill, check) >= copy / 2) if (kind, dtype) == SPEED_ROWS[0][:2] else ""
-        rates = [f"{rate:.1f}" for rate in (copy, fill, check)]
-        rows.append([kind, dtype, op or "none", *rates, f"{fill / copy:.2f}", f"{check / copy:.2f}", aim])
-    header = ["data", "dtype", "op", "memcpy", "fill", "check", "fill / memcpy", "check / memcpy", "target"]
-    print_table("One core, 256 MiB, GB/s", header, rows)
+        # The first release wrote both buffers last.
+        assert not checkers[0].verify(data, result, received).wrong
+        assert not checkers[0].verify(data, Span(1, 0, count), sent).wrong
+        least = LEAST_SHARES.get(dtype) if kind == "exact" else None
+        aim = target(f"each at least {least}", min(fill, check) >= least * copy) if least else ""
+        cells = [
+            f"{now:.1f} | {now / copy:.2f} ({first / copy:.2f})"
+            for now, first in ((fill, first_fill), (check, first_check))
+        ]
+        rows.append([kind, dtype, op or "none", f"{copy:.1f}", *cells, aim])
+    header = ["data", "dtype", "op", "memcpy", "fill", "fill / memcpy", "check", "check / memcpy", "target"]
+    print_table(f"One core, 256 MiB, 2 ranks, GB/s; {FIRST_RELEASE} in brackets", header, rows)
 
 
 def large_cases() -> None:

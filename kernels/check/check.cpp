@@ -14,7 +14,7 @@ namespace {
 
 // Starting a thread costs about as much as a tenth of this much exact data.
 constexpr uint64_t kElementsPerThread = 1 << 19;
-constexpr uint64_t kRandomDrawCost = 8;
+constexpr uint64_t kRandomDrawCost = 2;
 
 const Generator& generator_of(const rp_data& data) { return data.kind == RP_EXACT ? kExact : kRandom; }
 
@@ -62,15 +62,19 @@ void write_tile(const Generator& generator, const Recipe& recipe, const Tile& ti
   if (!recipe.rounds || tile.source != RP_REDUCED) {
     generator.values(recipe, tile, out);
   } else if constexpr (sizeof(Bits) > 1) {
-    double reference[kTileElements];
+    alignas(64) double reference[kTileElements];
     generator.reference(recipe, tile, reference);
-    for (uint32_t i = 0, count = tile.count; i < count; ++i) out[i] = from_double<Bits>(recipe.format, reference[i]);
+    vectorised([&reference, out, format = recipe.format, count = tile.count] {
+      for (uint32_t i = 0; i < count; ++i) out[i] = from_double<Bits>(format, reference[i]);
+    });
   }
-  if (complement) std::transform(out, out + tile.count, out, std::bit_not<Bits>());
+  if (complement)
+    vectorised([out, count = tile.count] { std::transform(out, out + count, out, std::bit_not<Bits>()); });
 }
 
 template <class Bits>
 rp_verdict compare_bits(const Generator& generator, const Recipe& recipe, const Tile& tile, const Bits* actual) {
+  if (generator.equals && generator.equals(recipe, tile)) return {};
   alignas(64) Bits expected[kTileElements];
   generator.values(recipe, tile, expected);
   rp_verdict verdict{};
@@ -96,7 +100,7 @@ rp_verdict compare_within_bound(const Generator& generator, const Recipe& recipe
     for (uint32_t i = 0; i < tile.count; ++i) {
       const double value = to_double(recipe.format, actual[i]);
       right += recipe.bound.holds(value, reference[i]);
-      digest += digest_term(tile.first + i, actual[i]);
+      digest += digest_term(tile.first, i, actual[i]);
       worst = std::max(worst, same_bits<int64_t>(std::fabs(value - reference[i])));
     }
     const double worst_error = same_bits<double>(worst);

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include <type_traits>
+
 #include "rankproof/check.h"
 
 #ifdef __CUDACC__
@@ -47,6 +49,32 @@ RP_PORTABLE uint32_t floor_log2(uint64_t number) {
   return log;
 }
 
+// Choices are made with masks of all ones or all zeros, which vector units compute without a branch.
+template <class Word>
+RP_PORTABLE Word all_if(bool condition) {
+  return 0 - Word(condition);
+}
+
+template <class Word>
+RP_PORTABLE Word negated_if(Word mask, Word number) {
+  return (number ^ mask) - mask;
+}
+
+template <class Word>
+RP_PORTABLE Word signed_shift(Word bits, uint32_t places) {
+  return Word(std::make_signed_t<Word>(bits) >> places);
+}
+
+template <class Word>
+RP_PORTABLE Word smaller_of(Word a, Word b) {
+  return a < b ? a : b;
+}
+
+template <class Word>
+RP_PORTABLE Word larger_of(Word a, Word b) {
+  return a < b ? b : a;
+}
+
 constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;  // 2^64 over the golden ratio
 
 // Both are bijections. The constants are those of SplitMix64 and of MurmurHash3's finaliser.
@@ -71,6 +99,7 @@ struct Element {
   using Word = decltype(Storage{} + 0u);
   static constexpr bool is_float = Float;
   static constexpr uint32_t word_width = 8 * sizeof(Word);
+  static constexpr Word sign_bit = Word{1} << (8 * sizeof(Bits) - 1);
 };
 
 // What with_element, and the conversions below it, have a branch for.
@@ -93,32 +122,31 @@ RP_PORTABLE auto with_element(const Format& format, const Visitor& visit) {
   return format.is_float() ? visit(Element<uint64_t, true>{}) : visit(Element<uint64_t, false>{});
 }
 
-// The bits of (-1)^negative * magnitude * 2^exponent, which the format must hold exactly. Zero is always +0.
+// The bits of magnitude * 2^exponent, which the format must hold exactly, as a normal number.
 template <class E, class Word = typename E::Word>
-RP_PORTABLE Word encode(const Format& format, Word negative, Word magnitude, Word exponent) {
-  if constexpr (!E::is_float) {
-    return (magnitude ^ (0 - negative)) + negative;
+RP_PORTABLE Word float_bits(const Format& format, Word magnitude, Word exponent) {
+  if constexpr (sizeof(Word) == 8) {
+    // In two halves, each set into the fraction of a double: before AVX-512, x86 converts no vectors of 64 bits.
+    const double high = same_bits<double>(magnitude >> 32 | same_bits<Word>(0x1p84)) - (0x1p84 + 0x1p52);
+    return same_bits<Word>(high + same_bits<double>(uint32_t(magnitude) | same_bits<Word>(0x1p52))) + (exponent << 52);
+  } else if constexpr (sizeof(typename E::Bits) == 4) {
+    return same_bits<Word>(float(int32_t(magnitude))) + (exponent << 23);
   } else {
-    Word bits;
-    if constexpr (sizeof(Word) == 8) {
-      bits = same_bits<Word>(double(int64_t(magnitude))) + (exponent << 52);
-    } else {
-      bits = same_bits<Word>(float(int32_t(magnitude))) >> (24 - format.digits);
-      bits += (exponent + format.bias - 127) << (format.digits - 1);
-    }
-    return (bits | negative << (8 * sizeof(typename E::Bits) - 1)) & (0 - Word(magnitude != 0));
+    const Word bits = same_bits<Word>(float(int32_t(magnitude))) >> (24 - format.digits);
+    return bits + ((exponent + format.bias - 127) << (format.digits - 1));
   }
 }
 
-// The bits of the value at `place` in ascending order, of 2^place_bits. Floats are +-`smallest` and its successors.
+// The bits of the value at `place` in ascending order, of 2^place_bits; higher bits of `place` are ignored.
+// Floats are +-`smallest` and its successors.
 template <class E, class Word = typename E::Word>
 RP_PORTABLE Word nth_value(const Format& format, Word place, uint32_t place_bits, Word smallest) {
   const Word half = Word{1} << (place_bits - 1);
   if constexpr (!E::is_float) {
     return place ^ (format.is_signed ? half : 0);
   } else {
-    const Word negative = place < half;
-    return (((place ^ (0 - negative)) & (half - 1)) + smallest) | negative << (8 * sizeof(typename E::Bits) - 1);
+    const Word negative = all_if<Word>(!(place & half));
+    return ((place & (half - 1)) ^ (negative & (E::sign_bit | (half - 1)))) + smallest;
   }
 }
 

@@ -1,8 +1,8 @@
-// Random data from std::mt19937_64. The reduction is computed by drawing every rank's tile again.
+// Random data from the Mersenne Twister. The reduction is computed by drawing every rank's tile again.
 #include <algorithm>
-#include <random>
 
 #include "tile.hpp"
+#include "twister.hpp"
 
 namespace rankproof::check {
 namespace {
@@ -36,72 +36,97 @@ uint32_t factor_shift(const Recipe& recipe) {
 uint64_t bits_of_one(const Format& format) { return uint64_t{format.bias} << (format.digits - 1); }
 uint32_t place_bits(const Format& format) { return format.is_float() ? format.digits : format.width; }
 
-// Calls `use(i, draw, turn)` for each element of a rank's tile.
-template <class Use>
-void draw_tile(const Recipe& recipe, const Tile& tile, uint32_t rank, const Use& use) {
+// A rank's draws for the tile's elements. They last until `twister` draws again.
+const uint64_t* draw_tile(const Recipe& recipe, const Tile& tile, uint32_t rank, Twister& twister) {
   // Tile and rank have digits of their own, and subkey is a bijection, so no two share a seed.
   const uint64_t radix = recipe.ranks <= kFewRanks ? kFewRanks : RP_CHECK_MAX_RANKS;
-  std::mt19937_64 engine(subkey(recipe.key, tile.first / kTileElements * radix + rank));
-  engine.discard(tile.first % kTileElements);
-  uint32_t turn = recipe.turns.at(tile.first);
-  for (uint32_t i = 0; i < tile.count; ++i) {
-    use(i, engine(), turn);
-    if (++turn == recipe.turns.count) turn = 0;
-  }
+  const uint32_t skipped = tile.first % kTileElements;
+  return twister.draw(subkey(recipe.key, tile.first / kTileElements * radix + rank), skipped + tile.count) + skipped;
+}
+
+// The first element of the tile that has this turn; it may lie beyond the tile's end.
+uint32_t first_of_turn(const Recipe& recipe, const Tile& tile, uint32_t turn) {
+  return (turn + recipe.turns.count - recipe.turns.at(tile.first)) % recipe.turns.count;
 }
 
 // Moves, min and max draw a place in the order of values; for min it is counted from the top.
 template <class E>
 void ordered_values(const Recipe& recipe, const Tile& tile, uint32_t begin, uint32_t end, typename E::Bits* out) {
+  using Bits = typename E::Bits;
   using Word = typename E::Word;
-  const uint32_t bits = place_bits(recipe.format);
-  const uint64_t mask = low_bits(bits), upper_half = mask / 2 + 1;
-  std::fill_n(out, tile.count, 0);
+  const Format format = recipe.format;
+  const uint32_t bits = place_bits(format), count = tile.count;
+  const Bits mask = Bits(low_bits(bits)), upper_half = mask / 2 + 1, flipped = recipe.op == RP_MIN ? mask : 0;
+  // In a turn that a rank wins, only that rank is in the upper half.
+  Bits masks[kTileElements];
+  std::fill_n(masks, count, mask);
+  if (is_extreme(recipe)) {
+    for (uint32_t i = 0, turn = recipe.turns.at(tile.first); i < count; ++i) {
+      if (turn < recipe.ranks) masks[i] = mask / 2;
+      if (++turn == recipe.turns.count) turn = 0;
+    }
+  }
+  std::fill_n(out, count, 0);
+  Twister twister;
   for (uint32_t rank = begin; rank < end; ++rank) {
-    draw_tile(recipe, tile, rank, [&](uint32_t i, uint64_t draw, uint32_t turn) {
-      uint64_t place = draw & mask;
-      if (is_extreme(recipe) && turn < recipe.ranks) place = turn == rank ? place | upper_half : place & ~upper_half;
-      out[i] = std::max(out[i], typename E::Bits(place));
+    const uint64_t* const draws = draw_tile(recipe, tile, rank, twister);
+    vectorised([=, &masks] {
+      for (uint32_t i = 0; i < count; ++i) out[i] = larger_of(out[i], Bits(draws[i] & masks[i]));
     });
+    if (!is_extreme(recipe)) continue;
+    for (uint32_t i = first_of_turn(recipe, tile, rank); i < count; i += recipe.turns.count) {
+      out[i] = Bits((draws[i] & mask) | upper_half);
+    }
   }
-  for (uint32_t i = 0; i < tile.count; ++i) {
-    const Word place = Word(recipe.op == RP_MIN ? out[i] ^ mask : out[i]);
-    out[i] = nth_value<E>(recipe.format, place, bits, Word(bits_of_one(recipe.format)));
-  }
+  vectorised([=] {
+    for (uint32_t i = 0; i < count; ++i)
+      out[i] = nth_value<E>(format, Word(out[i] ^ flipped), bits, Word(bits_of_one(format)));
+  });
 }
 
 // Integer sums and products take turns as exact data does, each member within its part of the range.
 template <class Bits>
 void integer_values(const Recipe& recipe, const Tile& tile, uint32_t begin, uint32_t end, Bits* out) {
   const bool product = recipe.op == RP_PROD;
-  const uint32_t members = recipe.turns.most_members();
+  const uint32_t members = recipe.turns.most_members(), turns = recipe.turns.count, count = tile.count;
   const uint64_t least = product ? 2 : recipe.least;
   const uint64_t most = product ? std::max(least, low_bits(recipe.format.digits / members)) : recipe.limit / members;
   // With both signs, a share could carry an average across the double-width step at zero unseen.
-  const bool both_signs = recipe.format.is_signed && recipe.op != RP_AVG;
-  std::fill_n(out, tile.count, product);
+  const uint64_t sign_mask = recipe.format.is_signed && recipe.op != RP_AVG;
+  std::fill_n(out, count, product);
+  Twister twister;
   for (uint32_t rank = begin; rank < end; ++rank) {
-    const uint32_t own_turn = rank % recipe.turns.count;
-    draw_tile(recipe, tile, rank, [&](uint32_t i, uint64_t draw, uint32_t turn) {
-      if (turn != own_turn) return;
-      const uint64_t magnitude = least + (draw >> 1) % (most - least + 1);
-      const uint64_t value = both_signs && draw & 1 ? 0 - magnitude : magnitude;
+    const uint32_t first = first_of_turn(recipe, tile, rank % turns);
+    if (first >= count) continue;
+    const uint64_t* const draws = draw_tile(recipe, tile, rank, twister);
+    for (uint32_t i = first; i < count; i += turns) {
+      const uint64_t value = negated_if(0 - (draws[i] & sign_mask), least + (draws[i] >> 1) % (most - least + 1));
       out[i] = Bits(product ? out[i] * value : out[i] + value);
-    });
+    }
   }
   if (recipe.op == RP_AVG && tile.source == RP_REDUCED) {
-    for (uint32_t i = 0; i < tile.count; ++i) out[i] /= recipe.ranks;
+    for (uint32_t i = 0; i < count; ++i) out[i] /= recipe.ranks;
   }
 }
 
-// Terms are uniform in [1, 2); factors have either sign.
-template <class Bits>
-void float_inputs(const Recipe& recipe, const Tile& tile, uint32_t rank, Bits* out) {
-  const uint64_t one = bits_of_one(recipe.format), fraction = low_bits(recipe.format.digits - 1);
-  const uint32_t shift = factor_shift(recipe);
-  draw_tile(recipe, tile, rank, [&](uint32_t i, uint64_t draw, uint32_t) {
-    const uint64_t sign = draw >> 63 << (recipe.format.width - 1), factor = (draw & fraction) | (fraction / 2 + 1);
-    out[i] = Bits(one | (recipe.op == RP_PROD ? sign | factor >> shift : draw & fraction));
+// Calls `use(i, bits, whether it is a factor)` for each input. Terms are uniform in [1, 2); factors have either sign.
+template <class Bits, class Use>
+void each_float(const Recipe& recipe, const Tile& tile, uint32_t rank, const Use& use) {
+  Twister twister;
+  const uint64_t* const draws = draw_tile(recipe, tile, rank, twister);
+  const bool product = recipe.op == RP_PROD;
+  const Bits one = Bits(bits_of_one(recipe.format)), fraction = Bits(low_bits(recipe.format.digits - 1));
+  const uint32_t shift = factor_shift(recipe), count = tile.count;
+  vectorised([=] {
+    if (product) {
+      for (uint32_t i = 0; i < count; ++i) {
+        const uint64_t sign = draws[i] >> 63 << (8 * sizeof(Bits) - 1),
+                       factor = (draws[i] & fraction) | (fraction / 2 + 1);
+        use(i, one | sign | factor >> shift, true);
+      }
+    } else {
+      for (uint32_t i = 0; i < count; ++i) use(i, one | (draws[i] & fraction), false);
+    }
   });
 }
 
@@ -114,7 +139,7 @@ void values(const Recipe& recipe, const Tile& tile, void* out) {
     if (recipe.op == RP_NO_OP || is_extreme(recipe)) {
       ordered_values<E>(recipe, tile, begin, end, bits);
     } else if constexpr (E::is_float) {
-      float_inputs(recipe, tile, begin, bits);
+      each_float<typename E::Bits>(recipe, tile, begin, [=](uint32_t i, uint64_t input, bool) { bits[i] = input; });
     } else {
       integer_values(recipe, tile, begin, end, bits);
     }
@@ -122,23 +147,27 @@ void values(const Recipe& recipe, const Tile& tile, void* out) {
 }
 
 void reference(const Recipe& recipe, const Tile& tile, double* out) {
-  const bool product = recipe.op == RP_PROD;
-  std::fill_n(out, tile.count, product);
+  // An input's fraction and sign are moved to where a double has them; its exponent is always 0.
+  const uint32_t to_fraction = 53 - recipe.format.digits;
   with_element(recipe.format, [&](auto element) {
     using E = decltype(element);
     if constexpr (E::is_float) {
-      typename E::Bits inputs[kTileElements];
+      const uint64_t one = bits_of_one(recipe.format);
+      vectorised([=, count = tile.count, start = double(recipe.op == RP_PROD)] { std::fill_n(out, count, start); });
       for (uint32_t rank = 0; rank < recipe.ranks; ++rank) {
-        float_inputs(recipe, tile, rank, inputs);
-        for (uint32_t i = 0; i < tile.count; ++i) {
-          const double input = to_double(recipe.format, inputs[i]);
-          out[i] = product ? out[i] * input : out[i] + input;
-        }
+        each_float<typename E::Bits>(recipe, tile, rank, [=](uint32_t i, uint64_t bits, bool is_factor) {
+          const uint64_t sign = is_factor ? bits & E::sign_bit : 0, fraction = (bits ^ sign ^ one) << to_fraction;
+          const double input =
+              same_bits<double>(sign << (64 - 8 * sizeof(typename E::Bits)) | same_bits<uint64_t>(1.0) | fraction);
+          out[i] = is_factor ? out[i] * input : out[i] + input;
+        });
       }
     }
   });
   if (recipe.op == RP_AVG) {
-    for (uint32_t i = 0; i < tile.count; ++i) out[i] /= recipe.ranks;
+    vectorised([out, count = tile.count, ranks = recipe.ranks] {
+      for (uint32_t i = 0; i < count; ++i) out[i] /= ranks;
+    });
   }
 }
 
@@ -151,6 +180,6 @@ bool sees_dropped_rank(const Recipe& recipe) {
 
 }  // namespace
 
-const Generator kRandom{random_recipe, values, reference, sees_dropped_rank};
+const Generator kRandom{random_recipe, values, nullptr, reference, sees_dropped_rank};
 
 }  // namespace rankproof::check

@@ -46,8 +46,9 @@ struct Recipe {
   // sum and avg: a member gives least - 1 + 2^swing_bits, give or take less than 2^swing_bits; one adds a bonus
   uint64_t limit, least, bonus_mask;
   uint32_t swing_bits;
-  uint32_t scale_bit;  // 4 raises the least scale of a float from 2^-4 to 1; the greatest is 2^3
-  uint32_t shift;      // a float avg at a power-of-two rank count divides by 2^shift
+  int32_t least_scale;  // a float is scaled by 2^(this + some bits of noise)
+  uint32_t scale_mask;  // those bits
+  uint32_t shift;       // a float avg at a power-of-two rank count divides by 2^shift
   // prod: a member gives `factor`, and two of them a random multiplier besides
   uint64_t factor, factor_power;  // factor^turns.members
   uint32_t multiplier_bits[2];
@@ -111,7 +112,9 @@ RP_PORTABLE void plan_sum(const rp_data& data, Recipe& recipe) {
   recipe.rounds = average && is_float && (ranks & (ranks - 1));
   if (average && is_float && !recipe.rounds) recipe.shift = floor_log2(ranks);
   // A float16 share must stay normal when it is divided by the rank count.
-  if (average && recipe.format.bias == 15 && ranks > kFewRanks) recipe.scale_bit = 4;
+  const bool only_up = average && recipe.format.bias == 15 && ranks > kFewRanks;
+  recipe.least_scale = only_up ? 0 : -4;
+  recipe.scale_mask = only_up ? 3 : 7;
   if (average && !is_float && !average_vanishes(recipe)) {
     recipe.least = ranks;  // enough to move the quotient
     // A share counted twice must not wrap round to the same quotient.

@@ -33,7 +33,7 @@ __device__ inline void each_exact(const Recipe& recipe, const rp_span& span, con
       check::with_formula<decltype(element)>(recipe, span.source, [&](auto formula) {
 #pragma unroll 1
         for (uint32_t i = first + threadIdx.x; i < last; i += kBlockThreads) {
-          visit(start + i - lead, formula(recipe, block, offset + i));
+          visit(start + i - lead, check::element_at<decltype(element)>(recipe, block, formula, offset + i));
         }
       });
     });
@@ -75,7 +75,7 @@ RP_KERNEL verify_span(const Recipe recipe, const rp_span span, const void* buffe
       const double actual = check::to_double(recipe.format, bits);
       const auto error = check::same_bits<unsigned long long>(actual - reference) << 1 >> 1;
       count(at, recipe.bound.holds(actual, reference));
-      own.digest += check::digest_term(span.first + at, bits);
+      own.digest += check::digest_term(span.first + at, 0, bits);
       if (error > own.worst_error) own.worst_error = error;
     });
   } else {
