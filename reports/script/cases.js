@@ -5,13 +5,13 @@ const PAGE_ROWS = 25;
 const FILTERS = { status: "statuses", outcome: "outcomes", suite: "suites", target: "backends", collective: "collectives", ranks: "rank counts", bytes: "sizes" };
 const NARROWING = [...Object.keys(FILTERS), "group"];
 const COPIED_MS = 2000;
-const SEARCHED = ["case_id", "suite", "target", "collective", "setting", "marks", "status", "reason", "known", "outcome"];
+const SEARCHED = ["case_id", "suite", "target", "collective", "setting", "status", "reason", "known", "outcome"];
 // A size in a search is one term, so that "1 MiB" does not find every 1 in every MiB.
 const SEARCH_TERM = /(\d[\d.,]*)\s*([kmgt]i)?b\b|(\d+)\s*ranks?\b|\S+/g;
 const TIMERS = { python: "includes a Python call", native: "timed in native code", tool: "as another tool printed it" };
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
-const tag = (words, tone = "") => element("span", { class: `tag ${tone}` }, words);
+const tag = ({ words, tone }) => element("span", { class: `tag ${tone}` }, words);
 
 function withCopyButton(block) {
   const command = block.textContent;
@@ -66,17 +66,13 @@ class CaseTable {
       { name: "suite", title: "Suite" },
       { name: "target", title: "Backend" },
       { name: "collective", title: "Collective" },
-      { name: "setting", title: "Setting", cell: (setting, row) => element("span", {}, setting, " ", ...this.marks(row)) },
+      { name: "setting", title: "Setting", cell: (setting, row) => element("span", {}, setting, " ", ...row.marks.map(tag)) },
       { name: "ranks", title: "Ranks", number: true },
       { name: "bytes", title: "Size", number: true, cell: (bytes) => known(bytes, size) },
       { name: "time_us", title: "Time", number: true, cell: measured(duration) },
       { name: "busbw_gb_s", title: "Bus GB/s", number: true, cell: measured(figure) },
       ...(this.cases.outcome.values.some(Boolean) ? [{ name: "change", title: `Against ${this.old}`, number: true, cell: change }] : []),
     ];
-  }
-
-  marks(row) {
-    return row.marks.split("\n").filter(Boolean).map((mark) => tag(mark, /^(planted|known) /.test(mark) ? "doubt" : ""));
   }
 
   picker(name) {
@@ -107,7 +103,9 @@ class CaseTable {
     if (ranks) return this.matcher("ranks", (value) => value === Number(ranks));
     const shownSize = (bytes) => known(bytes, size).toLowerCase();
     const isSize = this.matcher("bytes", (bytes) => (amount ? shownSize(bytes) === `${amount} ${prefix}b` : shownSize(bytes).includes(word)));
-    const columns = SEARCHED.filter((name) => !amount || name === "case_id").map((name) => this.matcher(name, (value) => value?.toLowerCase().includes(word)));
+    const holdsWord = (text) => text?.toLowerCase().includes(word);
+    const columns = (amount ? ["case_id"] : SEARCHED).map((name) => this.matcher(name, holdsWord));
+    if (!amount) columns.push(this.matcher("marks", (marks) => marks.some(({ words }) => holdsWord(words))));
     return (row) => isSize(row) || columns.some((holds) => holds(row));
   }
 

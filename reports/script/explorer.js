@@ -25,19 +25,20 @@ function legend(view, hidden, redraw) {
   return element("div", { class: "legend" }, ...entries, element("span", {}, keys.filter(Boolean).join(" ")));
 }
 
+function figureOf(chart, hidden) {
+  if (chart.times) return heatFigure(chart);
+  const shown = chart.traces.filter((trace) => !hidden.has(trace.name));
+  return chart.traces[0]?.mark === "bars" ? barFigure(chart, shown) : plotFigure(chart, shown);
+}
+
 function showView(parent, view, onPaper) {
   const hidden = new Set();
-  const targets = view.charts.map(() => element("div", { class: "chart" }));
-  const figures = view.charts.map((chart, place) => element("figure", {}, element("figcaption", {}, chart.title), targets[place]));
-  const redraw = () => view.charts.forEach((chart, place) => draw(targets[place], chart, hidden, onPaper));
+  const frames = view.charts.map(() => new Frame(element("div", { class: "chart" }), onPaper));
+  const figures = view.charts.map((chart, place) => element("figure", {}, element("figcaption", {}, chart.title), frames[place].target));
+  const redraw = () => view.charts.forEach((chart, place) => frames[place].show(figureOf(chart, hidden)));
   const heading = onPaper && element("h4", {}, [view.topic, view.setting].filter(Boolean).join(": "));
   parent.append(element("div", { class: "view" }, heading, element("div", { class: "charts" }, ...figures), legend(view, hidden, redraw)));
   redraw();
-}
-
-function clearViews(parent) {
-  parent.querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
-  parent.replaceChildren();
 }
 
 // Of another topic's views, the one whose setting is most like this one. The rank count matters most.
@@ -110,12 +111,12 @@ class Explorer {
 
   show(view) {
     this.chosen = view;
-    clearViews(this.screen);
+    this.screen.replaceChildren();
     showView(this.screen, view, false);
   }
 
   print(everyTopic) {
-    clearViews(this.paper);
+    this.paper.replaceChildren();
     const views = this.topics.map((topic) => (topic.includes(this.chosen) ? this.chosen : topic[0]));
     for (const view of new Set([...views.slice(0, everyTopic ? MOST_PRINTED_TOPICS : 0), this.chosen])) showView(this.paper, view, true);
   }

@@ -1,5 +1,5 @@
 
-// Start-up: the table first, then plotly; a chart is drawn only when it comes near the screen.
+// Start-up: the table first; a chart is drawn only when it comes near the screen.
 
 async function unpack(id) {
   const packed = await fetch(`data:application/gzip;base64,${document.getElementById(id).textContent}`);
@@ -15,11 +15,8 @@ function startTable(data) {
   }
 }
 
-async function startCharts(data) {
-  const cards = [...document.querySelectorAll("[data-views]")];
-  if (!cards.length) return;
-  document.head.append(element("script", {}, await unpack("plotly")));
-  for (const card of cards) {
+function startCharts(data) {
+  for (const card of document.querySelectorAll("[data-views]")) {
     const explorer = new Explorer(card, data.views[card.dataset.views]);
     addEventListener("beforeprint", () => explorer.print(["speed", "curves", "links"].includes(card.dataset.views)));
     for (const link of document.querySelectorAll(`[data-show][href="#${card.id}"]`)) {
@@ -41,5 +38,5 @@ document.querySelectorAll(".command").forEach(withCopyButton);
 openFailuresOnPaper();
 const data = JSON.parse(await unpack("data"));
 startTable(data);
-await startCharts(data);
+startCharts(data);
 document.body.dataset.ready = "";

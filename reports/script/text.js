@@ -1,7 +1,6 @@
 // Elements and figures. Text only ever enters the page as text nodes.
 
-function element(tag, attributes = {}, ...children) {
-  const made = document.createElement(tag);
+function filled(made, attributes = {}, ...children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") made.addEventListener(name, value);
     else made.setAttribute(name, value);
@@ -9,6 +8,9 @@ function element(tag, attributes = {}, ...children) {
   made.append(...children.filter((child) => child != null && child !== false));
   return made;
 }
+
+const element = (tag, ...content) => filled(document.createElement(tag), ...content);
+const svgElement = (tag, ...content) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), ...content);
 
 function dropDown(label, names, onChange) {
   const options = names.map((name) => element("option", {}, name));

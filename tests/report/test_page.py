@@ -2,10 +2,14 @@
 
 import shutil
 
+import numpy as np
+import pytest
+
 from rankproof.analysis.results import write_results
 from tests.support import rankproof
 from tests.support.reports import compared, fail, memory_of, rank_rows, results_of, sweep, training_runs
 
+HEIGHT = "point => point.transform.baseVal[0].matrix.f"
 STACK = 'File "trial.py", line 9, in run'
 WRONG = {"first_bad_index": 65536, "expected": "12.0", "actual": "7.5", "shard": 2, "looks_like": "stale data"}
 HOST = {"cpu": "Xeon", "cores": 2, "memory_bytes": 2**36, "kernel": "6.1", "devices": ["H100", "H100"]}
@@ -24,14 +28,25 @@ def on_first_screen(locator):
 def drawn(page, name):
     card = page.locator(f'[data-views="{name}"]')
     card.scroll_into_view_if_needed()
-    card.locator(".on-screen .main-svg").first.wait_for()
+    card.locator(".on-screen .marks").first.wait_for()
     return card
 
 
 def hover_text(page, point):
     point.scroll_into_view_if_needed()
     point.hover(force=True)
-    return page.locator(".hovertext").first.text_content()
+    return page.locator(".hover-text:visible").text_content()
+
+
+def ticks(chart, side):
+    """Where each lies, by its label."""
+    read = "(ticks, side) => ticks.map(tick => [tick.textContent, Number(tick.getAttribute(side))])"
+    return dict(chart.locator(f".{side}-tick").evaluate_all(read, side))
+
+
+def evenly_spaced(chart, side, labels):
+    at = ticks(chart, side)
+    return np.ptp(np.diff([at[label] for label in labels])) < 0.3
 
 
 def failing_results(folder):
@@ -71,23 +86,21 @@ def test_a_passing_run(show):
     ):
         assert words in verdict.inner_text()
     assert set(texts(page, ".matrix a")) == {"✓ PASS 4"}
-    assert not page.locator('[data-views="curves"] .main-svg').count(), "charts far down the page wait their turn"
+    assert not page.locator('[data-views="curves"] .marks').count(), "charts far down the page wait their turn"
 
     speed = drawn(page, "speed")
     assert texts(speed, ".legend button") == ["●host (registered buffers)", "■gloo (with Python call)"]
-    assert (
-        speed.locator(".on-screen .chart").evaluate_all(
-            "charts => charts.flatMap(chart => [chart.layout.xaxis.type, chart.layout.yaxis.type])"
-        )
-        == ["log"] * 4
-    )
-    assert "1 MiB" in speed.locator(".xtick").all_text_contents()
+    bandwidth, latency = speed.locator(".on-screen .chart").all()
+    for chart in (bandwidth, latency):
+        assert evenly_spaced(chart, "x", ["1 KiB", "16 KiB", "256 KiB", "4 MiB"])
+    assert evenly_spaced(bandwidth, "y", ["0.01", "0.1", "1"])
+    assert evenly_spaced(latency, "y", ["1 µs", "10 µs", "100 µs"])
     assert (
         hover_text(page, speed.locator(".point").first) == "At 1 KiBhost (registered buffers): 0.464 GB/s"
         "gloo (with Python call): 0.00511 GB/s, 90.8\u00d7 slower"
     )
     speed.get_by_role("button", name="gloo").click()
-    assert speed.locator(".scatterlayer .trace").count() == 2
+    assert speed.locator(".trace").count() == 2
     speed.get_by_role("button", name="all_reduce").click()
     speed.get_by_label("Setting").select_option("sum, float32, 4 ranks")
     assert "not a speed claim" in speed.locator(".legend").inner_text()
@@ -102,9 +115,9 @@ def test_a_passing_run(show):
         "Training",
     ]
 
-    assert drawn(page, "scaling").locator(".xtick").all_text_contents()[:2] == ["2", "4"]
-    assert drawn(page, "ranks").locator(".hm image").count() == 2
-    assert hover_text(page, drawn(page, "memory").locator(".point path").first).startswith("32.0 MiBPayload")
+    assert drawn(page, "scaling").locator(".x-tick").all_text_contents()[:2] == ["2", "4"]
+    assert drawn(page, "ranks").locator(".marks:has(.cells)").count() == 2
+    assert hover_text(page, drawn(page, "memory").locator(".bar").first).startswith("32.0 MiBPayload")
     assert texts(drawn(page, "curves"), "figcaption") == ["Training loss", "Validation hits@10"]
     assert texts(page, "#training tbody tr")[1] == "✓ PASS umls gloo 2 20 0.650 0.960 174,110 87.1% 20.0%"
 
@@ -191,14 +204,18 @@ def test_a_comparison_on_screen_and_on_paper(show):
     assert texts(page, "#baseline td .badge") == ["▲ REGRESSED", "? INCONCLUSIVE"]
     assert "+20.0%from +17.0% to +23.0%" in hover_text(page, drawn(page, "changes").locator(".point").last)
     chart = drawn(page, "changes").locator(".on-screen .chart")
-    assert chart.evaluate("chart => [chart.layout.xaxis.type, chart.layout.shapes[0].y1]") == ["log", 0.05]
+    assert evenly_spaced(chart, "x", ["1 KiB", "16 KiB", "256 KiB"])
+    assert float(chart.locator(".threshold").get_attribute("y")) == ticks(chart, "y")["+5%"]
     latency = drawn(page, "speed").locator(".on-screen .chart").last
-    assert latency.evaluate("chart => chart.data.map(trace => Math.round(trace.y.at(-1)))") == [420, 350, 420]
+    heights = [trace.locator(".point").last.evaluate(HEIGHT) for trace in latency.locator(".trace").all()]
+    at = ticks(latency, "y")
+    times = [100 * 10 ** ((at["100 µs"] - height) / (at["10 µs"] - at["100 µs"])) for height in heights]
+    assert times == pytest.approx([420, 350, 420], rel=0.01)
 
     assert page.pdf(format="A4").startswith(b"%PDF")
     page.emulate_media(media="print")
     assert texts(page, "#speed .on-paper h4") == ["all_reduce: sum, float32, 2 ranks", "all_gather: float32, 2 ranks"]
-    assert page.locator("#speed .on-paper .scatterlayer:visible").count() == 4
+    assert page.locator("#speed .on-paper .marks:visible").count() == 4
     assert not page.locator("nav:visible, select:visible").count()
 
 
@@ -224,7 +241,7 @@ def test_users_text_stays_text(show, tmp_path):
     page = show(results_of(rows, {text: text}, manifest, ranks=ranks, training=runs, curves=curves))
 
     assert text in hover_text(page, drawn(page, "speed").locator(".point").first)
-    assert text in drawn(page, "memory").locator(".ytick").first.text_content()
+    assert text in drawn(page, "memory").locator(".y-tick").first.text_content()
     assert text in drawn(page, "curves").inner_text()
     page.locator(".matrix a").first.click()
     page.locator(".case").first.click()

@@ -1,41 +1,29 @@
-"""What the page carries inside itself: its style, its script, plotly and its data."""
+"""What the page carries inside itself: its style, its script and its data."""
 
 import gzip
 from base64 import b64encode
-from functools import cache
 from hashlib import sha256
-from importlib.metadata import distribution
-from pathlib import Path
 
 import orjson
 from markupsafe import Markup
 
 from rankproof.model.paths import TEMPLATES
 
-_SCRIPTS = ("text", "address", "figures", "explorer", "cases", "page")
+_CHART_SCRIPTS = ("axes", "frame", "plots", "heat", "explorer")
 
 
 def page_assets(data: object, with_charts: bool) -> dict[str, Markup]:
-    script = "".join((TEMPLATES / "script" / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    plotly, plotly_fingerprint = _plotly(with_charts)
+    names = ("text", "address", *(_CHART_SCRIPTS if with_charts else ()), "cases", "page")
+    script = "".join((TEMPLATES / "script" / f"{name}.js").read_text("utf-8") for name in names)
     assets = {
         "style": "".join((TEMPLATES / "style" / f"{name}.css").read_text("utf-8") for name in ("screen", "print")),
         "script": script,
-        "plotly": plotly,
         "data": _pack(orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)),
-        # The browser runs these two scripts and no other, and fetches nothing.
-        "policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; connect-src data:; "
-        f"script-src {_fingerprint(script.encode())} {plotly_fingerprint}",
+        # The browser runs this script and no other, and fetches nothing.
+        "policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src data:; "
+        f"script-src {_fingerprint(script.encode())}",
     }
     return {name: Markup(content) for name, content in assets.items()}
-
-
-@cache
-def _plotly(is_needed: bool) -> tuple[str, str]:
-    """Packed, and its fingerprint."""
-    path = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
-    script = path.read_bytes() if is_needed else b""
-    return _pack(script), _fingerprint(script)
 
 
 def _pack(content: bytes) -> str:

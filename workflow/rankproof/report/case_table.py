@@ -8,7 +8,7 @@ import pandas as pd
 
 from rankproof.analysis.judging.failures import FailureGroup
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Row, cells, label_rows
+from rankproof.analysis.rows import Row, cells, label_rows, positions_by, records
 from rankproof.model.phrases import AXES, describe_axes, rank_phrase
 from rankproof.model.status import FAILING, Outcome
 from rankproof.report.labels import TIMER_MARKS, target_labels
@@ -20,7 +20,7 @@ _OWN_COLUMNS = ("ranks", "soc", "mpi", "environment")
 _AS_THEY_ARE = [
     *("case_id", "suite", "collective", "ranks", "bytes", "status", "reason", "wrong", "time_us", "busbw_gb_s"),
     *("algbw_gb_s", "oversubscribed", "simulated", "emulated", "timer", "iterations", "failure_rate"),
-    *("worst_error", "checked_share", "known", "log", "rerun"),
+    *("worst_error", "checked_share", "injected", "known", "log", "rerun"),
 ]
 _MARKED = ["injected", "known", "emulated", "timed", "oversubscribed", "timer"]
 _AGAINST_BASELINE = ["outcome", "old_time_us", "change", "change_low", "change_high"]
@@ -36,25 +36,33 @@ def case_table(results: Results, groups: list[FailureGroup], folder: Path) -> di
         blamed=label_rows(cases, ["blamed_ranks"], _blamed),
         link=cases["log"].map({log: each.link for log, each in logs.items()}),
         launcher_link=cases["log"].map({log: each.launcher_link for log, each in logs.items()}),
-        marks=label_rows(cases.assign(timed=cases["time_us"].notna() & ~cases["simulated"]), _MARKED, _marks),
         group=_group_numbers(len(cases), groups),
     )
     table.loc[table["simulated"], ["time_us", "busbw_gb_s", "algbw_gb_s"]] = np.nan
     changes = results.comparison[[*key, *_AGAINST_BASELINE, "reason"]].rename(columns={"reason": "outcome_reason"})
     table = table.merge(changes.drop_duplicates(key), on=key, how="left")
     table = table.iloc[np.lexsort([table["outcome"] != Outcome.REGRESSED, ~table["status"].isin(FAILING)])]
-    return {name: _column(table[name]) for name in table.columns}
+    return {name: _column(table[name]) for name in table.columns} | {"marks": _marks_column(table)}
 
 
-def _marks(row: Row) -> str:
+def _marks_column(table: pd.DataFrame) -> dict[str, Any]:
+    table = table.assign(timed=table["time_us"].notna())[_MARKED]
+    alike, places = positions_by(table, _MARKED), np.zeros(len(table), int)
+    for place, rows in enumerate(alike):
+        places[rows] = place
+    firsts = records(table.iloc[[rows[0] for rows in alike]])
+    return {"values": [_marks(row) for row in firsts], "places": places.tolist()}
+
+
+def _marks(row: Row) -> list[dict[str, object]]:
     marks = [
-        row["injected"] and f"planted {row['injected']}",
-        row["known"] and "known failure",
-        row["emulated"] and "emulated",
-        row["timed"] and row["oversubscribed"] and "oversubscribed",
-        row["timed"] and TIMER_MARKS.get(row["timer"]),
+        (row["injected"] and f"planted {row['injected']}", "doubt"),
+        (row["known"] and "known failure", "doubt"),
+        (row["emulated"] and "emulated", "quiet"),
+        (row["timed"] and row["oversubscribed"] and "oversubscribed", "quiet"),
+        (row["timed"] and TIMER_MARKS.get(row["timer"]), "quiet"),
     ]
-    return "\n".join(filter(None, marks))
+    return [{"words": _brief(words), "tone": tone} for words, tone in marks if words]
 
 
 def _blamed(row: Row) -> str:
