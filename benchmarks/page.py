@@ -26,7 +26,7 @@ stages.collect(folder)
 shutil.rmtree(folder / "runs")"""
 # What is drawn, in either side's page.
 _TABLE, _CHARTS, _HEAT_MAPS = ".case", "#speed .point", "#ranks :is(.hm image, .cells)"
-# The page notes the time itself, since it answers nobody while it is busy. A task after the next frame follows the paint.
+# A busy page answers nobody, so it notes the time itself. A task that is queued in a frame runs after its paint.
 _NOTE_PAINT = """new MutationObserver((_, observer) => {
   if (!document.querySelector("%s")) return;
   observer.disconnect();

@@ -29,8 +29,8 @@ function label(text, attributes, room = Infinity) {
 }
 
 // Every tick, or every second, and so on, until their labels do not touch.
-function spaced(ticks, sizeOf) {
-  const apart = ([at, text], [next, nextText]) => Math.abs(next - at) >= (sizeOf(text) + sizeOf(nextText)) / 2;
+function spaced(ticks, sizeOf, middleOf = (at) => at) {
+  const apart = (one, next) => Math.abs(middleOf(...next) - middleOf(...one)) >= (sizeOf(one[1]) + sizeOf(next[1])) / 2;
   for (let step = 1; ; step++) {
     const kept = ticks.filter((_, place) => place % step === 0);
     if (kept.slice(1).every((next, place) => apart(kept[place], next))) return kept;
@@ -107,11 +107,11 @@ class Frame {
     const left = (figure.y.title ? TITLE_ROOM : 0) + labelRoom + GAP;
     const right = figure.key ? 5 * GAP + Math.max(...figure.key.labels.map(widthOf)) : 20;
     const x = new Scale(figure.x, ranges[0], Math.max(1, Math.floor(width - left - right)), false);
-    const xTicks = spaced(x.ticks(), (text) => widthOf(text) + 2 * GAP);
+    const inside = (at, text) => clamp(at, Math.min(width, widthOf(text)) / 2 - left, width - left - widthOf(text) / 2);
+    const xTicks = spaced(x.ticks(), (text) => widthOf(text) + 2 * GAP, inside);
     this.area = { x, y, left, top };
 
     const rules = ({ bare }, strokes) => svgElement("path", { class: bare ? "strokes" : "grid", d: strokes.join("") });
-    const inside = (at, text) => clamp(at, Math.min(width, widthOf(text)) / 2 - left, width - left - widthOf(text) / 2);
     const parts = [
       rules(figure.x, xTicks.map(([at]) => `M${at},${y.length}v${figure.x.bare ? GAP / 2 : -y.length}`)),
       rules(figure.y, yTicks.map(([at]) => `M0,${at}h${figure.y.bare ? -GAP / 2 : x.length}`)),

@@ -4,7 +4,7 @@
 
 const LEAST_BLOCK = 3; // pixels
 const LEAST_GAPPED = 8;
-const LEAST_LABELLED = { width: 30, height: 13 };
+const LEAST_LABELLED = { width: 24, height: 13 };
 const LEAST_LABEL_SIZE = 0.55; // against other text
 const SHADES = 64;
 const MOST_HEAT_TICKS = 16;

@@ -7,11 +7,11 @@ from tests.support.reports import rank_rows, results_of, sweep, training_runs
 def drag(page, chart, start, end):
     """Between two places, each in shares of the area's width and height."""
     chart.scroll_into_view_if_needed()
-    area = chart.locator(".marks").evaluate(
-        "area => { const { e, f } = area.getScreenCTM(); return [e, f, area.width.baseVal.value, area.height.baseVal.value] }"
-    )
+    area = chart.locator(".marks")
+    left, top = area.evaluate("area => [area.getScreenCTM().e, area.getScreenCTM().f]")
+    width, height = (float(area.get_attribute(side)) for side in ("width", "height"))
     for (across, down), then in ((start, page.mouse.down), (end, page.mouse.up)):
-        page.mouse.move(area[0] + across * area[2], area[1] + down * area[3])
+        page.mouse.move(left + across * width, top + down * height)
         then()
 
 
@@ -31,15 +31,15 @@ def test_a_drag_zooms_or_pans_and_a_double_click_goes_back(show):
 
 
 def test_one_late_rank_shows_among_more_ranks_than_pixels(show):
-    rows = sweep(["mpi"], ["all_gather"], [2000], [1 << 20])
-    ranks = [rank | {"late_us": 3000} if rank["rank"] == 1234 else rank for rank in rank_rows(rows)]
+    rows = sweep(["mpi"], ["all_gather"], [1000], [1 << 20])
+    ranks = [rank | {"late_us": 3000} if rank["rank"] == 617 else rank for rank in rank_rows(rows)]
     page = show(results_of(rows, ranks=ranks))
     chart = drawn(page, "ranks").locator(".on-screen .chart").last
     darkest = chart.locator(".marks .cells").last
     assert darkest.bounding_box()["height"] >= 3
-    assert hover_text(page, darkest).startswith("3,000 µsrank 1234 at 1 MiBthe most unusual of")
+    assert hover_text(page, darkest).startswith("3,000 µsrank 617 at 1 MiBthe most unusual of")
     drag(page, chart, (0.5, 0.6), (0.5, 0.63))
-    assert hover_text(page, darkest) == "3,000 µsrank 1234 at 1 MiB"
+    assert hover_text(page, darkest) == "3,000 µsrank 617 at 1 MiB"
 
 
 def test_the_hover_text_has_every_point_at_a_rank_count_and_no_hidden_line(show):
