@@ -26,6 +26,7 @@ from rankproof.model.status import Status
 from rankproof.model.work import Cases, Drawing, Trying
 
 Sink = Callable[[Path, RankHistory, list[Record]], None]
+Reader = Callable[[Launch, Path], list[RankHistory]]  # of all an attempt's ranks
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,14 @@ class Attempt:
         return self.finished if self.was_cut_off and not has_failed else self.finished + self.affected
 
 
-def read_journal(folder: Path, planned: Launch, sink: Sink | None = None) -> list[Attempt]:
-    """`sink` is handed each rank's `leave` records. Those of plain cases are too many to keep."""
-    return [read_attempt(_as_started(attempt, planned), attempt, sink) for attempt in attempt_folders(folder)]
+def read_journal(
+    folder: Path, planned: Launch, sink: Sink | None = None, reader: Reader | None = None
+) -> list[Attempt]:
+    """The `leave` records of plain cases are too many to keep as they are.
+
+    `sink` is handed each rank's; or `reader` reads the files in our stead, and keeps what it needs.
+    """
+    return [read_attempt(_as_started(attempt, planned), attempt, sink, reader) for attempt in attempt_folders(folder)]
 
 
 def _as_started(attempt: Path, planned: Launch) -> Launch:
@@ -99,13 +105,16 @@ def read_end(folder: Path) -> Record:
         return {"ending": Ending.KILLED}
 
 
-def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None) -> Attempt:
+def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None, reader: Reader | None = None) -> Attempt:
     end = read_end(folder)
     attempt = Attempt(launch, folder, end["ending"], seconds=end.get("seconds", 0.0))
     if not launch.keeps_records:  # its log is read when the results are collected
         return replace(attempt, affected=launch.task_ids)
+    if reader:
+        return _with_outcome(replace(attempt, histories=reader(launch, folder)))
+    tasks = launch.task_ids
     for rank in range(launch.ranks):
-        history, leaves = read_history(folder, rank, launch.task_ids)
+        history, leaves = read_history(folder, rank, tasks)
         attempt.histories.append(history)
         if launch.work.kind != Cases.kind:
             for leave in leaves:

@@ -8,6 +8,7 @@ import orjson
 from rankproof.model.records import Record, records_file
 from rankproof.model.status import SEVERITY
 
+DAMAGE = (ValueError, LookupError, TypeError)  # what reading a broken record raises
 _KEPT = ("gpu", "ready", "met", "wrong", "error", "halt", "stopped", "exit", "finish")
 
 
@@ -28,28 +29,43 @@ class RankHistory:
     def has_ended(self) -> bool:
         return not self.last.keys().isdisjoint(("halt", "stopped", "exit"))
 
+    def note(self, record: Record) -> None:
+        """Any record but a `leave`."""
+        event = record["event"]
+        if event == "enter":
+            self.entered += 1
+        elif event == "start":
+            self.host, self.starts = str(record["host"]), self.starts + 1
+        elif event == "world":
+            self.worlds.append((record["rank"], record["size"]))
+        elif event in _KEPT:
+            self.last[event] = record
+
 
 def read_history(attempt: Path, rank: int, tasks: tuple[str, ...]) -> tuple[RankHistory, list[Record]]:
+    return history_of(rank, read_records(attempt, rank), tasks)
+
+
+def read_records(attempt: Path, rank: int) -> bytes:
+    try:
+        return records_file(attempt, rank).read_bytes()
+    except FileNotFoundError:  # the rank never started
+        return b""
+
+
+def history_of(rank: int, content: bytes, tasks: tuple[str, ...]) -> tuple[RankHistory, list[Record]]:
     """The history, and its `leave` records. Nothing is believed after a line that is broken or out of turn."""
     history, leaves = RankHistory(rank), list[Record]()
-    path = records_file(attempt, rank)
     try:
-        for line in path.read_bytes().splitlines() if path.exists() else ():
+        for line in content.splitlines():
             record = orjson.loads(line)
-            event = record["event"]
-            if event == "leave":
-                if record["task"] != tasks[len(leaves)] or not (record.get("outside") or record["status"] in SEVERITY):
-                    raise ValueError(line)
+            if record["event"] != "leave":
+                history.note(record)
+            elif record["task"] == tasks[len(leaves)] and (record.get("outside") or record["status"] in SEVERITY):
                 leaves.append(record)
-            elif event == "enter":
-                history.entered += 1
-            elif event == "start":
-                history.host, history.starts = str(record["host"]), history.starts + 1
-            elif event == "world":
-                history.worlds.append((record["rank"], record["size"]))
-            elif event in _KEPT:
-                history.last[event] = record
-    except (ValueError, LookupError, TypeError):
+            else:
+                raise ValueError(line)
+    except DAMAGE:
         history.damaged = True
     history.left = len(leaves)
     return history, leaves

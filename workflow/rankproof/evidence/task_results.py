@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.evidence.breakdowns import Breakdown
-from rankproof.evidence.journal import Attempt, Sink, read_end, read_journal
+from rankproof.evidence.journal import Attempt, Reader, read_end, read_journal
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
@@ -58,15 +58,15 @@ class Evidence:
 
     def hosts(self) -> dict[str, Any]:
         folder = self.results / RUNS / self.launch.folder
-        files = {history.host: host_file(folder, history.host) for history in self.histories}
+        files = {host: host_file(folder, host) for host in dict.fromkeys(history.host for history in self.histories)}
         return {host: json.loads(file.read_bytes()) for host, file in files.items() if file.exists()}
 
 
-def read_evidence(launch: Launch, results: Path, sink: Sink | None = None) -> Evidence:
-    """A plain case that every rank left is UNCHECKED: the caller judges it, from the records that `sink` is given."""
+def read_evidence(launch: Launch, results: Path, reader: Reader | None = None) -> Evidence:
+    """A plain case that every rank left is UNCHECKED: the caller judges it, from the records that `reader` keeps."""
     if reason := launch.why_skipped:
         return Evidence(launch, results, [], {task: TaskResult(Status.SKIP, reason) for task in launch.task_ids})
-    return evidence_of(launch, results, read_journal(results / RUNS / launch.folder, launch, sink))
+    return evidence_of(launch, results, read_journal(results / RUNS / launch.folder, launch, reader=reader))
 
 
 def evidence_of(launch: Launch, results: Path, attempts: list[Attempt]) -> Evidence:

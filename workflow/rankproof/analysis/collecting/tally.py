@@ -1,82 +1,88 @@
-"""What the ranks said of one case, added up as their records stream past."""
+"""What the ranks said of one case, added up."""
 
-from collections import defaultdict
+from collections import Counter
+from typing import Any
 
-from rankproof.analysis.rows import Row
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from rankproof.analysis.collecting.leaves import Leaves
+from rankproof.analysis.collecting.record_columns import STATUSES
+from rankproof.analysis.rows import Positions, Row
 from rankproof.model.case import Case
 from rankproof.model.conditions import CONDITIONS
 from rankproof.model.phrases import rank_phrase
-from rankproof.model.records import Record
-from rankproof.model.status import Status, worst
+from rankproof.model.status import SEVERITY, Status
 
 _DISAGREE = "ranks disagree"
 _DIGESTS = {"digest": "", "inexact_digest": f"{CONDITIONS['inexact']}: "}  # with how a reason begins
 
 
 class Tally:
-    def __init__(self) -> None:
-        self._ranks: dict[str, list[int]] = defaultdict(list)  # by status
-        self._first: dict[str, Record] = {}  # by status
-        self._digests: dict[tuple[str, str], list[int]] = defaultdict(list)  # by field and value
-        self._failed: set[int] = set()  # iterations
-        self._causes: set[str] = set()
-        self._wrong = self._failures = 0
-        self._worst_error: float | None = None
-        self._note = ""
+    def __init__(self, case: Case, leaves: Leaves, rows: Positions) -> None:
+        """`rows` are the case's own in the leaves."""
+        self._case, self._leaves, self._rows = case, leaves, rows
+        self._ranks, self._statuses = leaves.columns["rank"][rows], leaves.columns["status"][rows]
+        self._unpassed = rows[self._statuses != SEVERITY[Status.PASS]]
+        self._wrong = int(self._said("wrong", self._unpassed)[1].sum())
 
-    def add(self, leave: Record) -> None:
-        status = leave["status"]
-        self._ranks[status].append(leave["rank"])
-        if status not in self._first:
-            self._first[status] = leave
-        if status != Status.PASS:
-            self._causes.update((leave.get("cause", ""), *leave.get("other_causes", ())))
-            self._wrong += leave.get("wrong", 0)
-            self._failures = max(self._failures, leave.get("failures", 0))
-            self._failed.update(leave.get("failed", ()))
-        elif not self._note and "reason" in leave:
-            self._note = f"rank {leave['rank']}: {leave['reason']}"
-        for name in _DIGESTS:
-            if name in leave:
-                self._digests[name, leave[name]].append(leave["rank"])
-        if (error := leave.get("worst_error")) is not None:
-            self._worst_error = max(error, self._worst_error or 0.0)
-
-    def causes(self, case: Case) -> set[str]:
+    def causes(self) -> set[str]:
         """All that the ranks have shown. Ranks with wrong elements disagree as a matter of course."""
-        disagree = not self._wrong and self._disagreement(case)
-        return (self._causes | {_DISAGREE} if disagree else self._causes) - {""}
+        causes = {*self._said("cause", self._unpassed)[1], *self._listed("other_causes")}
+        disagree = not self._wrong and self._disagreement()
+        return (causes | {_DISAGREE} if disagree else causes) - {""}
 
-    def row(self, case: Case) -> Row:
+    def row(self) -> Row:
         """A PASS needs one from every rank of the group."""
-        if unheard := set(case.members).difference(*self._ranks.values()):
-            return _failure_between_ranks(
-                "ranks did not report", f"{rank_phrase(unheard)} gave no result", sorted(unheard)
-            )
-        status = worst(self._ranks)
-        first, ranks = self._first[status], self._ranks[status]
+        if unheard := self._members_but(self._ranks):
+            return _failure_between_ranks("ranks did not report", f"{rank_phrase(unheard)} gave no result", unheard)
+        worst = int(self._statuses.min())
+        status, first = STATUSES[worst], self._leaves.firsts[int(self._leaves.columns["task"][self._rows[0]]), worst]
         if status == Status.SKIP:
             return {"status": status, "reason": first["reason"]}
         row = {name: first.get(name) for name in ("timer", "timer_revision", "checked_share", "emulated", "iterations")}
-        row |= {"wrong": self._wrong, "worst_error": self._worst_error}
-        row["failures"] = failures = max(self._failures, len(self._failed))
+        errors = self._said("worst_error", self._rows)[1]
+        row |= {"wrong": self._wrong, "worst_error": float(errors.max(initial=0)) if len(errors) else None}
+        most = int(self._said("failures", self._unpassed)[1].max(initial=0))
+        row["failures"] = failures = max(most, len(self._listed("failed")))
         if status != Status.PASS:
-            reason = f"rank {ranks[0]} on {first['host']}: {first.get('reason', '')}"
+            ranks = self._ranks[self._statuses == worst].tolist()
+            reason = f"rank {ranks[0]} on {self._leaves.histories[ranks[0]].host}: {first.get('reason', '')}"
             reason += f"; also {rank_phrase(ranks[1:])}" if ranks[1:] else ""
             reason += f"; in {failures:,} of {row['iterations']:,} iterations" if failures else ""
             return row | {"status": status, "cause": first.get("cause"), "reason": reason, "blamed": ranks}
-        if disagreement := self._disagreement(case):
+        if disagreement := self._disagreement():
             return row | disagreement
-        return row | {"status": status, "reason": self._note, "time_us": first.get("slowest_us")}
+        noting, notes = self._said("reason", self._rows)
+        note = f"rank {noting[0]}: {notes[0]}" if len(notes) else ""
+        return row | {"status": status, "reason": note, "time_us": first.get("slowest_us")}
 
-    def _disagreement(self, case: Case) -> Row | None:
-        if case.collective != "all_reduce":
+    def _said(self, name: str, rows: Positions) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The ranks that gave this field in these rows, and its values."""
+        if name not in self._leaves.columns or not len(rows):
+            return rows[:0], rows[:0]
+        values = self._leaves.columns[name][rows]
+        known = np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
+        return self._leaves.columns["rank"][rows[known]], values[known]
+
+    def _listed(self, name: str) -> set[Any]:
+        """All that is in this list on any rank that did not pass."""
+        return set().union(*map(orjson.loads, set(self._said(name, self._unpassed)[1])))
+
+    def _members_but(self, ranks: NDArray[Any]) -> list[int]:
+        others = np.zeros(self._case.ranks, bool)
+        others[list(self._case.group) or slice(None)] = True
+        others[ranks] = False
+        return np.flatnonzero(others).tolist()
+
+    def _disagreement(self) -> Row | None:
+        if self._case.collective != "all_reduce":
             return None
         for name, condition in _DIGESTS.items():
-            parties = [ranks for (field, _), ranks in self._digests.items() if field == name]
-            if len(parties) > 1:
-                majority = max(parties, key=len)
-                odd = sorted(set(case.members).difference(majority))
+            ranks, digests = self._said(name, self._rows)
+            if len(parties := Counter(digests)) > 1:
+                odd = self._members_but(ranks[digests == parties.most_common(1)[0][0]])
                 reason = f"each result is within rounding, but the bits on {rank_phrase(odd)} are not the other ranks'"
                 return _failure_between_ranks(_DISAGREE, condition + reason, odd)
         return None
