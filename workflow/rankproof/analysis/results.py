@@ -1,20 +1,18 @@
 """A results folder's tables and manifest, in memory and on disk."""
 
 import json
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
-import numpy as np
 import pandas as pd
 
 from rankproof import __version__
 from rankproof.analysis import first_release, tables
-from rankproof.analysis.tables import TEXT, make_table
-from rankproof.model.errors import UsageError
+from rankproof.analysis.csv_files import read_table, write_table
+from rankproof.analysis.tables import make_table
 from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
 
 
@@ -165,11 +163,6 @@ _TABLES = {
     "nodes": tables.NODES,
 }
 _LATER_TABLES = ("findings", "nodes")  # a folder of format version 1 may lack them
-_CHUNK_ROWS = 20_000
-_NEEDS_QUOTES = re.compile('[",\r\n]')
-
-# A spreadsheet runs a cell that starts so. A leading quote stops that, and is itself quoted so as to be undone.
-_FORMULA = re.compile(r"^(?=\s*[=+\-@]|['\t\r])(?!-\d+(?:\.\d+)?(?:e[+-]?\d+)?$)")
 
 
 @dataclass
@@ -222,26 +215,6 @@ def write_results(results: Results, folder: Path) -> None:
     write_text(folder / "manifest.json", json.dumps(results.manifest, indent=2))
 
 
-def write_table(table: pd.DataFrame, columns: dict[str, str], path: Path) -> None:
-    """The same bytes as `to_csv`, which spends most of a large collection on spelling equal values again."""
-    table = _rewrite_text(table, columns, _FORMULA, "'")
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(table.columns) + "\r\n")
-        for start in range(0, len(table), _CHUNK_ROWS):
-            chunk = table.iloc[start : start + _CHUNK_ROWS]
-            rows = zip(*(_fields(chunk[name]) for name in table.columns), strict=True)
-            file.write("\r\n".join(map(",".join, rows)) + "\r\n")
-
-
-def _fields(column: pd.Series) -> list[str]:
-    places, values = column.factorize()
-    texts = list(map(str, values.tolist()))
-    if not pd.api.types.is_numeric_dtype(column):
-        texts = ['"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts]
-    fields: list[str] = np.array([*texts, ""], dtype=object)[places].tolist()  # an unknown value's place is -1
-    return fields
-
-
 def read_results(folder: Path) -> Results:
     manifest: Any = read_versioned(folder / "manifest.json")
     files = {name: folder / f"{name}.csv" for name in _TABLES}
@@ -267,27 +240,3 @@ def read_cases(folder: Path, manifest: Manifest, only: Collection[str]) -> pd.Da
         return read_table(path, tables.CASES, only)
     cases = read_table(path, tables.CASES, {*only, *first_release.CASE_COLUMNS})
     return first_release.upgrade_cases(cases, manifest["config"])
-
-
-def read_table(path: Path, columns: dict[str, str], only: Collection[str] = ()) -> pd.DataFrame:
-    columns = {name: kind for name, kind in columns.items() if name in only or not only}
-    types: Any = columns
-    blanks = {name: [""] for name, kind in columns.items() if kind != TEXT}
-    try:
-        table = pd.read_csv(
-            path, dtype=types, keep_default_na=False, na_values=blanks, usecols=columns.__contains__ if only else None
-        )
-    except (OSError, ValueError, TypeError) as error:
-        raise UsageError(f"{path} cannot be read: {error}") from error
-    if "status" in columns and "status" not in table:
-        raise UsageError(f"{path} has no status column; was it saved again by a spreadsheet?")
-    return _rewrite_text(make_table(columns, table), columns, re.compile("^'"), "")
-
-
-def _rewrite_text(table: pd.DataFrame, columns: dict[str, str], pattern: re.Pattern[str], text: str) -> pd.DataFrame:
-    """Substitute in text cells, looking at each distinct value once."""
-    changed = {}
-    for name in (name for name, kind in columns.items() if kind == TEXT):
-        if new := {value: pattern.sub(text, value, 1) for value in table[name].unique() if pattern.match(value)}:
-            changed[name] = table[name].map(new).fillna(table[name])
-    return table.assign(**changed)

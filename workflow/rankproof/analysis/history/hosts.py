@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from rankproof.analysis import tables
-from rankproof.analysis.results import read_table
+from rankproof.analysis.csv_files import read_table
 from rankproof.analysis.rows import Row, records
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned

@@ -13,9 +13,10 @@ import pandas as pd
 from rankproof.analysis import tables
 from rankproof.analysis.comparing.pairs import training_as_cases
 from rankproof.analysis.comparing.timers import METHOD
+from rankproof.analysis.csv_files import read_table
 from rankproof.analysis.history.hosts import Blame, read_blame
 from rankproof.analysis.importing.log_files import distinct_names
-from rankproof.analysis.results import Manifest, read_cases, read_table, untimed_suites
+from rankproof.analysis.results import Manifest, read_cases, untimed_suites
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned
 from rankproof.model.phrases import AXES

@@ -6,9 +6,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from rankproof import __version__
+from rankproof.analysis.csv_files import write_table
 from rankproof.analysis.history.runs import Run
 from rankproof.analysis.history.trend import History
-from rankproof.analysis.results import write_table
 from rankproof.analysis.rows import Row, records
 from rankproof.analysis.tables import REAL, TEXT, WHOLE, make_table
 from rankproof.model.folder import write_text
