@@ -1,87 +1,114 @@
-"""Collecting and reporting generated records of up to 1,024 ranks, and opening the page. Needs chromium."""
+"""Collecting and reporting the generated records of up to 16,384 ranks, beside the first release.
 
+It needs 3 GB of disk, and `page` needs chromium.
+"""
+
+import argparse
 import json
 import os
-import random
 import shutil
 import subprocess
 import sys
 import time
-from itertools import product
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-import orjson
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.support import hardware, out_folder, print_table, target
+from benchmarks.generated_records import BAD_CASES, LATE_RANK, Day, write_launch
+from benchmarks.support import (
+    ROOT,
+    add_parts,
+    environment_for,
+    first_release,
+    hardware,
+    out_folder,
+    print_table,
+    target,
+)
+from rankproof.model.plan import RUNS
+
+USUAL, LARGEST, SMALL = (1024, 1000), (16384, 200), (2, 20)  # ranks and cases
+GROWING_RANKS = (2048, 4096, 8192, 16384)
+TURNS, SMALL_TURNS = 3, 7
+
+_PRELUDE = "import pathlib, sys; out = pathlib.Path(sys.argv[1])\n"
+# In one process, as a run does it.
+_COLLECT_AND_REPORT = """
+from rankproof.analysis.collecting.collect import collect
+from rankproof.analysis.results import read_results, write_results
+from rankproof.model.plan import PLAN_FILE, Plan
+from rankproof.report import write_reports
+results = collect(out)
+write_results(results, out)
+write_reports(read_results(out, results.ranks), out)
+Plan.read(out / PLAN_FILE).evidence_state(out)
+"""
+_FIRST_STAGES = [f"from rankproof.pipeline import stages; stages.{stage}(out)" for stage in ("collect", "report")]
+# The same launch, in the first release's own plan.
+_FIRST_PLAN = """
+import json
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES
 from rankproof.model.launch import Launch, Placement
-from rankproof.model.plan import PLAN_FILE, RUNS, Plan
-from rankproof.model.records import BEGIN_FILE, END_FILE, Ending, Record, attempt_folder, records_file
-from rankproof.model.work import Cases
-
-RANK_COUNTS = (256, 512, 1024)
-COLLECTIVES_RUN = ("all_gather", "all_reduce", "reduce_scatter", "broadcast", "all_to_all")
-SIZES = 25  # with the above, 1,000 cases
-BAD_RANK, LATE_RANK = 3, 77
-BAD_CASES = 20
-
+from rankproof.model.plan import Plan
+plan = json.loads((out.parent / "plan.json").read_bytes())
+[given] = plan["launches"]
+cases, placement = tuple(map(Case.from_axes, given["cases"])), Placement(nodes=given["placement"]["nodes"])
+launch = Launch(given["suite"], "mpi", given["ranks"], cases=cases, folder=given["folder"], placement=placement)
+Plan(plan["config"], [launch], []).write(out / "plan.json")
+"""
 # The page must note this itself: it answers nobody while it starts plotly.
 _NOTE_TABLE = """new MutationObserver(() => document.querySelector(".case") && (window.tableAt ??= performance.now()))
   .observe(document, { subtree: true, childList: true })"""
 
 
-def write_records(folder: Path, ranks: int) -> int:
-    """A launch as its ranks would leave it, with one rank wrong in some cases and another always late."""
-    cases = tuple(
-        Case("mpi", collective, ranks, ranks << power, dtype, "sum" * COLLECTIVES[collective].reduces, nodes=ranks // 8)
-        for collective, dtype, power in product(COLLECTIVES_RUN, DTYPES, range(SIZES))
-    )
-    launch = Launch("sweep", "mpi", ranks, work=Cases(cases), folder="sweep", placement=Placement(nodes=ranks // 8))
-    attempt = attempt_folder(folder / RUNS / launch.folder, 1)
-    attempt.mkdir(parents=True)
-    Plan({"suites": [{"name": "sweep"}]}, [launch], []).write(folder / PLAN_FILE)
-    (attempt / BEGIN_FILE).write_text(json.dumps({"first_task": 0}))
-    (attempt / END_FILE).write_text(json.dumps({"ending": Ending.EXITED, "at": "2026-01-01T00:00:00+00:00"}))
-    jitter, tasks = random.Random(0), [(case.case_id, case.bytes) for case in cases]
-    for rank in range(ranks):
-        events: list[Record] = [
-            {"event": "start", "host": f"node{rank // 8}"},
-            {"event": "world", "rank": rank, "size": ranks},
-            {"event": "ready", "cores": [rank % 8], "oversubscribed": False, "library": "generated"},
-        ]
-        for number, (case_id, size) in enumerate(tasks):
-            task = {"at": 1.7e9 + number, "task": case_id}
-            leave = _leave(size, rank, jitter.random(), wrong=rank == BAD_RANK and number < BAD_CASES)
-            events += [{"event": "enter", **task}, {"event": "leave", **task, **leave}]
-        records_file(attempt, rank).write_bytes(b"\n".join(map(orjson.dumps, [*events, {"event": "finish"}])))
+class Cost(NamedTuple):
+    seconds: float
+    peak_gib: float
+
+    @property
+    def cells(self) -> list[str]:
+        return [f"{self.seconds:.2f} s", f"{self.peak_gib:.2f} GiB"]
+
+
+@contextmanager
+def generated(ranks: int, cases: int, day: Day = Day.USUAL) -> Iterator[Path]:
+    shutil.rmtree(folder := out_folder("scale"))
+    write_launch(folder, ranks, cases, day)
     os.sync()  # so that writing these out is not timed as collection
-    return len(cases)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
 
 
-def _leave(size: int, rank: int, jitter: float, wrong: bool) -> Record:
-    slowest = 20 + size / 2e4
-    own = round(slowest * (0.9 + 0.1 * jitter), 3)
-    leave = {"status": "PASS", "wrong": 0, "iterations": 21, "timer": "python", "emulated": ""}
-    leave |= {"slowest_us": slowest, "time_us": own, "min_us": own - 1, "p99_us": own + 4, "max_us": own + 5}
-    leave |= {"late_us": round(5 * jitter + 3000 * (rank == LATE_RANK), 3), "payload_bytes": 2 * size}
-    phases = {"startup": 9e7, "communicator": 2e7, "allocation": 2 * size, "first_call": 1e6, "growth": 0}
-    leave |= {f"host_{phase}_bytes": int(used + 4096 * jitter) for phase, used in phases.items()}
-    failure = {"status": "FAIL", "wrong": 1, "first_bad_index": 0, "failures": 1, "cause": "flipped bit"}
-    return leave | failure | {"reason": "1 wrong, the first at index 0"} if wrong else leave
-
-
-def run_stage(name: str, folder: Path) -> tuple[float, int]:
-    """Seconds and peak bytes of one of the pipeline's stages, in a process of its own as in a real run."""
-    code = f"import sys, pathlib; from rankproof.pipeline import stages; stages.{name}(pathlib.Path(sys.argv[1]))"
+def run(code: str, folder: Path, root: Path = ROOT) -> Cost:
+    """From the start of an interpreter to its end."""
     started = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-c", code, folder])
+    child = subprocess.Popen([sys.executable, "-c", _PRELUDE + code, folder], env=environment_for(root))
     _, status, usage = os.wait4(child.pid, 0)
     if status:
-        sys.exit(f"{name} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024
+        sys.exit(f"this failed in {root}:\n{code}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 2**20)
+
+
+def both_releases(ranks: int, cases: int, turns: int) -> tuple[Cost, Cost]:
+    """The first release and the checkout take turns on the same records. Each one's median."""
+    root, old, new = first_release(), [], []
+    with generated(ranks, cases) as folder:
+        (own := folder / "first-release").joinpath(".rankproof").mkdir(parents=True)
+        (own / RUNS).symlink_to(folder / RUNS)
+        run(_FIRST_PLAN, own, root)
+        for _ in range(turns):
+            seconds, peaks = zip(*(run(stage, own, root) for stage in _FIRST_STAGES), strict=True)
+            old.append(Cost(sum(seconds), max(peaks)))
+            new.append(run(_COLLECT_AND_REPORT, folder))
+        if ranks > LATE_RANK:
+            check_findings(own, cases)
+            check_findings(folder, cases)
+    return sorted(old)[turns // 2], sorted(new)[turns // 2]
 
 
 def check_findings(folder: Path, cases: int) -> None:
@@ -104,38 +131,81 @@ def open_page(browser: Browser, folder: Path) -> tuple[float, float]:
     return seconds
 
 
-def main() -> None:
-    print(hardware())
-    rows, totals = [], []
+def _shape(ranks: int, cases: int) -> str:
+    return f"{ranks:,} ranks, {cases:,} cases"
+
+
+def targets() -> None:
+    old, new = both_releases(*USUAL, TURNS)
+    with generated(*LARGEST) as folder:
+        largest = run(_COLLECT_AND_REPORT, folder)
+        check_findings(folder, LARGEST[1])
+    gain = old.seconds / new.seconds
+    in_time = target(f"at most {old.seconds:.1f} s", largest.seconds <= old.seconds)
+    rows = [
+        [_shape(*USUAL), *old.cells, *new.cells, f"{gain:.1f}x as fast; {target('4x', gain >= 4)}"],
+        [_shape(*LARGEST), "refused", "", *largest.cells, f"{in_time}; {target('2 GiB', largest.peak_gib <= 2)}"],
+    ]
+    print_table("Collecting and reporting", ["Records", "First release", "Peak", "Now", "Peak", "Target"], rows)
+
+
+def small() -> None:
+    old, new = both_releases(*SMALL, SMALL_TURNS)
+    row = [_shape(*SMALL), old.cells[0], new.cells[0], f"{old.seconds / new.seconds:.1f}x"]
+    print_table("A small run", ["Records", "First release", "Now", "As fast"], [row])
+
+
+def growth() -> None:
+    """What each further million records cost stays level if the growth is linear."""
+    rows, cases, before = [], LARGEST[1], None
+    for ranks in GROWING_RANKS:
+        with generated(ranks, cases) as folder:
+            cost, millions = run(_COLLECT_AND_REPORT, folder), ranks * cases / 1e6
+            check_findings(folder, cases)
+        further = ["", ""]
+        if before:
+            further = Cost(
+                *((now - then) / (millions - before[1]) for now, then in zip(cost, before[0], strict=True))
+            ).cells
+        rows.append([f"{ranks:,}", *cost.cells, *further])
+        before = cost, millions
+    header = ["Ranks", "Time", "Peak", "Time per further million records", "Memory per further million"]
+    print_table(f"Growth, with {cases} cases", header, rows)
+
+
+def bad_days() -> None:
+    (ranks, cases), rows = LARGEST, []
+    for day in (day for day in Day if day != Day.USUAL):
+        with generated(ranks // 4, cases, day) as folder:
+            quarter = run(_COLLECT_AND_REPORT, folder)
+        with generated(ranks, cases, day) as folder:
+            cost, page_mb = run(_COLLECT_AND_REPORT, folder), (folder / "report.html").stat().st_size / 1e6
+        rows.append([day, *cost.cells, f"{page_mb:.1f} MB", f"{cost.seconds / quarter.seconds:.1f}x"])
+    print_table(f"Bad days, with {_shape(*LARGEST)}", ["Day", "Time", "Peak", "Page", "Time for 4x the ranks"], rows)
+
+
+def page() -> None:
+    rows = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for ranks in RANK_COUNTS:
-            shutil.rmtree(folder := out_folder(f"scale/{ranks}"))
-            cases = write_records(folder, ranks)
-            (collect_s, collect_bytes), (report_s, report_bytes) = (run_stage(s, folder) for s in ("collect", "report"))
-            shutil.rmtree(folder / RUNS)
-            check_findings(folder, cases)
-            total, peak = collect_s + report_s, max(collect_bytes, report_bytes) / 2**30
-            size, (table, opening) = (folder / "report.html").stat().st_size / 1e6, open_page(browser, folder)
-            totals.append(total)
-            times = (f"{seconds:.1f} s" for seconds in (collect_s, report_s, total))
+        for shape in (USUAL, LARGEST):
+            with generated(*shape) as folder:
+                run(_COLLECT_AND_REPORT, folder)
+                size, (table, charts) = (folder / "report.html").stat().st_size / 1e6, open_page(browser, folder)
+            sized = f"{size:.1f} MB, {target('under 15 MB', size < 15)}"
             rows.append(
-                [f"{ranks:,}", *times, f"{peak:.2f} GiB", f"{size:.1f} MB", f"{table:.1f} s", f"{opening:.1f} s"]
+                [_shape(*shape), sized, f"{table:.1f} s", f"{charts:.1f} s, {target('at most 3 s', charts <= 3)}"]
             )
-    header = ["Ranks", "Collect", "Report", "Both", "Peak memory", "Page", "Verdict and table", "First charts"]
-    print_table(f"Collecting and reporting {cases:,} cases (generated records)", header, rows)
-    growth, scale = totals[-1] / totals[0], RANK_COUNTS[-1] // RANK_COUNTS[0]
-    print_table(
-        f"At {RANK_COUNTS[-1]:,} ranks",
-        ["Figure", "Measured", "Target"],
-        [
-            ["Collected and reported in", f"{total:.1f} s", target("at most 60 s", total <= 60)],
-            ["Peak memory", f"{peak:.2f} GiB", target("at most 2 GiB", peak <= 2)],
-            ["Size of the page", f"{size:.1f} MB", target("under 15 MB", size < 15)],
-            ["The page opens, charts included, in", f"{opening:.1f} s", target("at most 3 s", opening <= 3)],
-            [f"Time for {scale}x the ranks", f"{growth:.1f}x", target(f"linear, at most {scale}x", growth <= scale)],
-        ],
-    )
+    print_table("The page", ["Records", "Size", "Verdict and table", "First charts"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_parts(parser, targets, small, growth, bad_days, page)
+    parts = parser.parse_args().parts
+    print(hardware())
+    for part in parts:
+        part()
 
 
 if __name__ == "__main__":

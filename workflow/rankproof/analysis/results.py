@@ -215,12 +215,15 @@ def write_results(results: Results, folder: Path) -> None:
     write_text(folder / "manifest.json", json.dumps(results.manifest, indent=2))
 
 
-def read_results(folder: Path) -> Results:
+def read_results(folder: Path, ranks: pd.DataFrame | None = None) -> Results:
+    """Whoever has just written the folder can give its `ranks`, the one table that takes long to read."""
     manifest: Any = read_versioned(folder / "manifest.json")
     files = {name: folder / f"{name}.csv" for name in _TABLES}
     if manifest["format_version"] == 1:
         files = {name: file for name, file in files.items() if name not in _LATER_TABLES or file.exists()}
-    results = Results(manifest, **{name: read_table(file, _TABLES[name]) for name, file in files.items()})
+    given = {} if ranks is None else {"ranks": ranks}
+    read = {name: read_table(file, _TABLES[name]) for name, file in files.items() if name not in given}
+    results = Results(manifest, **read, **given)
     return upgraded(results) if first_release.stored(folder / "cases.csv") else results
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rankproof.analysis.tables import KEY
+
 Positions = NDArray[np.intp]
 Row = dict[str, Any]
 
@@ -32,6 +34,23 @@ def positions_by(table: pd.DataFrame, columns: Sequence[str]) -> list[Positions]
     numbers = _number(table, columns)
     order = np.argsort(numbers, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+
+
+def case_places(cases: pd.DataFrame, ranks: pd.DataFrame) -> Positions:
+    """For each row of `ranks`, the position of its case in `cases`, or -1. A merge would copy millions of texts."""
+    own, wanted = np.zeros(len(cases), np.intp), np.zeros(len(ranks), np.intp)
+    for name in KEY:
+        codes, values = pd.factorize(np.asarray(cases[name], object))
+        found = pd.Index(values, dtype=object).get_indexer(pd.Index(np.asarray(ranks[name], object), dtype=object))
+        own, wanted = own * (len(values) + 1) + codes + 1, wanted * (len(values) + 1) + found + 1
+    keys, firsts = np.unique(own, return_index=True)
+    places: Positions = np.append(firsts, -1)[pd.Index(keys).get_indexer(pd.Index(wanted))]
+    return places
+
+
+def numbers_of(column: pd.Series) -> NDArray[np.float64]:
+    """With NaN for what is unknown."""
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def label_rows(table: pd.DataFrame, columns: Sequence[str], label: Callable[[Row], str]) -> pd.Series:

@@ -1,6 +1,7 @@
 """The columns of every table in a results folder. Empty text is "", and an unknown number is NA."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,9 @@ from rankproof.model.case import Case
 
 TEXT, WHOLE, REAL, FLAG = "str", "Int64", "float64", "bool"
 
-# A row per planned case; (suite, case_id) is the key.
+KEY = ["suite", "case_id"]  # of a case, in every table that speaks of one
+
+# A row per planned case.
 CASES = {
     "case_id": TEXT,
     "suite": TEXT,
@@ -190,16 +193,22 @@ _EMPTY = {TEXT: "", FLAG: False}
 def make_table(columns: Mapping[str, str], rows: Iterable[Mapping[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame:
     """A table with exactly these columns and types; what a row lacks is empty."""
     given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
-    return pd.DataFrame({name: _column(given, name, kind) for name, kind in columns.items()}, copy=False)
+    arrays = {name: _column(given, name, kind) for name, kind in columns.items()}
+    return pd.DataFrame(arrays, given.index, copy=False)
 
 
-def _column(table: pd.DataFrame, name: str, kind: Any) -> pd.Series:
+def _column(table: pd.DataFrame, name: str, kind: Any) -> Any:
     if name not in table:
-        return pd.Series(_EMPTY.get(kind), index=table.index, dtype=kind)
+        return _blank(kind).repeat(len(table))
     column = table[name]
     if kind in _EMPTY and column.hasnans:
         column = column.astype(object).where(column.notna(), _EMPTY[kind])
-    return column.astype(kind)
+    return (column if column.dtype == kind else column.astype(kind)).array
+
+
+@cache
+def _blank(kind: Any) -> Any:
+    return pd.Series([_EMPTY.get(kind)], dtype=kind).array
 
 
 def case_row(case: Case) -> dict[str, Any]:

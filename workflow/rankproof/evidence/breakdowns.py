@@ -154,9 +154,8 @@ def _hang(launch: Launch, attempt: Path, histories: list[RankHistory]) -> Breakd
         return history.entered, history.last["halt"]["step"]
 
     waiting = [history for history in halted if history.last["halt"]["waiting"]]
-    phases = Counter(
-        history.last["halt"]["phase"] for history in [history for history in waiting if history in stuck] or halted
-    )
+    waiting_in_task = [history for history in waiting if history.left == fewest]
+    phases = Counter(history.last["halt"]["phase"] for history in waiting_in_task or halted)
     operation = phases.most_common(1)[0][0] or "start-up"
     furthest = max(map(position, stuck))
     absent = [history for history in stuck if not history.last["halt"]["waiting"]]

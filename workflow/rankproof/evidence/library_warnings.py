@@ -14,6 +14,8 @@ _WARNING = re.compile(
     r"(?i:\bwarn(ing)?\b)|\[W\d* |User set collective algorithm is not usable"
     r"|MPI startup\(\):.*(?i:not supported|ignored|incorrect|invalid|unknown|unable|deprecated)"
 )
+# Each match of those two holds one of these, which are far quicker to look for in thousands of logs.
+_HINTS = ("-" * 60, "warn", "[w", "user set collective", "mpi startup()")
 # A launcher's account of a rank's death is the failure over again, and Python's tracebacks quote our own code.
 _NOT_THE_LIBRARYS = re.compile(
     r"noticed that|detected that one or more|has exited due to|non-zero exit|job to be terminated|MPI_ABORT was invoked"
@@ -52,5 +54,8 @@ def _both_ends(log: Path) -> str:
 
 
 def _messages(text: str) -> Iterator[str]:
+    lowered = text.lower()
+    if not any(hint in lowered for hint in _HINTS):
+        return
     yield from _HELP_BLOCK.findall(text)
     yield from filter(_WARNING.search, _HELP_BLOCK.sub("", text).splitlines())

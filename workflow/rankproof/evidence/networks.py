@@ -53,7 +53,9 @@ def first_network_error(logs: Iterable[Path]) -> NetworkError | None:
     """Lines without a time stamp, from NCCL before 2.26, go by the order of the logs."""
     found = []
     for log in logs:
-        for line in log_tail(log, _TAIL_BYTES).splitlines():
+        tail = log_tail(log, _TAIL_BYTES)
+        # Most of thousands of logs hold none, and one search of the whole is far quicker than one of each line.
+        for line in tail.splitlines() if any(pattern.search(tail) for pattern in _ERRORS) else ():
             if "NCCL INFO" in line:  # an error that it recovered from
                 continue
             if kinds := [kind for kind, pattern in enumerate(_ERRORS) if pattern.search(line)]:

@@ -6,12 +6,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from rankproof.analysis.judging.failures import FailureGroup
 from rankproof.analysis.judging.known_failures import entry_for
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Row, records
+from rankproof.analysis.rows import Row, case_places, cells, positions_by, records
 from rankproof.model.config_text import dump_config
 from rankproof.model.phrases import counted
 from rankproof.model.status import BROKEN, FAILING, Outcome
@@ -21,7 +22,10 @@ from rankproof.report.logs import Logs, logs_of
 
 _MOST_ROWS = 8
 _MOST_DETAILS = 4
-_THREAD_ADDRESS = re.compile(r"(?<=[Tt]hread) 0x[0-9a-f]+")  # all that sets apart ranks that wait in one place
+# All that sets apart ranks that wait in one place. It looks behind only once it has found the start, which is quicker.
+_THREAD_ADDRESS = re.compile(r" 0x(?<=[Tt]hread 0x)[0-9a-f]+")
+_ACCOUNT = ["status", "reason", "wrong", "first_bad_index", "actual"]
+_SHOWN = [*_ACCOUNT, "rank", "host", "expected", "shard", "looks_like", "detail"]
 
 
 @dataclass(frozen=True)
@@ -39,33 +43,40 @@ class FailureDetails:
 
 
 def gather_details(groups: list[FailureGroup], results: Results, folder: Path) -> list[FailureDetails]:
-    leading = [
-        getattr(results, each.table)["case_id"].iloc[each.rows[0]] for each in groups if each.table != "training"
-    ]
-    ranks = results.ranks[results.ranks["case_id"].isin(leading)]
-    return [_details(group, results, ranks, folder) for group in groups]
+    if not groups:
+        return []
+    places, shown = case_places(results.cases, results.ranks), results.ranks[_SHOWN]
+    details = []
+    for group in groups:
+        own = np.empty(0, np.intp)
+        if group.table != "training":
+            (place,) = case_places(results.cases, getattr(results, group.table).iloc[group.rows[:1]])
+            own = np.flatnonzero(places == place) if place >= 0 else own
+        details.append(_details(group, results, shown.iloc[own], folder))
+    return details
 
 
 def _details(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder: Path) -> FailureDetails:
+    """`ranks` are those of the group's first case."""
     table = getattr(results, group.table).iloc[group.rows[:_MOST_ROWS]]
     if group.table == "comparison":
         return _of_changes(group, change_rows(table), ranks, results)
     if group.table == "training":
         rows = [run | {"label": f"{training_label(run)}, {counted(run['ranks'], 'rank')}"} for run in records(table)]
-        ranks_of_first = []
     else:
         rows = records(table.assign(label=full_labels(table)))
-        ranks_of_first = _culprits_first(ranks, rows[0])
-    lines = _alike(ranks_of_first)
+        ranks = _culprits_first(ranks, rows[0])
+    lines = positions_by(ranks, _ACCOUNT)  # ranks that say the same share one
     details = defaultdict(list)
-    for rank in (rank for rank in ranks_of_first if rank["detail"]):
-        details[_THREAD_ADDRESS.sub("", rank["detail"])].append(rank["rank"])
+    for rank, detail in zip(cells(ranks["rank"]), cells(ranks["detail"]), strict=True):
+        if detail:
+            details[_THREAD_ADDRESS.sub("", detail)].append(rank)
     logs = logs_of(folder, rows[0]["log"])
     return FailureDetails(
         group,
         rows,
-        lines[:_MOST_ROWS],
-        sum(len(line["alike"]) for line in lines[_MOST_ROWS:]),
+        [_line(ranks.iloc[alike]) for alike in lines[:_MOST_ROWS]],
+        sum(map(len, lines[_MOST_ROWS:])),
         [(members, text) for text, members in details.items()][:_MOST_DETAILS],
         logs._replace(end="") if any(logs.end in text for text in details) else logs,
         _entry(group, results),
@@ -74,7 +85,6 @@ def _details(group: FailureGroup, results: Results, ranks: pd.DataFrame, folder:
 
 
 def _of_changes(group: FailureGroup, rows: list[Row], ranks: pd.DataFrame, results: Results) -> FailureDetails:
-    hosts = ranks["host"][(ranks["case_id"] == rows[0]["case_id"]) & (ranks["suite"] == group.suite)]
     rerun = ""
     if (start := results.manifest.get("rerun")) and group.kind != Outcome.MISSING:
         # A command's rows exist only once it has run, so they cannot be picked.
@@ -83,7 +93,7 @@ def _of_changes(group: FailureGroup, rows: list[Row], ranks: pd.DataFrame, resul
         )
         picked = [] if is_command else [word for row in rows for word in ("--case", row["case_id"])]
         rerun = f"{start} {shlex.join(['--suite', group.suite, *picked])}"
-    return FailureDetails(group, rows, hosts=list(filter(None, hosts.unique())), rerun=rerun)
+    return FailureDetails(group, rows, hosts=list(filter(None, ranks["host"].unique())), rerun=rerun)
 
 
 def _entry(group: FailureGroup, results: Results) -> str:
@@ -93,21 +103,12 @@ def _entry(group: FailureGroup, results: Results) -> str:
     return dump_config({"known_failures": [entry]})
 
 
-def _culprits_first(ranks: pd.DataFrame, case: Row) -> list[Row]:
+def _culprits_first(ranks: pd.DataFrame, case: Row) -> pd.DataFrame:
     """None where the case was only too slow."""
-    own = records(ranks[(ranks["case_id"] == case["case_id"]) & (ranks["suite"] == case["suite"])])
-    if not any(rank["status"] in FAILING for rank in own):
-        return []
-    blamed = set(case["blamed_ranks"].split())
-    return sorted(own, key=lambda rank: (str(rank["rank"]) not in blamed, rank["status"] not in FAILING))
+    failed = ranks["status"].isin(FAILING).to_numpy()
+    blamed = ranks["rank"].isin(list(map(int, case["blamed_ranks"].split()))).to_numpy(bool)
+    return ranks.iloc[np.lexsort([~failed, ~blamed]) if failed.any() else []]
 
 
-def _alike(ranks: list[Row]) -> list[Row]:
-    """Ranks that say the same share a line."""
-    accounts = defaultdict(list)
-    for rank in ranks:
-        accounts[rank["status"], rank["reason"], rank["wrong"], rank["first_bad_index"], rank["actual"]].append(rank)
-    return [
-        alike[0] | {"alike": [rank["rank"] for rank in alike], "hosts": list(dict.fromkeys(r["host"] for r in alike))}
-        for alike in accounts.values()
-    ]
+def _line(alike: pd.DataFrame) -> Row:
+    return records(alike.head(1))[0] | {"alike": cells(alike["rank"]), "hosts": list(alike["host"].unique())}

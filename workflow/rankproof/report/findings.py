@@ -10,8 +10,9 @@ import pandas as pd
 from rankproof.analysis.comparing.sides import Sides, sides_of
 from rankproof.analysis.judging.failures import FailureGroup, group_changes, group_failures
 from rankproof.analysis.judging.known_failures import stale_entries
+from rankproof.analysis.judging.leaks import leak_count, leaking_cases
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
-from rankproof.analysis.judging.verdict import Verdict, decide, leaks
+from rankproof.analysis.judging.verdict import Verdict, decide
 from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Row, records
 from rankproof.model.phrases import counted, listing
@@ -112,8 +113,10 @@ def _socket_warning(results: Results) -> list[Notice]:
 
 
 def _leak_warning(results: Results) -> list[Notice]:
-    leaking = leaks(results)
-    cases = counted(len(leaking.drop_duplicates(["suite", "case_id"])), "case")
+    if not leak_count(results):
+        return []
+    leaking = leaking_cases(results)
+    cases = counted(len(leaking), "case")
     return [
         Notice(
             f"Memory grew steadily in {cases}, which looks like a leak: "

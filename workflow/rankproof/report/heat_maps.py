@@ -1,5 +1,6 @@
 """Each rank's time and arrival against size, and the time between each pair of ranks."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from rankproof.analysis.judging.stragglers import JOB, Suspect, link_times
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Row, cells, label_rows, positions_by, records
+from rankproof.analysis.rows import Row, case_places, cells, label_rows, positions_by, records
+from rankproof.analysis.tables import KEY
 from rankproof.model.phrases import describe_axes
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, HeatMap, View, three_digits
@@ -18,23 +20,23 @@ from rankproof.report.labels import target_label
 # What a page carries of each kind of map, besides the first.
 _MOST_CELLS = 200_000
 _MOST_VIEWS = 300
+_MOST_RANKS, _BLOCKS = 1024, 256  # a map of more ranks has a row for each block, which is thick enough to see
 _CROWDED = " (oversubscribed)"
 _SIZE = Axis("Size of the whole array", "bytes")
+_PEER = Axis("Peer", "ranks")
 
 
 def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]) -> list[View]:
     """Those with a suspect come first, then those with a core for each of the most ranks."""
-    key = ["suite", "case_id"]
-    cases = timed[timed["ranks"].fillna(0) > 1].dropna(subset="bytes").drop_duplicates(key).reset_index(drop=True)
-    rows = ranks[[*key, "rank", "time_us", "late_us"]].dropna(subset="time_us")
-    rows = rows.merge(cases[key].assign(case=cases.index), on=key)
-    cases = cases[cases.index.isin(rows["case"])]
+    cases = timed[timed["ranks"].fillna(0) > 1].dropna(subset="bytes").drop_duplicates(KEY).reset_index(drop=True)
+    case_of_row = np.where(ranks["time_us"].notna(), case_places(cases, ranks), -1)
+    of_case = pd.Series(case_of_row).groupby(case_of_row).indices
+    rows, cases = ranks[["rank", "time_us", "late_us"]], cases[cases.index.isin(list(of_case))]
     accused = {suspect.launch for suspect in suspects}
     cases = cases.assign(
         cleared=[job not in accused for job in cases[JOB].itertuples(index=False, name=None)],
         axes=label_rows(cases, VIEW_AXES, describe_axes),
     ).sort_values(["cleared", "oversubscribed", "ranks"], ascending=[True, True, False], kind="stable")
-    of_case = rows.groupby("case").indices
 
     def views() -> Iterator[View]:
         for places in positions_by(cases, ["suite", "series", "collective", "axes"]):
@@ -44,13 +46,13 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
             chosen = rows.iloc[np.concatenate(members)]
             column = np.repeat(np.arange(len(members)), [len(member) for member in members])
             names, row = np.unique(chosen["rank"].to_numpy(int), return_inverse=True)
-            times, late = (_grid(row, column, chosen[figure]) for figure in ("time_us", "late_us"))
-            frame = _SIZE, cells(sizes["bytes"]), names.tolist()
-            charts = [
-                HeatMap("Time of a call, against the median rank", *frame, times, np.nanmedian(times, 0).tolist())
-            ]
+            step = _step(len(names))
+            frame, note = (_SIZE, cells(sizes["bytes"]), names[::step].tolist()), _blocks_note(step)
+            times, late = (_grid(row // step, column, chosen[figure]) for figure in ("time_us", "late_us"))
+            typical = np.nanmedian(_grid(row, column, chosen["time_us"]), 0).tolist()
+            charts = [HeatMap(f"Time of a call, against the median rank{note}", *frame, times, typical)]
             if not np.isnan(late).all():
-                charts.append(HeatMap("Arrival after the first rank", *frame, late))
+                charts.append(HeatMap(f"Arrival after the first rank{note}", *frame, late))
             crowded = _CROWDED if case["oversubscribed"] else ""
             yield View(
                 f"{case['suite']}: {case['series']}",
@@ -63,18 +65,21 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
 
 
 def link_views(results: Results) -> list[View]:
-    links = link_times(results).sort_values("bytes", ascending=False, kind="stable")
+    links = link_times(results)
+    kinds = results.cases.iloc[links["case"].unique()].assign(case=links["case"].unique())
+    kinds = kinds.sort_values("bytes", ascending=False, kind="stable")
 
     def views() -> Iterator[View]:
-        for places in positions_by(links, [*JOB, "bytes"]):
-            pairs = links.iloc[places]
-            (first,) = records(pairs.head(1))
-            names, ends = np.unique(pairs[["rank", "peer"]].to_numpy(int), return_inverse=True)
-            row, column = ends.reshape(-1, 2).T
-            times = _grid(row, column, pairs["time_us"])
-            typical = [float(np.nanmedian(times))] * times.shape[1]
+        for places in positions_by(kinds, [*JOB, "bytes"]):
+            pairs = links[links["case"].isin(kinds["case"].iloc[places])]
+            (first,) = records(kinds.iloc[places[:1]])
+            ends, names = pd.factorize(pairs[["rank", "peer"]].to_numpy(int).ravel(), sort=True)
+            step = _step(len(names))
+            row, column = ends.reshape(-1, 2).T // step
+            times, shown = _grid(row, column, pairs["time_us"]), names[::step].tolist()
+            typical = [float(np.nanmedian(three_digits(pairs["time_us"].to_numpy()).astype(np.float32)))]
             title = f"{'Shortest time' if first['oversubscribed'] else 'Time'} with a peer, against the median pair"
-            chart = HeatMap(title, Axis("Peer", "ranks"), names.tolist(), names.tolist(), times, typical)
+            chart = HeatMap(title + _blocks_note(step), _PEER, shown, shown, times, typical * times.shape[1])
             setting = (
                 f"{format_size(first['bytes'])}, {first['ranks']} ranks{_CROWDED if first['oversubscribed'] else ''}"
             )
@@ -94,9 +99,19 @@ def _launch_of(row: Row) -> tuple[object, ...]:
     return tuple(row[axis] for axis in JOB)
 
 
+def _step(ranks: int) -> int:
+    """How many ranks share a row."""
+    return 1 if ranks <= _MOST_RANKS else math.ceil(ranks / _BLOCKS)
+
+
+def _blocks_note(step: int) -> str:
+    return f" (the longest of {step} ranks, from the one named)" if step > 1 else ""
+
+
 def _grid(row: NDArray[np.intp], column: NDArray[np.intp], times: pd.Series) -> NDArray[np.float32]:
+    """A cell that has several times shows the longest."""
     grid = np.full((row.max() + 1, column.max() + 1), np.nan, np.float32)
-    grid[row, column] = three_digits(times.to_numpy(float))
+    np.fmax.at(grid, (row, column), three_digits(times.to_numpy(float)).astype(np.float32))
     return grid
 
 

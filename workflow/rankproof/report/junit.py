@@ -6,7 +6,8 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from rankproof.analysis.judging.known_failures import expired_entries
-from rankproof.analysis.judging.verdict import Verdict, leaks
+from rankproof.analysis.judging.leaks import leaking_cases
+from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
 from rankproof.model.phrases import axis_phrase
@@ -127,7 +128,7 @@ def _changes(results: Results) -> Iterator[_Test]:
 def _strict_leaks(results: Results) -> Iterator[_Test]:
     if not results.manifest["config"].get("strict"):
         return
-    leaking = leaks(results).drop_duplicates(["suite", "case_id"])
+    leaking = leaking_cases(results)
     for row in records(leaking.assign(label=case_labels(leaking))):
         message = f"the memory of rank {row['rank']} grew steadily, by {format_size(row['leak_bytes'])}"
         yield _Test("leaks", f"{row['suite']}.{row['backend']}", f"{row['label']} [{row['case_id']}]", "LEAK", message)

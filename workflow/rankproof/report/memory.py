@@ -1,9 +1,10 @@
 """Where the memory goes: the payload against each overhead."""
 
+import numpy as np
 import pandas as pd
 
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import label_rows, positions_by, records
+from rankproof.analysis.rows import case_places, label_rows, positions_by, records
 from rankproof.model.phrases import counted
 from rankproof.report.charts import Axis, Plot, Trace, View
 from rankproof.report.labels import labels_within_target, target_labels
@@ -18,7 +19,6 @@ _OVERHEADS = {
 _STYLES = (0, 5, 2, 3, 1, 4)  # the payload, then the overheads; start-up is grey
 _MOST_BARS = 24
 _MOST_VIEWS = 40
-_KEY = ["suite", "case_id"]
 
 
 def memory_views(results: Results) -> list[View]:
@@ -38,15 +38,21 @@ def memory_views(results: Results) -> list[View]:
 def _heaviest_cases(results: Results) -> pd.DataFrame:
     """The ranks of one case for each target and rank count, heaviest first."""
     phases = [f"{place}_{phase}_bytes" for place in ("host", "device") for phase in _OVERHEADS]
-    ranks = results.ranks[[*_KEY, "rank", "payload_bytes", *phases]].dropna(subset="host_startup_bytes")
-    ranks = ranks.assign(total=sum(ranks[phase].fillna(0).clip(lower=0) for phase in phases))
-    cases = results.cases.merge(ranks.groupby(_KEY, as_index=False)["total"].max(), on=_KEY)
+    ranks, totals = results.ranks, np.zeros(len(results.ranks), np.int64)
+    for phase in phases:
+        totals += ranks[phase].to_numpy(np.int64, na_value=0).clip(min=0)
+    places = np.where(ranks["host_startup_bytes"].notna(), case_places(results.cases, ranks), -1)
+    most = np.full(len(results.cases) + 1, -1)  # the last is for the rows that have no case
+    np.maximum.at(most, places, totals)
+    cases = results.cases.assign(total=most[:-1], case=range(len(results.cases)))[most[:-1] >= 0]
     cases = cases.assign(target=target_labels(cases)).sort_values("total", ascending=False, kind="stable")
     cases = cases.drop_duplicates(["target", "ranks"])
     launch = label_rows(cases, ["target", "ranks"], lambda row: f"{row['target']}, {counted(row['ranks'], 'rank')}")
     label = labels_within_target(cases.drop(columns="ranks"))
-    cases = cases[[*_KEY, "target", "ranks"]].assign(launch=launch, label=label)
-    return ranks.merge(cases, on=_KEY).sort_values("total", ascending=False, kind="stable")
+    cases = cases[["case", "target", "ranks"]].assign(launch=launch, label=label)
+    rows = np.flatnonzero(np.isin(places, cases["case"]))
+    own = ranks[["rank", "payload_bytes", *phases]].iloc[rows].assign(total=totals[rows], case=places[rows])
+    return own.merge(cases, on="case").sort_values("total", ascending=False, kind="stable")
 
 
 def _plots(rows: pd.DataFrame, names: pd.Series) -> list[Plot]:

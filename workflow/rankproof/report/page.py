@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from rankproof.analysis.judging.verdict import leaks
+from rankproof.analysis.judging.leaks import largest_leaks, leak_count
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.config_text import dump_config
@@ -50,7 +50,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         "old": findings.sides.old,
     }
     notable = changes.notable_changes(results.comparison)
-    leaking, best = leaks(results), best_figures(timed)
+    leaking, best = largest_leaks(results, _MOST_ROWS), best_figures(timed)
     return render(
         "report.html.j2",
         **vars(findings),
@@ -72,8 +72,8 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         doubts=changes.doubts(results.comparison),
         best=best,
         timers=set(timed["timer"]),
-        leaks=records(leaking.assign(label=full_labels(leaking)).head(_MOST_ROWS)),
-        leak_count=len(leaking),
+        leaks=records(leaking.assign(label=full_labels(leaking))),
+        leak_count=leak_count(results),
         tuning=tuning_section(results, folder, _MOST_ROWS),
         hunts=covered(results),
         node_map=node_map(results),

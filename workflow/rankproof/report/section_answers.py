@@ -3,10 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
+
+from rankproof.analysis.judging.leaks import leak_count, leaking_cases
 from rankproof.analysis.judging.stragglers import searched
-from rankproof.analysis.judging.verdict import leaks
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Row, records
+from rankproof.analysis.rows import Row, numbers_of, records
+from rankproof.analysis.tables import KEY
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import FAILING, Status
 from rankproof.model.units import format_size
@@ -15,8 +18,8 @@ from rankproof.report.findings import Findings
 from rankproof.report.labels import full_labels, target_labels
 from rankproof.report.text import duration, figure
 
-_KEY = ["suite", "case_id"]
 _NOTABLE_GROWTH_BYTES = 1024**2
+_FEW_SUSPECTS = 8  # more are easier to take in by their hosts
 
 
 def section_answers(results: Results, findings: Findings, best: list[Row]) -> dict[str, Answer]:
@@ -55,6 +58,8 @@ def _ranks(results: Results, findings: Findings) -> Answer:
     counts = Counter("link" if len(suspect.accused) > 1 else "rank" for suspect in findings.suspects)
     slow = [counted(count, kind) for kind, count in counts.items()]
     answer = Answer("Slow", "doubt", listing(slow))
+    if len(findings.suspects) > _FEW_SUSPECTS and (hosts := _slow_hosts(findings)):
+        answer = replace(answer, text=f"{answer.text}, on {hosts}")
     if not slow and kinds:
         answer = Answer("Slow", "good", f"no {' or '.join(kinds)} was found to be persistently slow")
     elif not slow:
@@ -66,14 +71,21 @@ def _ranks(results: Results, findings: Findings) -> Answer:
     )
 
 
+def _slow_hosts(findings: Findings) -> str:
+    """Those with the most suspects first: one bad host is at an end of each of its links."""
+    hosts = Counter(host for suspect in findings.suspects for host in suspect.hosts)
+    return listing([host for host, _ in hosts.most_common()])
+
+
 def _memory(results: Results) -> Answer:
-    if len(leaking := leaks(results).drop_duplicates(_KEY)):
-        return Answer("Leaks", "bad", f"memory grew steadily in {counted(len(leaking), 'case')}")
-    growth = results.ranks[["host_growth_bytes", "device_growth_bytes"]].max(axis=1).dropna()
+    if leak_count(results):
+        return Answer("Leaks", "bad", f"memory grew steadily in {counted(len(leaking_cases(results)), 'case')}")
+    growth = np.fmax(*(numbers_of(results.ranks[f"{place}_growth_bytes"]) for place in ("host", "device")))
     text = "none; in no case did memory keep growing"
-    if len(growth) and growth.max() >= _NOTABLE_GROWTH_BYTES:
-        case = results.ranks.loc[[growth.idxmax()], _KEY].merge(results.cases, on=_KEY)
-        largest = f"{format_size(int(growth.max()))} in {full_labels(case).iloc[0]}"
+    if (growth >= _NOTABLE_GROWTH_BYTES).any():
+        row = int(np.nanargmax(growth))
+        case = results.ranks[KEY].iloc[[row]].merge(results.cases, on=KEY)
+        largest = f"{format_size(int(growth[row]))} in {full_labels(case).iloc[0]}"
         text += f". The largest growth ({largest}) was not steady, as when a cache fills"
     return Answer("Leaks", "good", text)
 

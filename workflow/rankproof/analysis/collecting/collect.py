@@ -50,10 +50,10 @@ def collect(folder: Path) -> Results:
     manifest = _manifest(plan, folder, [*runs, *trainings, *_of_searches(hunts, screens, folder)])
     loaded = {run.launch.folder: each["library"] for run in runs for each in _libraries(run, plan.embedded_mpi)}
     cases = with_reproducers(cases, plan, loaded, folder)
-    cases["rerun"] = _rerun_commands(cases["suite"], folder) + " --case " + cases["case_id"]
+    cases["rerun"] = _rerun_commands(cases["suite"], manifest) + " --case " + cases["case_id"]
     if commands := [launch for launch in plan.launches if isinstance(launch.work, Command)]:
         rows, times, notes = command_tables(commands, folder)
-        rows["rerun"] = _rerun_commands(rows["suite"], folder)
+        rows["rerun"] = _rerun_commands(rows["suite"], manifest)
         cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)
         manifest["launches"] += notes
     _add_environments(manifest, plan)
@@ -70,7 +70,7 @@ def collect(folder: Path) -> Results:
         cases = cases[cases["suite"].isin(order)].copy()
     cases = mark_known(cases, plan.config.get("known_failures", []))
     training, curves = training_tables(trainings)
-    training["rerun"] = _rerun_commands(training["name"], folder)
+    training["rerun"] = _rerun_commands(training["name"], manifest)
     for table in (cases, training):
         table["rerun"] = table["rerun"].where(table["status"].isin(FAILING), "")
     results = Results(manifest, cases, ranks, samples, training, curves)
@@ -168,9 +168,8 @@ def _note(run: Evidence) -> LaunchNote:
     return note
 
 
-def _rerun_commands(suites: pd.Series, folder: Path) -> pd.Series:
-    start = rerun_command("run", folder)
-    return suites.map(lambda name: f"{start} --suite {shlex.quote(name)}").astype("str")
+def _rerun_commands(suites: pd.Series, manifest: Manifest) -> pd.Series:
+    return suites.map(lambda name: f"{manifest['rerun']} --suite {shlex.quote(name)}").astype("str")
 
 
 def _against_baseline(results: Results, folder: Path) -> Results:

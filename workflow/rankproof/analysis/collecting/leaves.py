@@ -1,5 +1,6 @@
 """The record files of all an attempt's ranks: their histories, and their `leave` records as columns."""
 
+import mmap
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +14,18 @@ import orjson
 import pandas as pd
 from numpy.typing import NDArray
 
-from rankproof.analysis.collecting.record_columns import LEAVE, OTHER, UNKNOWN_STATUS, Columns, blank_of, parse_lines
+from rankproof.analysis.collecting.record_columns import (
+    LEAVE,
+    OTHER,
+    STATUSES,
+    UNKNOWN_STATUS,
+    Columns,
+    blank_of,
+    parse_lines,
+)
+from rankproof.analysis.rows import Positions
 from rankproof.evidence.rank_history import DAMAGE, RankHistory, history_of, read_records
 from rankproof.model.launch import Launch
-from rankproof.model.records import Record
 
 _BATCH_BYTES = 12 * 1024**2
 _MOST_THREADS = 4  # it may run on a login node
@@ -29,7 +38,7 @@ class Leaves:
 
     histories: list[RankHistory] = field(default_factory=list)
     columns: Columns = field(default_factory=dict)
-    firsts: dict[tuple[int, int], Record] = field(default_factory=dict)  # whole, by task and status
+    firsts: dict[tuple[int, int], bytes] = field(default_factory=dict)  # the whole line, by task and status
 
 
 def read_leaves(launch: Launch, attempt: Path) -> Leaves:
@@ -84,16 +93,20 @@ def _read_batch(files: dict[int, bytes], tasks: tuple[str, ...]) -> Leaves:
 
 def _read_sound(files: dict[int, bytes], tasks: tuple[str, ...]) -> Leaves:
     """Raises one of DAMAGE unless every line is whole and in its turn."""
-    content, sizes = b"".join(files.values()), np.cumsum([len(each) for each in files.values()])
-    bounds = _line_bounds(content, sizes)
-    columns = parse_lines(content)
+    sizes = np.cumsum([len(each) for each in files.values()])
+    # One file in memory: a shared file system is read only once, and DuckDB pays for each file that it opens.
+    with os.fdopen(os.memfd_create("records"), "wb") as file:
+        file.writelines(files.values())
+        file.flush()
+        content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) if sizes[-1] else b""
+        bounds, columns = _line_bounds(content, sizes), parse_lines(file)
     lines, events = columns.pop("line"), columns.pop("event")
     line_ends = np.searchsorted(bounds, sizes)
     owners = np.searchsorted(line_ends, lines, side="right")  # places in `files`
 
-    def record(line: int) -> Record:
-        parsed: Record = orjson.loads(content[bounds[line] : bounds[line + 1]])
-        return parsed
+    def texts(rows: Positions) -> list[bytes]:
+        spans = zip(bounds[lines[rows]].tolist(), bounds[lines[rows] + 1].tolist(), strict=True)
+        return [content[start:end] for start, end in spans]
 
     leaves = np.flatnonzero(events == LEAVE)
     left = np.bincount(owners[leaves], minlength=len(files))
@@ -105,23 +118,25 @@ def _read_sound(files: dict[int, bytes], tasks: tuple[str, ...]) -> Leaves:
     entered = np.diff(line_ends, prepend=0) - np.bincount(owners, minlength=len(files))
     counts = zip(files, entered.tolist(), left.tolist(), strict=True)
     batch = Leaves([RankHistory(rank, entered=begun, left=done) for rank, begun, done in counts])
-    for owner, line in zip(owners[events == OTHER].tolist(), lines[events == OTHER].tolist(), strict=True):
-        batch.histories[owner].note(record(line))
+    others = np.flatnonzero(events == OTHER)
+    for owner, text in zip(owners[others].tolist(), texts(others), strict=True):
+        batch.histories[owner].note(orjson.loads(text))
 
     leaves, turns, statuses = (each[statuses >= 0] for each in (leaves, turns, statuses))
     batch.columns = {name: _shared(column[leaves]) for name, column in columns.items()}
     batch.columns |= {"task": turns, "rank": np.array(list(files))[owners[leaves]], "status": statuses}
-    for first in np.flatnonzero(~pd.Index(turns << 8 | statuses).duplicated()).tolist():
-        batch.firsts[int(turns[first]), int(statuses[first])] = record(lines[leaves[first]])
+    firsts = ~pd.Index(turns * len(STATUSES) + statuses).duplicated()
+    kinds = zip(turns[firsts].tolist(), statuses[firsts].tolist(), strict=True)
+    batch.firsts = dict(zip(kinds, texts(leaves[firsts]), strict=True))
     return batch
 
 
-def _line_bounds(content: bytes, file_ends: NDArray[np.intp]) -> NDArray[np.intp]:
+def _line_bounds(content: mmap.mmap | bytes, file_ends: Positions) -> Positions:
     """Where each line starts, and the last ends. DuckDB would pass over blank lines, a CR and a last comma."""
     text = np.frombuffer(content, np.uint8)
     ends = np.flatnonzero(text == ord("\n"))
     is_closed = (text[ends - 1] == ord("}")).all() and not np.isin(text[ends - 2], list(b", ")).any()
-    if not is_closed or b"\r" in content or (text[file_ends[file_ends > 0] - 1] != ord("\n")).any():
+    if not is_closed or content.find(b"\r") >= 0 or (text[file_ends[file_ends > 0] - 1] != ord("\n")).any():
         raise ValueError("a line does not end as a record does")
     return np.concatenate([[0], ends + 1])
 

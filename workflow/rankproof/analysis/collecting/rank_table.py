@@ -75,4 +75,4 @@ def _column(parts: list[Part], name: str, length: int) -> Any:
         unknown = np.isnan(values)
         values[unknown] = 0
         return pd.arrays.IntegerArray(values.astype(np.int64), unknown)
-    return values
+    return pd.Series(values, dtype=kind, copy=False)

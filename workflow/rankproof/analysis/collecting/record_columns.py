@@ -1,8 +1,7 @@
 """Lines of records, parsed into columns by DuckDB."""
 
-import os
 from functools import cache
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 import numpy as np
@@ -39,15 +38,12 @@ _QUERY = f"""
 """
 
 
-def parse_lines(content: bytes) -> Columns:
+def parse_lines(file: IO[bytes]) -> Columns:
     """A row for each `line` but the `enter` records. Raises ValueError for one that is not JSON.
 
     `status` is a place in STATUSES, and lists stay as their JSON.
     """
-    # From memory, so that a shared file system is read once, and no folder's name is taken for a pattern.
-    with os.fdopen(os.memfd_create("records"), "wb") as file, _database().cursor() as cursor:
-        file.write(content)
-        file.flush()
+    with _database().cursor() as cursor:
         try:
             fetched: Any = cursor.execute(_QUERY.format(f"/proc/self/fd/{file.fileno()}", _READ)).fetchnumpy()
         except duckdb.InvalidInputException as error:

@@ -70,8 +70,10 @@ def _printed(attempts: list[tuple[Launch, Path]]) -> list[tuple[str, Launch, Pat
     found: dict[str, tuple[str, Launch, Path]] = {}
     for launch, attempt in attempts:
         # A command's log is its result, and is read as that.
-        for printed in printed_warnings(attempt) if launch.keeps_records else ():
-            rejection = rejected_settings(launch, attempt) if printed.gist not in found else None
+        warnings = printed_warnings(attempt) if launch.keeps_records else []
+        new = [printed for printed in warnings if printed.gist not in found]
+        rejection = rejected_settings(launch, attempt) if new else None
+        for printed in new:
             if not (rejection and printed.text in rejection.reason):
                 found.setdefault(printed.gist, (printed.text, launch, printed.log))
     messages = list(found.values())

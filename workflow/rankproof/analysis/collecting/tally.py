@@ -38,7 +38,8 @@ class Tally:
         if unheard := self._members_but(self._ranks):
             return _failure_between_ranks("ranks did not report", f"{rank_phrase(unheard)} gave no result", unheard)
         worst = int(self._statuses.min())
-        status, first = STATUSES[worst], self._leaves.firsts[int(self._leaves.columns["task"][self._rows[0]]), worst]
+        task = int(self._leaves.columns["task"][self._rows[0]])
+        status, first = STATUSES[worst], orjson.loads(self._leaves.firsts[task, worst])
         if status == Status.SKIP:
             return {"status": status, "reason": first["reason"]}
         row = {name: first.get(name) for name in ("timer", "timer_revision", "checked_share", "emulated", "iterations")}

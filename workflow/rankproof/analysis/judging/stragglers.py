@@ -1,12 +1,13 @@
 """Which rank arrives late, and which link is slow. A suspect is a lead to follow; it does not change the verdict."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rankproof.analysis.results import Results
+from rankproof.analysis.rows import Positions, Row, case_places, numbers_of, records
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.phrases import counted
 from rankproof.model.status import Status
@@ -43,118 +44,175 @@ class Suspect:
 
 def slow_ranks(results: Results) -> list[Suspect]:
     """Judged by arrival: a late rank measures the shortest time, because the others wait for it."""
-    cases = results.cases[results.cases["pairing"].isna() & ~results.cases["simulated"]]
-    per_byte = cases["collective"].isin(_LOPSIDED).map({True: _LOPSIDED_US_PER_BYTE, False: _EVEN_US_PER_BYTE})
-    cases = cases.assign(honest_us=_JITTER_US + _turn(cases) + per_byte * cases["bytes"].astype(float))
-    table = _join(cases, ["honest_us"], results.ranks, ["late_us", "steadily_late_us", "min_us"])
+    cases, arrivals = results.cases, _arrivals(results, "steadily_late_us", "min_us")
+    if arrivals.empty:
+        return []
+    case = arrivals["case"].to_numpy()
+    per_byte = np.where(cases["collective"].isin(_LOPSIDED), _LOPSIDED_US_PER_BYTE, _EVEN_US_PER_BYTE)
+    honest_us = _JITTER_US + _turn(cases) + per_byte * numbers_of(cases["bytes"])
     # A busy machine makes any rank late now and then; a straggler is late nearly every time.
-    late = table["steadily_late_us"].fillna(table["late_us"])
-    usual = _usual(late, table["case"])
+    late = arrivals.pop("steadily_late_us").fillna(arrivals.pop("late_us"))
+    usual = _usual(late, case)
     # The barrier that tells who came last is itself uneven, in proportion to how slow the backend is.
-    uneven = _usual(table["min_us"].fillna(0), table["case"]) / 2
-    table = table.assign(excess=late - usual, allowed=table["honest_us"] + uneven + 2 * usual)
-    return [
-        _suspect(job, (rank,), table, f"{{}} arrives {_duration(delay)} after the others, in {share}")
-        for (*job, rank), _, delay, share in _persistent(table, ["rank"])
-    ]
+    uneven = _usual(arrivals.pop("min_us").fillna(0), case) / 2
+    arrivals["excess"], arrivals["allowed"] = late - usual, honest_us[case] + uneven + 2 * usual
+    return _suspects(results, arrivals, ["rank"], arrivals, "{} arrives {} after the others, in {}")
 
 
 def slow_links(results: Results) -> list[Suspect]:
     """A link is set against the others of its kind: within a host, or between hosts."""
-    ends = _link_ends(results)
+    cases, ends = results.cases, _link_ends(results)
     if ends.empty:
         return []
-    ends = ends.assign(low=ends[["rank", "peer"]].min(axis=1), high=ends[["rank", "peer"]].max(axis=1))
-    links = ends.groupby(["case", "low", "high"], as_index=False).agg(
-        **{name: (name, "first") for name in (*JOB, "bytes", "dtype", "oversubscribed")},
-        time_us=("time_us", "max"),
-        min_us=("min_us", "min"),
-        hosts=("host", "nunique"),
-    )
-    time_us = links["time_us"].mask(links["oversubscribed"], links["min_us"])
-    usual = _usual(time_us, links.groupby([*JOB, "bytes", "dtype", "hosts"]).ngroup())
-    links = links.assign(excess=time_us - usual, allowed=_LINK_JITTER_US + _turn(links) + (_SLOW_LINK - 1) * usual)
-    return [
-        _suspect(
-            job, (low, high), ends, f"the link between {{}} takes {_duration(delay)} longer than others, in {share}"
-        )
-        for (*job, low, high), _, delay, share in _persistent(links, ["low", "high"])
-    ]
+    links = _links(results, ends)
+    case = links["case"].to_numpy()
+    kinds = cases.groupby([*JOB, "bytes", "dtype"], dropna=False).ngroup().to_numpy()
+    usual = _usual(links["time_us"], 2 * kinds[case] + links["between_hosts"].to_numpy())
+    links["excess"] = links["time_us"] - usual
+    links["allowed"] = _LINK_JITTER_US + _turn(cases)[case] + (_SLOW_LINK - 1) * usual
+    return _suspects(results, links, ["low", "high"], ends, "the link between {} takes {} longer than others, in {}")
 
 
 def searched(results: Results) -> list[str]:
     """Of "rank" and "link", those that were measured beside others of their kind, so that a slow one could show."""
-    cases = results.cases[results.cases["pairing"].isna() & ~results.cases["simulated"]]
-    arrivals = _join(cases, [], results.ranks, ["late_us"])
-    links = _link_ends(results)[["rank", "peer"]].drop_duplicates()
+    ranks, ends = _arrivals(results)["rank"], _link_ends(results)
+    links = (ends["rank"] * (ends["peer"].max() + 1) + ends["peer"]).nunique()
     # Both ends of a link have a row.
-    return [kind for kind, several in (("rank", arrivals["rank"].nunique() > 1), ("link", len(links) > 2)) if several]
+    return [kind for kind, several in (("rank", ranks.nunique() > 1), ("link", links > 2)) if several]
 
 
 def link_times(results: Results) -> pd.DataFrame:
-    """The time that each rank measured with each peer, in pairwise suites."""
-    ends = _link_ends(results)
-    # Where ranks share cores, the median measures the scheduler; a slow link is slow even at its best.
-    ends["time_us"] = ends["time_us"].mask(ends["oversubscribed"], ends["min_us"])
-    return ends.groupby([*JOB, "bytes", "oversubscribed", "rank", "peer"])["time_us"].median().reset_index()
+    """The time that each rank measured with each peer, in pairwise suites. `case` is the position of one with the
+    same JOB, size and crowding, in their order."""
+    cases, ends = results.cases, _link_ends(results)
+    if ends.empty:
+        return ends[["case", "rank", "peer", "time_us"]]
+    kinds = cases.groupby([*JOB, "bytes", "oversubscribed"], dropna=False).ngroup().to_numpy()
+    ends["case"] = kinds[ends["case"]]
+    times = ends.groupby(["case", "rank", "peer"])["time_us"].median().reset_index()
+    return times.assign(case=np.unique(kinds, return_index=True)[1][times["case"]])
+
+
+def _arrivals(results: Results, *figures: str) -> pd.DataFrame:
+    return _measured(results, results.cases["pairing"].isna(), ["late_us", *figures])
 
 
 def _link_ends(results: Results) -> pd.DataFrame:
-    cases = results.cases[results.cases["pairing"].notna() & ~results.cases["simulated"]]
-    ends = _join(cases, ["dtype"], results.ranks, ["peer", "time_us", "min_us"])
+    ends = _measured(results, results.cases["pairing"].notna(), ["peer", "time_us", "min_us"])
+    # Where ranks share cores, the median measures the scheduler; a slow link is slow even at its best.
+    is_crowded = results.cases["oversubscribed"].to_numpy()[ends["case"]]
+    ends["time_us"] = ends["time_us"].mask(is_crowded, ends.pop("min_us"))
+    ends["peer"] = ends["peer"].astype(int)
     return ends[ends["rank"] != ends["peer"]]
 
 
-def _usual(values: pd.Series, kinds: pd.Series) -> pd.Series:
+def _links(results: Results, ends: pd.DataFrame) -> pd.DataFrame:
+    """A row for each link in each case. Its time is that of the slower end, or the best of either where crowded."""
+    low, high = np.minimum(ends["rank"], ends["peer"]), np.maximum(ends["rank"], ends["peer"])
+    hosts = results.ranks["host"].factorize()[0][ends["row"]]
+    both = ends[["case", "time_us"]].assign(low=low, high=high, host=hosts).groupby(["case", "low", "high"], sort=False)
+    least, most = both.min(), both.max()
+    links = least.index.to_frame(index=False)
+    is_crowded = results.cases["oversubscribed"].to_numpy()[links["case"]]
+    links["time_us"] = np.where(is_crowded, least["time_us"], most["time_us"])
+    links["between_hosts"] = least["host"].to_numpy() != most["host"].to_numpy()
+    return links
+
+
+def _measured(results: Results, chosen: pd.Series, figures: list[str]) -> pd.DataFrame:
+    """The ranks of the chosen cases that passed, where they have the first of these figures.
+
+    It holds only numbers: `case` and `row` are positions in the cases and in the ranks.
+    """
+    cases = results.cases
+    passed = (chosen & ~cases["simulated"] & (cases["status"] == Status.PASS)).to_numpy(bool)
+    ranks = results.ranks if passed.any() else results.ranks.iloc[:0]
+    places = case_places(cases, ranks)
+    rows = np.flatnonzero(np.append(passed, False)[places] & ranks[figures[0]].notna().to_numpy())
+    columns = {"row": rows, "case": places[rows], "rank": ranks["rank"].to_numpy(int)[rows]}
+    return pd.DataFrame(columns | {name: numbers_of(ranks[name])[rows] for name in figures}, copy=False)
+
+
+def _usual(values: pd.Series, kinds: Positions) -> pd.Series:
     """The lower median of each kind, so that one of two ranks, or one of two hosts, can stand out."""
     return values.groupby(kinds).transform("quantile", 0.5, interpolation="lower")
 
 
-def _turn(table: pd.DataFrame) -> pd.Series:
-    return _TURN_US * table["oversubscribed"].astype(float)
+def _turn(cases: pd.DataFrame) -> NDArray[np.float64]:
+    return _TURN_US * cases["oversubscribed"].to_numpy(float)
 
 
-def _join(cases: pd.DataFrame, axes: list[str], ranks: pd.DataFrame, figures: list[str]) -> pd.DataFrame:
-    """A row for each rank of each passed case that has the first of these figures; `case` numbers the cases."""
-    passed = cases.loc[cases["status"] == Status.PASS, ["case_id", *JOB, "bytes", "oversubscribed", *axes]]
-    measured = ranks[["suite", "case_id", "rank", "host", *figures]].dropna(subset=figures[0])
-    return measured.merge(passed.assign(case=range(len(passed))), on=["suite", "case_id"])
+def _suspects(
+    results: Results, table: pd.DataFrame, subject: list[str], measured: pd.DataFrame, finding: str
+) -> list[Suspect]:
+    """`finding` has a place for the accused, their delay, and the cases that show it."""
+    if not (table["excess"] > table["allowed"]).any():
+        return []
+    jobs = results.cases.groupby(JOB, dropna=False).ngroup().to_numpy()
+    launches = records(results.cases[JOB].iloc[np.unique(jobs, return_index=True)[1]])
+    found, hosts = _excesses(results.cases, jobs, table, subject), _hosts(results, jobs, measured)
+    suspects = []
+    for row in records(found):
+        if not (share := _share(row)):
+            continue
+        job, accused = launches[row["job"]], tuple(row[name] for name in subject)
+        placed = {rank: hosts.get((row["job"], rank), "") for rank in accused}
+        names = " and ".join(f"rank {rank} on {host}" if host else f"rank {rank}" for rank, host in placed.items())
+        where = " · ".join(filter(None, [job["backend"], job["mpi"], job["environment"]]))
+        text = finding.format(names, _duration(row["delay"]), share)
+        text += f" (suite {job['suite']}: {where}, {job['ranks']} ranks)"
+        own = tuple(dict.fromkeys(filter(None, placed.values())))
+        suspects.append(Suspect(**job, accused=accused, text=text, hosts=own))
+    return suspects
 
 
-def _persistent(table: pd.DataFrame, subject: list[str]) -> Iterator[tuple[Any, pd.DataFrame, float, str]]:
-    """Subjects whose `excess` passes what is `allowed` in most cases where a delay of that length would show."""
-    keys = [*JOB, *subject]
-    table = table.assign(over=table["excess"] > table["allowed"])
-    for key, rows in table[table.groupby(keys)["over"].transform("any")].groupby(keys):
-        over = rows[rows["over"]]
-        delay, smallest = over["excess"].median(), over["bytes"].min()
-        telling = rows[rows["over"] | (rows["allowed"] < delay)]
-        large = telling[telling["bytes"] >= smallest]
-        crowded = ", with more ranks than cores" if rows["oversubscribed"].any() else ""
-        if len(over) >= _PERSISTENT * len(telling) and len(over) >= min(2, len(rows)):
-            yield key, rows, delay, f"{len(over)} of {counted(len(rows), 'case')}{crowded}"
-        elif len(over) == len(large) and large["bytes"].nunique() >= 3:
-            yield key, rows, delay, f"all {len(large)} of its {format_size(smallest)} and larger cases{crowded}"
-
-
-def _suspect(job: list[Any], accused: tuple[int, ...], rows: pd.DataFrame, finding: str) -> Suspect:
-    """`finding` has a place for the accused, whose hosts are in the rows."""
-    suite, backend, ranks, mpi, environment = job
-    own = rows[rows["rank"].isin(accused) & (rows["host"] != "")]
-    hosts: dict[int, str] = dict(own.loc[(own[JOB] == job).all(axis=1), ["rank", "host"]].itertuples(index=False))
-    names = " and ".join(f"rank {rank} on {hosts[rank]}" if rank in hosts else f"rank {rank}" for rank in accused)
-    where = " · ".join(filter(None, [backend, mpi, environment]))
-    text = f"{finding.format(names)} (suite {suite}: {where}, {ranks} ranks)"
-    return Suspect(
-        suite,
-        backend,
-        int(ranks),
-        tuple(map(int, accused)),
-        text,
-        mpi,
-        environment,
-        tuple(dict.fromkeys(hosts.values())),
+def _excesses(cases: pd.DataFrame, jobs: Positions, table: pd.DataFrame, subject: list[str]) -> pd.DataFrame:
+    """For each subject whose `excess` ever passes what is `allowed`: how often it did, and how often it could have."""
+    keys, over = jobs[table["case"]], (table["excess"] > table["allowed"]).to_numpy()
+    for name in subject:
+        keys = keys * (table[name].max() + 1) + table[name].to_numpy()
+    numbers = pd.Index(np.unique(keys[over])).get_indexer(pd.Index(keys))
+    kept = numbers >= 0
+    rows, over, numbers = table[["case", "excess", "allowed", *subject]][kept], over[kept], numbers[kept]
+    case = rows["case"].to_numpy()
+    sizes = numbers_of(cases["bytes"])[case]
+    delay = rows["excess"][over].groupby(numbers[over]).median().to_numpy()
+    smallest = pd.Series(sizes[over]).groupby(numbers[over]).min().to_numpy()
+    telling = over | (rows["allowed"].to_numpy() < delay[numbers])
+    large = telling & (sizes >= smallest[numbers])
+    marks = {"over": over, "telling": telling, "large": large, "crowded": cases["oversubscribed"].to_numpy()[case]}
+    firsts = np.unique(numbers, return_index=True)[1]
+    return (
+        rows[subject]
+        .iloc[firsts]
+        .assign(
+            job=jobs[case[firsts]],
+            delay=delay,
+            smallest=smallest,
+            cases=np.bincount(numbers),
+            large_sizes=pd.Series(np.where(large, sizes, np.nan)).groupby(numbers).nunique().to_numpy(),
+            **{name: np.bincount(numbers[mark], minlength=len(firsts)) for name, mark in marks.items()},
+        )
     )
+
+
+def _share(counts: Row) -> str:
+    """Empty unless the subject was slow in most cases where a delay of that length would show."""
+    over, crowded = counts["over"], ", with more ranks than cores" if counts["crowded"] else ""
+    if over >= _PERSISTENT * counts["telling"] and over >= min(2, counts["cases"]):
+        return f"{over} of {counted(counts['cases'], 'case')}{crowded}"
+    if over == counts["large"] and counts["large_sizes"] >= 3:
+        return f"all {over} of its {format_size(int(counts['smallest']))} and larger cases{crowded}"
+    return ""
+
+
+def _hosts(results: Results, jobs: Positions, measured: pd.DataFrame) -> dict[tuple[int, int], str]:
+    """By job and rank; the last, where a rank had several."""
+    hosts, ranks = np.asarray(results.ranks["host"], object)[measured["row"]], measured["rank"].to_numpy()
+    named, span = np.flatnonzero(hosts != ""), ranks.max() + 1
+    keys = pd.Index((jobs[measured["case"]] * span + ranks)[named])
+    last = ~keys.duplicated("last")
+    return {divmod(key, int(span)): host for key, host in zip(keys[last].tolist(), hosts[named[last]], strict=True)}
 
 
 def _duration(time_us: float) -> str:

@@ -4,16 +4,15 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import pandas as pd
-
 from rankproof.analysis.comparing.sides import sides_of
 from rankproof.analysis.judging.known_failures import expired_entries
+from rankproof.analysis.judging.leaks import leaking_cases
 from rankproof.analysis.judging.screened import Screened, screened
 from rankproof.analysis.results import Results
+from rankproof.analysis.tables import KEY
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import FAILING, Health, Outcome, Status
 
-_KEY = ["suite", "case_id"]
 _FAILING_CHANGES = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
 
 
@@ -103,7 +102,7 @@ def decide(results: Results) -> Verdict:
             reasons.append(f"{counted(nodes.counts[Health.UNSURE], 'node')} UNSURE, and the run is strict")
         if counts[Status.SKIP]:
             reasons.append(f"{counts[Status.SKIP]} skipped, and the run is strict")
-        if leaking := len(leaks(results).drop_duplicates(_KEY)):
+        if leaking := len(leaking_cases(results)):
             reasons.append(f"{counted(leaking, 'case')} leaked memory, and the run is strict")
     if changes := _failing_changes(results):
         reasons.append(f"{listing(changes)} against {sides_of(results.manifest).old}")
@@ -122,16 +121,10 @@ def _hunted(results: Results) -> Hunted | None:
     return Hunted(passed, len(new), int(new["confirmed"].sum()), len(results.findings) - len(new))
 
 
-def leaks(results: Results) -> pd.DataFrame:
-    """A row for each case and rank whose memory kept growing, the largest growth first."""
-    ranks = results.ranks.loc[results.ranks["leak_bytes"].fillna(0) > 0, [*_KEY, "rank", "host", "leak_bytes"]]
-    return ranks.merge(results.cases, on=_KEY).sort_values("leak_bytes", ascending=False, kind="stable")
-
-
 def _failing_changes(results: Results) -> list[str]:
     failing = dict(_FAILING_CHANGES)
     if results.manifest["config"].get("strict"):
         failing[Outcome.INCONCLUSIVE] = "inconclusive"
-    known = results.cases.loc[results.cases["known"] != "", _KEY]
-    outcomes = Counter(results.comparison["outcome"]) - Counter(results.comparison.merge(known, on=_KEY)["outcome"])
+    known = results.cases.loc[results.cases["known"] != "", KEY]
+    outcomes = Counter(results.comparison["outcome"]) - Counter(results.comparison.merge(known, on=KEY)["outcome"])
     return [f"{outcomes[outcome]} {words}" for outcome, words in failing.items() if outcome in outcomes]
