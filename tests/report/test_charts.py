@@ -93,7 +93,7 @@ def test_the_heat_maps_open_on_the_straggler():
     results = results_of(rows, ranks=ranks[::-1])
     suspects = gather_findings(results).suspects
     assert [(suspect.backend, suspect.accused) for suspect in suspects] == [("gloo", (2,))]
-    view = rank_views(timed_cases(results), results.ranks, suspects)[0]
+    view = rank_views(results, timed_cases(results), suspects)[0]
     arrivals = view.charts[1]
     assert (view.topic, arrivals.columns) == ("sweep: gloo (with Python call)", list(SIZES))
     assert arrivals.times[:, 0].tolist() == pytest.approx([0.1, 0.1, 2350, 0.1])

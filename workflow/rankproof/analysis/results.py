@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -12,6 +12,7 @@ import pandas as pd
 from rankproof import __version__
 from rankproof.analysis import first_release, tables
 from rankproof.analysis.csv_files import read_table, write_table
+from rankproof.analysis.rows import Positions, case_places
 from rankproof.analysis.tables import make_table
 from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
 
@@ -176,6 +177,11 @@ class Results:
     comparison: pd.DataFrame = field(default_factory=partial(make_table, tables.COMPARISON))
     findings: pd.DataFrame = field(default_factory=partial(make_table, tables.FINDINGS))
     nodes: pd.DataFrame = field(default_factory=partial(make_table, tables.NODES))
+
+    @cached_property
+    def case_of_rank(self) -> Positions:
+        """For each row of `ranks`, the position of its case, or -1. Ask only once those two tables are final."""
+        return case_places(self.cases, self.ranks)
 
 
 def timing_is_off(results: Results) -> pd.Series:

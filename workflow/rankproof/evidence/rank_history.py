@@ -42,10 +42,6 @@ class RankHistory:
             self.last[event] = record
 
 
-def read_history(attempt: Path, rank: int, tasks: tuple[str, ...]) -> tuple[RankHistory, list[Record]]:
-    return history_of(rank, read_records(attempt, rank), tasks)
-
-
 def read_records(attempt: Path, rank: int) -> bytes:
     try:
         return records_file(attempt, rank).read_bytes()
@@ -53,11 +49,11 @@ def read_records(attempt: Path, rank: int) -> bytes:
         return b""
 
 
-def history_of(rank: int, content: bytes, tasks: tuple[str, ...]) -> tuple[RankHistory, list[Record]]:
+def read_history(attempt: Path, rank: int, tasks: tuple[str, ...]) -> tuple[RankHistory, list[Record]]:
     """The history, and its `leave` records. Nothing is believed after a line that is broken or out of turn."""
     history, leaves = RankHistory(rank), list[Record]()
     try:
-        for line in content.splitlines():
+        for line in read_records(attempt, rank).splitlines():
             record = orjson.loads(line)
             if record["event"] != "leave":
                 history.note(record)

@@ -43,9 +43,7 @@ class FailureDetails:
 
 
 def gather_details(groups: list[FailureGroup], results: Results, folder: Path) -> list[FailureDetails]:
-    if not groups:
-        return []
-    places, shown = case_places(results.cases, results.ranks), results.ranks[_SHOWN]
+    places, shown = results.case_of_rank, results.ranks[_SHOWN]
     details = []
     for group in groups:
         own = np.empty(0, np.intp)

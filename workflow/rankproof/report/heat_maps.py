@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rankproof.analysis.judging.stragglers import JOB, Suspect, link_times
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Row, case_places, cells, label_rows, positions_by, records
+from rankproof.analysis.rows import Row, case_places, label_rows, numbers_of, positions_by, records
 from rankproof.analysis.tables import KEY
 from rankproof.model.phrases import describe_axes
 from rankproof.model.units import format_size
@@ -26,30 +26,33 @@ _SIZE = Axis("Size of the whole array", "bytes")
 _PEER = Axis("Peer", "ranks")
 
 
-def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]) -> list[View]:
+def rank_views(results: Results, timed: pd.DataFrame, suspects: list[Suspect]) -> list[View]:
     """Those with a suspect come first, then those with a core for each of the most ranks."""
-    cases = timed[timed["ranks"].fillna(0) > 1].dropna(subset="bytes").drop_duplicates(KEY).reset_index(drop=True)
-    case_of_row = np.where(ranks["time_us"].notna(), case_places(cases, ranks), -1)
+    ranks, cases = results.ranks, timed[timed["ranks"].fillna(0) > 1].dropna(subset="bytes").drop_duplicates(KEY)
+    cases = cases.set_axis(pd.Index(case_places(results.cases, cases)))
+    case_of_row = np.where(ranks["time_us"].notna(), results.case_of_rank, -1)
     of_case = pd.Series(case_of_row).groupby(case_of_row).indices
-    rows, cases = ranks[["rank", "time_us", "late_us"]], cases[cases.index.isin(list(of_case))]
+    rank, time_us, late_us = ranks["rank"].to_numpy(int), numbers_of(ranks["time_us"]), numbers_of(ranks["late_us"])
+    cases = cases[cases.index.isin(list(of_case))]
     accused = {suspect.launch for suspect in suspects}
     cases = cases.assign(
         cleared=[job not in accused for job in cases[JOB].itertuples(index=False, name=None)],
         axes=label_rows(cases, VIEW_AXES, describe_axes),
     ).sort_values(["cleared", "oversubscribed", "ranks"], ascending=[True, True, False], kind="stable")
+    sizes = cases["bytes"].to_numpy(int)
+    described = records(cases[[*JOB, "series", "collective", "axes", "oversubscribed"]])
 
     def views() -> Iterator[View]:
         for places in positions_by(cases, ["suite", "series", "collective", "axes"]):
-            sizes = cases.iloc[places].sort_values("bytes")
-            (case,) = records(sizes[[*JOB, "series", "collective", "axes", "oversubscribed"]].head(1))
-            members = [of_case[number] for number in sizes.index]
-            chosen = rows.iloc[np.concatenate(members)]
+            places = places[np.argsort(sizes[places], kind="stable")]
+            case, members = described[places[0]], [of_case[number] for number in cases.index[places]]
+            chosen = np.concatenate(members)
             column = np.repeat(np.arange(len(members)), [len(member) for member in members])
-            names, row = np.unique(chosen["rank"].to_numpy(int), return_inverse=True)
+            names, row = np.unique(rank[chosen], return_inverse=True)
             step = _step(len(names))
-            frame, note = (_SIZE, cells(sizes["bytes"]), names[::step].tolist()), _blocks_note(step)
-            times, late = (_grid(row // step, column, chosen[figure]) for figure in ("time_us", "late_us"))
-            typical = np.nanmedian(_grid(row, column, chosen["time_us"]), 0).tolist()
+            frame, note = (_SIZE, sizes[places].tolist(), names[::step].tolist()), _blocks_note(step)
+            times, late = (_grid(row // step, column, figure[chosen]) for figure in (time_us, late_us))
+            typical = np.nanmedian(_grid(row, column, time_us[chosen]), 0).tolist()
             charts = [HeatMap(f"Time of a call, against the median rank{note}", *frame, times, typical)]
             if not np.isnan(late).all():
                 charts.append(HeatMap(f"Arrival after the first rank{note}", *frame, late))
@@ -65,7 +68,8 @@ def rank_views(timed: pd.DataFrame, ranks: pd.DataFrame, suspects: list[Suspect]
 
 
 def link_views(results: Results) -> list[View]:
-    links = link_times(results)
+    if (links := link_times(results)).empty:
+        return []
     kinds = results.cases.iloc[links["case"].unique()].assign(case=links["case"].unique())
     kinds = kinds.sort_values("bytes", ascending=False, kind="stable")
 
@@ -74,10 +78,10 @@ def link_views(results: Results) -> list[View]:
             pairs = links[links["case"].isin(kinds["case"].iloc[places])]
             (first,) = records(kinds.iloc[places[:1]])
             ends, names = pd.factorize(pairs[["rank", "peer"]].to_numpy(int).ravel(), sort=True)
-            step = _step(len(names))
+            step, time_us = _step(len(names)), numbers_of(pairs["time_us"])
             row, column = ends.reshape(-1, 2).T // step
-            times, shown = _grid(row, column, pairs["time_us"]), names[::step].tolist()
-            typical = [float(np.nanmedian(three_digits(pairs["time_us"].to_numpy()).astype(np.float32)))]
+            times, shown = _grid(row, column, time_us), names[::step].tolist()
+            typical = [float(np.nanmedian(three_digits(time_us).astype(np.float32)))]
             title = f"{'Shortest time' if first['oversubscribed'] else 'Time'} with a peer, against the median pair"
             chart = HeatMap(title + _blocks_note(step), _PEER, shown, shown, times, typical * times.shape[1])
             setting = (
@@ -108,10 +112,10 @@ def _blocks_note(step: int) -> str:
     return f" (the longest of {step} ranks, from the one named)" if step > 1 else ""
 
 
-def _grid(row: NDArray[np.intp], column: NDArray[np.intp], times: pd.Series) -> NDArray[np.float32]:
+def _grid(row: NDArray[np.intp], column: NDArray[np.intp], times: NDArray[np.float64]) -> NDArray[np.float32]:
     """A cell that has several times shows the longest."""
     grid = np.full((row.max() + 1, column.max() + 1), np.nan, np.float32)
-    np.fmax.at(grid, (row, column), three_digits(times.to_numpy(float)).astype(np.float32))
+    np.fmax.at(grid, (row, column), three_digits(times).astype(np.float32))
     return grid
 
 

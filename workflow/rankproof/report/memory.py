@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import case_places, label_rows, positions_by, records
+from rankproof.analysis.rows import label_rows, positions_by, records
 from rankproof.model.phrases import counted
 from rankproof.report.charts import Axis, Plot, Trace, View
 from rankproof.report.labels import labels_within_target, target_labels
@@ -41,7 +41,7 @@ def _heaviest_cases(results: Results) -> pd.DataFrame:
     ranks, totals = results.ranks, np.zeros(len(results.ranks), np.int64)
     for phase in phases:
         totals += ranks[phase].to_numpy(np.int64, na_value=0).clip(min=0)
-    places = np.where(ranks["host_startup_bytes"].notna(), case_places(results.cases, ranks), -1)
+    places = np.where(ranks["host_startup_bytes"].notna(), results.case_of_rank, -1)
     most = np.full(len(results.cases) + 1, -1)  # the last is for the rows that have no case
     np.maximum.at(most, places, totals)
     cases = results.cases.assign(total=most[:-1], case=range(len(results.cases)))[most[:-1] >= 0]

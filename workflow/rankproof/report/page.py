@@ -37,7 +37,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         "changes": changes.change_views(results.comparison, findings.sides.threshold),
         "speed": charts.by_size(),
         "scaling": charts.by_ranks(),
-        "ranks": rank_views(timed, results.ranks, findings.suspects),
+        "ranks": rank_views(results, timed, findings.suspects),
         "links": link_views(results),
         "memory": memory_views(results),
         "curves": curve_views(runs, results.curves),

@@ -1,12 +1,19 @@
 """The Jinja templates under reports/. Whatever a template prints is escaped for its kind of file."""
 
 import re
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+import jinja2
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
+from rankproof import __version__
+from rankproof.model.hashing import hash_sources
 from rankproof.model.paths import TEMPLATES
 from rankproof.model.phrases import counted, listing, rank_phrase
 from rankproof.model.status import Outcome, Status
@@ -14,8 +21,27 @@ from rankproof.model.units import format_size
 from rankproof.report import text
 from rankproof.report.labels import SYMBOLS, TONES
 from rankproof.report.logs import log_link
+from rankproof.toolchain.build import cache_folder
 
 _LONGEST_TEXT = 8000
+
+
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Compiling the templates is a third of a small report. A cache that cannot be used only costs that time."""
+
+    def __init__(self) -> None:
+        # Jinja notices a change in a template, but not in the settings and filters that it was compiled with.
+        key = hash_sources([Path(__file__), Path(text.__file__)])
+        super().__init__(str(cache_folder() / "templates" / f"{__version__}-{jinja2.__version__}-{key}"))
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
 
 
 def render(name: str, **context: Any) -> str:
@@ -26,6 +52,7 @@ def render(name: str, **context: Any) -> str:
 def _environment(is_page: bool) -> Environment:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
+        bytecode_cache=_CompiledTemplates(),
         autoescape=is_page,
         finalize=_page_text if is_page else _markdown_text,
         undefined=StrictUndefined,

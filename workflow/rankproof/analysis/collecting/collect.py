@@ -8,7 +8,6 @@ import pandas as pd
 
 from rankproof.analysis import tables
 from rankproof.analysis.collecting.case_tables import CaseTables
-from rankproof.analysis.collecting.commands import command_tables
 from rankproof.analysis.collecting.hunts import HuntRecord, merge_findings, read_hunt
 from rankproof.analysis.collecting.networks import apply_expectations, note_network
 from rankproof.analysis.collecting.reproducers import clear_reproducers, with_reproducers
@@ -52,6 +51,8 @@ def collect(folder: Path) -> Results:
     cases = with_reproducers(cases, plan, loaded, folder)
     cases["rerun"] = _rerun_commands(cases["suite"], manifest) + " --case " + cases["case_id"]
     if commands := [launch for launch in plan.launches if isinstance(launch.work, Command)]:
+        from rankproof.analysis.collecting.commands import command_tables  # it brings the reader of every log format
+
         rows, times, notes = command_tables(commands, folder)
         rows["rerun"] = _rerun_commands(rows["suite"], manifest)
         cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)

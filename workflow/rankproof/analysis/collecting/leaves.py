@@ -2,12 +2,14 @@
 
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
+from typing import IO
 
 import numpy as np
 import orjson
@@ -24,8 +26,9 @@ from rankproof.analysis.collecting.record_columns import (
     parse_lines,
 )
 from rankproof.analysis.rows import Positions
-from rankproof.evidence.rank_history import DAMAGE, RankHistory, history_of, read_records
+from rankproof.evidence.rank_history import DAMAGE, RankHistory, read_history, read_records
 from rankproof.model.launch import Launch
+from rankproof.model.records import records_file
 
 _BATCH_BYTES = 12 * 1024**2
 _MOST_THREADS = 4  # it may run on a login node
@@ -59,64 +62,71 @@ def read_leaves(launch: Launch, attempt: Path) -> Leaves:
 
 
 def _read_batches(attempt: Path, ranks: int, tasks: tuple[str, ...]) -> Iterator[Leaves]:
-    """Files are read no faster than they are parsed, so that only a few are in memory."""
+    """A batch is copied into one file in memory, so that a shared file system is read only once.
+
+    Those files are used again, since new pages cost more than the copying.
+    """
     threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
-    with ThreadPoolExecutor(threads) as pool:
-        pending = []
-        for files in _batches(attempt, ranks):
-            pending.append(pool.submit(_read_batch, files, tasks))
-            if len(pending) > threads:
-                yield pending.pop(0).result()
-        yield from (each.result() for each in pending)
+    with ExitStack() as stack:
+        idle: SimpleQueue[IO[bytes]] = SimpleQueue()
+        for _ in range(threads):
+            idle.put(stack.enter_context(os.fdopen(os.memfd_create("records"), "wb")))
+
+        def read(batch: range) -> Leaves:
+            scratch = idle.get()
+            try:
+                return _read_batch(scratch, attempt, batch, tasks)
+            finally:
+                idle.put(scratch)
+
+        yield from stack.enter_context(ThreadPoolExecutor(threads)).map(read, _batches(attempt, ranks))
 
 
-def _batches(attempt: Path, ranks: int) -> Iterator[dict[int, bytes]]:
-    files, size = {}, 0
+def _batches(attempt: Path, ranks: int) -> Iterator[range]:
+    first = size = 0
     for rank in range(ranks):
-        files[rank] = read_records(attempt, rank)
-        size += len(files[rank])
+        with suppress(FileNotFoundError):
+            size += records_file(attempt, rank).stat().st_size
         if size >= _BATCH_BYTES or rank == ranks - 1:
-            yield files
-            files, size = {}, 0
+            yield range(first, rank + 1)
+            first, size = rank + 1, 0
 
 
-def _read_batch(files: dict[int, bytes], tasks: tuple[str, ...]) -> Leaves:
-    """Where any line is in doubt, `history_of` decides what is believed, as it did for the study's runner."""
+def _read_batch(scratch: IO[bytes], attempt: Path, ranks: range, tasks: tuple[str, ...]) -> Leaves:
+    """Where any line is in doubt, `read_history` decides what is believed, as it did for the study's runner."""
     with suppress(*DAMAGE):
-        return _read_sound(files, tasks)
-    read = {rank: history_of(rank, content, tasks) for rank, content in files.items()}
+        return _read_sound(scratch, (read_records(attempt, rank) for rank in ranks), ranks, tasks)
+    read = [read_history(attempt, rank, tasks) for rank in ranks]
     as_line = partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE)
-    believed = _read_sound({rank: b"".join(map(as_line, leaves)) for rank, (_, leaves) in read.items()}, tasks)
-    believed.histories = [history for history, _ in read.values()]
+    believed = _read_sound(scratch, (b"".join(map(as_line, leaves)) for _, leaves in read), ranks, tasks)
+    believed.histories = [history for history, _ in read]
     return believed
 
 
-def _read_sound(files: dict[int, bytes], tasks: tuple[str, ...]) -> Leaves:
+def _read_sound(scratch: IO[bytes], files: Iterable[bytes], ranks: range, tasks: tuple[str, ...]) -> Leaves:
     """Raises one of DAMAGE unless every line is whole and in its turn."""
-    sizes = np.cumsum([len(each) for each in files.values()])
-    # One file in memory: a shared file system is read only once, and DuckDB pays for each file that it opens.
-    with os.fdopen(os.memfd_create("records"), "wb") as file:
-        file.writelines(files.values())
-        file.flush()
-        content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) if sizes[-1] else b""
-        bounds, columns = _line_bounds(content, sizes), parse_lines(file)
+    scratch.seek(0)
+    sizes = np.cumsum(list(map(scratch.write, files)))
+    scratch.truncate()
+    content = mmap.mmap(scratch.fileno(), 0, prot=mmap.PROT_READ) if sizes[-1] else b""
+    bounds, columns = _line_bounds(content, sizes), parse_lines(scratch)
     lines, events = columns.pop("line"), columns.pop("event")
     line_ends = np.searchsorted(bounds, sizes)
-    owners = np.searchsorted(line_ends, lines, side="right")  # places in `files`
+    owners = np.searchsorted(line_ends, lines, side="right")  # places in `ranks`
 
     def texts(rows: Positions) -> list[bytes]:
         spans = zip(bounds[lines[rows]].tolist(), bounds[lines[rows] + 1].tolist(), strict=True)
         return [content[start:end] for start, end in spans]
 
     leaves = np.flatnonzero(events == LEAVE)
-    left = np.bincount(owners[leaves], minlength=len(files))
+    left = np.bincount(owners[leaves], minlength=len(ranks))
     turns = np.arange(len(leaves)) - np.repeat(left.cumsum() - left, left)
     named, statuses = columns.pop("task", np.full(len(lines), None))[leaves], columns.pop("status")[leaves]
     if (named != np.array(tasks, object)[turns]).any() or (statuses == UNKNOWN_STATUS).any():
         raise ValueError("a record is out of turn, or has no known status")
 
-    entered = np.diff(line_ends, prepend=0) - np.bincount(owners, minlength=len(files))
-    counts = zip(files, entered.tolist(), left.tolist(), strict=True)
+    entered = np.diff(line_ends, prepend=0) - np.bincount(owners, minlength=len(ranks))
+    counts = zip(ranks, entered.tolist(), left.tolist(), strict=True)
     batch = Leaves([RankHistory(rank, entered=begun, left=done) for rank, begun, done in counts])
     others = np.flatnonzero(events == OTHER)
     for owner, text in zip(owners[others].tolist(), texts(others), strict=True):
@@ -124,7 +134,7 @@ def _read_sound(files: dict[int, bytes], tasks: tuple[str, ...]) -> Leaves:
 
     leaves, turns, statuses = (each[statuses >= 0] for each in (leaves, turns, statuses))
     batch.columns = {name: _shared(column[leaves]) for name, column in columns.items()}
-    batch.columns |= {"task": turns, "rank": np.array(list(files))[owners[leaves]], "status": statuses}
+    batch.columns |= {"task": turns, "rank": ranks.start + owners[leaves], "status": statuses}
     firsts = ~pd.Index(turns * len(STATUSES) + statuses).duplicated()
     kinds = zip(turns[firsts].tolist(), statuses[firsts].tolist(), strict=True)
     batch.firsts = dict(zip(kinds, texts(leaves[firsts]), strict=True))

@@ -1,5 +1,6 @@
 """The rows of ranks.csv, put together a column at a time: there is no room for a second copy of millions."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,15 @@ _BYSTANDERS = {
 }
 
 
+class Texts(NamedTuple):
+    """For each row, the place of its own among a few."""
+
+    few: Sequence[str] | NDArray[np.object_]
+    places: NDArray[Any]
+
+
 class Part(NamedTuple):
-    """Some rows. A cell is an array with a value for each, or one text for all."""
+    """Some rows. The cells of a column are an array of numbers, or Texts."""
 
     length: int
     cells: dict[str, Any]
@@ -32,47 +40,71 @@ def spoken_part(
 ) -> Part:
     """The `leave` records of the tasks that are `shown`. It empties `columns`."""
     kept = shown[columns["task"]]
-    rows = slice(None) if kept.all() else kept
-    cells: dict[str, Any] = {"suite": suite, "case_id": np.array(tasks, object)[columns["task"][rows]]}
-    cells |= {name: columns.pop(name)[rows] for name in tables.RANKS if name in columns}
-    cells |= {"host": hosts[cells["rank"]], "status": np.array(list(map(str, STATUSES)), object)[cells["status"]]}
+    rows, length = slice(None) if kept.all() else kept, int(kept.sum())
+    cells: dict[str, Any] = {"suite": _same(suite, length), "case_id": Texts(tasks, columns["task"][rows])}
+    for name in (name for name in tables.RANKS if name in columns):
+        values = columns.pop(name)[rows]
+        cells[name] = _texts(values) if values.dtype == object else values
+    cells |= {"host": Texts(hosts, cells["rank"]), "status": Texts(STATUSES, cells["status"])}
     columns.clear()
-    return Part(int(kept.sum()), cells)
+    return Part(length, cells)
 
 
 def unspoken_part(case: Case, row: Row) -> Part:
     """For a case whose outcome is not in the ranks' `leave` records."""
     blamed, details = row.get("blamed", []), row.get("details", {})
     ranks = np.union1d(case.group, blamed).astype(int) if case.group else np.arange(case.ranks)
-    cells = {"case_id": case.case_id, "suite": row["suite"], "rank": ranks}
-    cells |= {"status": str(row["status"]), "reason": row["reason"]}
-    if 0 < len(blamed) < len(ranks):
-        is_blamed = np.isin(ranks, blamed).astype(int)
-        for name, of_bystander in zip(("status", "reason"), _BYSTANDERS[row["status"]], strict=True):
-            cells[name] = np.array([str(of_bystander), cells[name]], object)[is_blamed]
+    cells = {"case_id": _same(case.case_id, len(ranks)), "suite": _same(row["suite"], len(ranks)), "rank": ranks}
+    is_bystander = np.isin(ranks, blamed, invert=True) if blamed else np.zeros(len(ranks), bool)
+    of_bystander = _BYSTANDERS[row["status"]] if blamed else ("", "")
+    for name, other in zip(("status", "reason"), of_bystander, strict=True):
+        cells[name] = Texts([row[name], other], is_bystander.view(np.int8))
     if "hosts" in row:
-        cells["host"] = row["hosts"][ranks]
+        cells["host"] = Texts(row["hosts"], ranks)
     if details:
-        cells["detail"] = np.array([details.get(rank, "") for rank in ranks.tolist()], object)
+        cells["detail"] = _texts(np.array([details.get(rank) for rank in ranks.tolist()], object))
     return Part(len(ranks), cells)
+
+
+def _same(text: str, length: int) -> Texts:
+    return Texts([text], np.broadcast_to(np.int8(0), length))
+
+
+def _texts(values: NDArray[np.object_]) -> Texts:
+    places, distinct = pd.factorize(values)
+    return Texts(["", *distinct], places + 1)  # the place of None is -1
 
 
 def rank_table(parts: list[Part]) -> pd.DataFrame:
     """It empties the parts."""
-    index = pd.RangeIndex(sum(part.length for part in parts))
-    given = [name for name in tables.RANKS if any(name in part.cells for part in parts)]
-    columns = {name: _column(parts, name, len(index)) for name in given}
-    return tables.make_table(tables.RANKS, pd.DataFrame(columns, index, copy=False))
+    ends = np.cumsum([0, *(part.length for part in parts)]).tolist()
+    columns = {}
+    for name, kind in tables.RANKS.items():
+        spans = zip(parts, map(slice, ends, ends[1:]), strict=True)
+        given = [(span, part.cells.pop(name)) for part, span in spans if name in part.cells]
+        columns[name] = _text_column(given, ends[-1]) if kind == tables.TEXT else _number_column(given, ends[-1], kind)
+    return pd.DataFrame(columns, copy=False)
 
 
-def _column(parts: list[Part], name: str, length: int) -> Any:
-    kind, start = tables.RANKS[name], 0
-    values = np.empty(length, object if kind == tables.TEXT else float)
-    for part in parts:
-        values[start : start + part.length] = part.cells.pop(name, "" if kind == tables.TEXT else np.nan)
-        start += part.length
-    if kind == tables.WHOLE:
-        unknown = np.isnan(values)
-        values[unknown] = 0
-        return pd.arrays.IntegerArray(values.astype(np.int64), unknown)
-    return pd.Series(values, dtype=kind, copy=False)
+def _text_column(given: list[tuple[slice, Texts]], length: int) -> Any:
+    """pandas looks at each text that it is given, so it is given only the few."""
+    texts, places = [""], np.zeros(length, np.intp)
+    for span, (few, own) in given:
+        places[span] = own
+        places[span] += len(texts)
+        texts += map(str, few)
+    return pd.Series(texts, dtype=tables.TEXT).array.take(places)
+
+
+def _number_column(given: list[tuple[slice, NDArray[Any]]], length: int, kind: str) -> Any:
+    """Zeros that are never written take no memory, and most columns of whole numbers are empty."""
+    if kind == tables.REAL:
+        reals = np.full(length, np.nan)
+        for span, values in given:
+            reals[span] = values
+        return reals
+    numbers, unknown = np.zeros(length, np.int64), np.ones(length, bool)
+    for span, values in given:
+        unknown[span] = np.isnan(values)
+        np.copyto(numbers[span], values, casting="unsafe", where=~unknown[span])
+    return pd.arrays.IntegerArray(numbers, unknown)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Positions, case_places
+from rankproof.analysis.rows import Positions
 from rankproof.analysis.tables import KEY
 
 
@@ -20,8 +20,7 @@ def largest_leaks(results: Results, most: int) -> pd.DataFrame:
 def leaking_cases(results: Results) -> pd.DataFrame:
     """The largest leak of each case, the largest first."""
     rows = _leaking_rows(results)
-    places = case_places(results.cases, results.ranks[KEY].iloc[rows])
-    return _with_cases(results, rows[~pd.Index(places).duplicated()])
+    return _with_cases(results, rows[~pd.Index(results.case_of_rank[rows]).duplicated()])
 
 
 def _leaking_rows(results: Results) -> Positions:

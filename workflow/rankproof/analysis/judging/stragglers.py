@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Positions, Row, case_places, numbers_of, records
+from rankproof.analysis.rows import Positions, Row, numbers_of, records
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.phrases import counted
 from rankproof.model.status import Status
@@ -127,7 +127,7 @@ def _measured(results: Results, chosen: pd.Series, figures: list[str]) -> pd.Dat
     cases = results.cases
     passed = (chosen & ~cases["simulated"] & (cases["status"] == Status.PASS)).to_numpy(bool)
     ranks = results.ranks if passed.any() else results.ranks.iloc[:0]
-    places = case_places(cases, ranks)
+    places = results.case_of_rank[: len(ranks)]
     rows = np.flatnonzero(np.append(passed, False)[places] & ranks[figures[0]].notna().to_numpy())
     columns = {"row": rows, "case": places[rows], "rank": ranks["rank"].to_numpy(int)[rows]}
     return pd.DataFrame(columns | {name: numbers_of(ranks[name])[rows] for name in figures}, copy=False)
