@@ -34,7 +34,12 @@ USUAL, LARGEST, SMALL = (1024, 1000), (16384, 200), (2, 20)  # ranks and cases
 GROWING_RANKS = (2048, 4096, 8192, 16384)
 TURNS, SMALL_TURNS = 3, 7
 
-_PRELUDE = "import pathlib, sys; out = pathlib.Path(sys.argv[1])\n"
+_PRELUDE = """
+import pathlib, sys
+from rankproof.quick_start import collect_rarely
+collect_rarely()  # as in a run of either release
+out = pathlib.Path(sys.argv[1])
+"""
 # In one process, as a run does it.
 _COLLECT_AND_REPORT = """
 from rankproof.analysis.collecting.collect import collect

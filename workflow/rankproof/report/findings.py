@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from rankproof.analysis.collecting.training import MOST_RANKS_TOLD_APART
 from rankproof.analysis.comparing.sides import Sides, sides_of
 from rankproof.analysis.judging.failures import FailureGroup, group_changes, group_failures
 from rankproof.analysis.judging.known_failures import stale_entries
@@ -154,6 +155,11 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
         (oversubscribed, "{} had more ranks than cores or GPUs: checked in full, but left out of speed claims."),
     ]
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
+    if (results.training["ranks"][results.training["status"] == Status.PASS] > MOST_RANKS_TOLD_APART).any():
+        caveats.append(
+            f"In a training on more than {MOST_RANKS_TOLD_APART:,} ranks, one rank's lost gradient can pass for "
+            "rounding. A suite of `all_reduce` with exact data does not miss that."
+        )
     if only := manifest.get("only"):
         caveats.insert(0, f"Only {listing(only)} ran, with no baseline; this is not a release run.")
     mpis = {library["mpi"]: library["embedded"] for library in manifest["libraries"] if library["backend"] == "mpi"}
