@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from rankproof.analysis.collecting.training import MOST_RANKS_TOLD_APART
 from rankproof.analysis.comparing.sides import Sides, sides_of
 from rankproof.analysis.judging.failures import FailureGroup, group_changes, group_failures
 from rankproof.analysis.judging.known_failures import stale_entries
+from rankproof.analysis.judging.leaks import leak_count, leaking_cases
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
-from rankproof.analysis.judging.verdict import Verdict, decide, leaks
+from rankproof.analysis.judging.verdict import Verdict, decide
 from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Row, records
 from rankproof.model.phrases import counted, listing
@@ -112,8 +114,10 @@ def _socket_warning(results: Results) -> list[Notice]:
 
 
 def _leak_warning(results: Results) -> list[Notice]:
-    leaking = leaks(results)
-    cases = counted(len(leaking.drop_duplicates(["suite", "case_id"])), "case")
+    if not leak_count(results):
+        return []
+    leaking = leaking_cases(results)
+    cases = counted(len(leaking), "case")
     return [
         Notice(
             f"Memory grew steadily in {cases}, which looks like a leak: "
@@ -151,6 +155,11 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
         (oversubscribed, "{} had more ranks than cores or GPUs: checked in full, but left out of speed claims."),
     ]
     caveats = [sentence.format(counted(count, "case")) for count, sentence in counts if count]
+    if (results.training["ranks"][results.training["status"] == Status.PASS] > MOST_RANKS_TOLD_APART).any():
+        caveats.append(
+            f"In a training on more than {MOST_RANKS_TOLD_APART:,} ranks, one rank's lost gradient can pass for "
+            "rounding. A suite of `all_reduce` with exact data does not miss that."
+        )
     if only := manifest.get("only"):
         caveats.insert(0, f"Only {listing(only)} ran, with no baseline; this is not a release run.")
     mpis = {library["mpi"]: library["embedded"] for library in manifest["libraries"] if library["backend"] == "mpi"}
