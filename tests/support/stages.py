@@ -12,8 +12,9 @@ import click
 from rankproof.cli import run_command
 from rankproof.launch.launchers import LAUNCHERS
 from rankproof.model.errors import UsageError
+from rankproof.model.folder import withdraw_summaries
 from rankproof.pipeline.results_folder import open_run
-from rankproof.pipeline.stages import run_stage
+from rankproof.pipeline.stages import conclude, run_stage
 from rankproof.pipeline.terminal import print_outcome
 from rankproof.plan.request import Request
 from rankproof.quick_start import collect_rarely
@@ -35,8 +36,8 @@ def run_in_order(request):
     if not any(run_stage("build", out, name) for name in builds):
         for study in run.pending:
             run_stage("launch", out, study.folder)
-    if not run_stage("collect", out):
-        run_stage("report", out)
+    withdraw_summaries(out)
+    conclude(out)
     return print_outcome(request.out)
 
 

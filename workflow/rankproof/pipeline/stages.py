@@ -7,11 +7,16 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned, withdraw_summaries, write_text
 from rankproof.model.plan import ERRORS, PLAN_FILE, REFUSED, REPORTED, RUNS, Plan
+
+if TYPE_CHECKING:
+    from rankproof.analysis.results import Results
 
 
 def build(out: Path, name: str) -> int:
@@ -31,19 +36,25 @@ def launch(out: Path, name: str) -> int:
 
 
 def collect(out: Path) -> int:
+    _collect(out)
+    return 0
+
+
+def _collect(out: Path) -> "Results":
     from rankproof.analysis.collecting.collect import collect
     from rankproof.analysis.results import write_results
 
     withdraw_summaries(out)
-    write_results(collect(out), out)
-    return 0
+    results = collect(out)
+    write_results(results, out)
+    return results
 
 
-def report(out: Path) -> int:
+def report(out: Path, collected: "Results | None" = None) -> int:
     from rankproof.analysis.results import read_results
     from rankproof.report import write_reports
 
-    write_reports(read_results(out), out)
+    write_reports(read_results(out, collected.ranks if collected else None), out)
     (out / REPORTED).parent.mkdir(exist_ok=True)  # it is scratch, which may have been deleted
     write_text(out / REPORTED, Plan.read(out / PLAN_FILE).evidence_state(out))
     return 0
@@ -54,22 +65,30 @@ def gate(out: Path) -> int:
 
 
 def conclude(out: Path) -> None:
-    """After a failed job Snakemake skips the report, and that is when one is needed most."""
-    if not (out / "summary.json").exists() and not run_stage("collect", out):
-        run_stage("report", out)
+    """Collect and report, unless the rules have. After a failed job they do not, and then a report is needed most."""
+
+    def collect_then_report() -> int:
+        return _keeping_errors(out, ["report"], partial(report, out, _collect(out)))
+
+    if not (out / "summary.json").exists():
+        _keeping_errors(out, ["collect"], collect_then_report)
 
 
 def run_stage(stage: str, out: Path, *names: str) -> int:
+    return _keeping_errors(out, [stage, *names], partial(_STAGES[stage], out, *names))
+
+
+def _keeping_errors(out: Path, job: list[str], work: Callable[[], int]) -> int:
     """An error is kept for the report and the terminal, since Snakemake shows neither a job's log."""
-    note = out / ERRORS / "-".join([stage, *names])
+    note = out / ERRORS / "-".join(job)
     for old in (note, note.with_suffix(REFUSED)):
         old.unlink(missing_ok=True)
     try:
-        return _STAGES[stage](out, *names)
+        return work()
     except (UsageError, OSError) as error:
         note, message = note.with_suffix(REFUSED), str(error)
     except Exception:
-        message = f"the {stage} stage of rankproof failed:\n{traceback.format_exc()}"
+        message = f"the {job[0]} stage of rankproof failed:\n{traceback.format_exc()}"
     print(message, file=sys.stderr)
     with suppress(OSError):  # the error may be a full disk
         note.parent.mkdir(parents=True, exist_ok=True)
