@@ -50,7 +50,12 @@ def test_a_hang_names_the_rank_that_did_not_arrive(ran, backend):
     assert f"rank 1 on {socket.gethostname()} did not arrive at all_reduce" in case["reason"]
     ranks = ran.suite(f"{backend}-hang", "ranks")
     stacks = ranks.loc[ranks["case_id"] == case["case_id"], "detail"]
-    assert len(stacks) == 2 and all('File "' in stack for stack in stacks)
+    assert len(stacks) == 2 and all("most recent call first" in stack for stack in stacks)
+    assert "faults.py" in stacks.iloc[1] and "elastic" not in stacks.iloc[1]
+
+
+def test_a_launchers_account_of_a_crash_is_no_warning_of_the_library(ran):
+    assert not [warning for warning in ran.summary["warnings"] if "Failures" in warning]
 
 
 def test_a_hang_ends_at_the_supervisors_word(ran):

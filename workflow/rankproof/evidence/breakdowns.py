@@ -12,7 +12,7 @@ from rankproof.evidence.networks import first_network_error
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
 from rankproof.model.phrases import counted, listing, rank_phrase
-from rankproof.model.records import LAUNCHER_LOG, Ending, log_file, log_tail, nccl_log_file
+from rankproof.model.records import LAUNCHER_LOG, Ending, log_file, log_tail, nccl_log_file, shown_tail
 from rankproof.model.status import BROKEN, Status
 
 # What a library says when the fault is another rank's.
@@ -134,7 +134,7 @@ def _who(histories: Iterable[RankHistory]) -> str:
 
 
 def _crash(attempt: Path, guilty: list[RankHistory], cause: str, what: str) -> Breakdown:
-    details = {history.rank: log_tail(log_file(attempt, history.rank)) for history in guilty}
+    details = {history.rank: shown_tail(log_file(attempt, history.rank)) for history in guilty}
     log = log_file(attempt, guilty[0].rank)
     return Breakdown(Status.CRASH, cause, f"{_who(guilty)} {what}", list(details), details, log)
 

@@ -19,7 +19,7 @@ _HINTS = ("-" * 60, "warn", "[w", "user set collective", "mpi startup()")
 # A launcher's account of a rank's death is the failure over again, and Python's tracebacks quote our own code.
 _NOT_THE_LIBRARYS = re.compile(
     r"noticed that|detected that one or more|has exited due to|non-zero exit|job to be terminated|MPI_ABORT was invoked"
-    r"|torch/distributed/elastic|elastic/errors\.html|warnings\.warn"
+    r"|torch/distributed/elastic|elastic/errors\.html|^Failures: |warnings\.warn"
 )
 _VARYING = re.compile(r"^(\[[^]]*\]:?\s*)+|^\S+:\d+:\d+|0x[\da-f]+|\d+")  # hosts, ranks, process ids and times
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from enum import StrEnum
 from pathlib import Path
@@ -25,6 +26,9 @@ COMMAND_NCCL_LOG = "process-%h-%p.nccl.log"  # NCCL fills in the host and the pr
 COVERED_FILE = "covered.json"  # counts of the drawn cases that passed
 
 MAX_LOG_BYTES = 128 * 1024**2
+_SHOWN_BYTES = 4000
+# A rank that torchrun has forked has all its frames too, which would push the rank's own out of sight.
+_STARTING_FRAMES = re.compile(r"^  File .*, line \d+ in _become_rank\n(  File .*\n?)*", re.MULTILINE)
 
 
 class Ending(StrEnum):
@@ -73,13 +77,22 @@ def nccl_log_file(attempt: Path, rank: int) -> Path:
     return attempt / f"rank-{rank}.nccl.log"
 
 
-def log_tail(path: Path, size_bytes: int = 4000) -> str:
+def log_tail(path: Path, size_bytes: int = _SHOWN_BYTES) -> str:
     """The end of a log of any size; empty if there is none."""
     if not path.exists():
         return ""
     with path.open("rb") as log:
         log.seek(max(0, path.stat().st_size - size_bytes))
         return log.read(size_bytes).decode(errors="replace").strip()
+
+
+def shown_tail(path: Path) -> str:
+    """The end of a rank's log, for a reader."""
+    return shown_end(log_tail(path, 5 * _SHOWN_BYTES))
+
+
+def shown_end(text: str) -> str:
+    return _STARTING_FRAMES.sub("", text)[-_SHOWN_BYTES:].strip()
 
 
 def request_halt(attempt: Path) -> None:

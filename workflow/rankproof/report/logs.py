@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from rankproof.model.records import LAUNCHER_LOG, log_tail
+from rankproof.model.records import LAUNCHER_LOG, shown_tail
 
 
 def log_link(log: str) -> str:
@@ -33,4 +33,4 @@ def logs_of(folder: Path, log: str) -> Logs:
 def _end(folder: Path, log: str) -> str:
     """A symbolic link in a folder from elsewhere must not bring one of the reader's own files into the page."""
     path = (folder / log).resolve()
-    return log_tail(path) if path.is_relative_to(folder.resolve()) and path.is_file() else ""
+    return shown_tail(path) if path.is_relative_to(folder.resolve()) and path.is_file() else ""

@@ -14,12 +14,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rankproof.model.machine import signal_when_orphaned
-from rankproof.model.records import HALT_FILE, Recorder, log_file
+from rankproof.model.records import HALT_FILE, Recorder, log_file, shown_end
 from rankproof.worker.progress import Progress
 
 _DUMP_SIGNAL = signal.SIGRTMIN + 3  # SIGUSR1 and SIGUSR2 belong to MPI launchers and schedulers
 _DUMP_POLL_S, _DUMP_POLLS = 0.1, 30
-_STACK_BYTES = 4000
 _LINGER_S = 2.5  # stopping a rank at once would make its peers fail before they have said where they are
 _ENDING = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _AWAITED = (signal.SIGCHLD, signal.SIGTERM)
@@ -74,7 +73,7 @@ def _once_written(pipe: int) -> str:
         except BlockingIOError:
             if dump:
                 break
-    return dump[-_STACK_BYTES:].decode(errors="replace").strip()
+    return shown_end(dump.decode(errors="replace"))
 
 
 def _become_rank(log: Path, stack_input: int, work: Callable[[], None]) -> None:
