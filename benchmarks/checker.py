@@ -11,22 +11,13 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import (
-    FIRST_RELEASE,
-    add_parts,
-    environment_for,
-    first_release,
-    hardware,
-    out_folder,
-    print_table,
-    target,
-)
+from benchmarks.kernels.first_build import first_build
+from benchmarks.support import FIRST_RELEASE, add_parts, hardware, out_folder, print_table, target
 from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import REDUCED
 from rankproof.native.abi import Span
@@ -66,15 +57,8 @@ def gigabytes_a_second(*tasks: Callable[[], object]) -> list[float]:
     return [BUFFER_BYTES / median(own) / 1e9 for own in times]
 
 
-def first_checker() -> Checker:
-    program = "from rankproof.toolchain.build import build; print(build('check'))"
-    root = first_release()
-    built = subprocess.check_output([sys.executable, "-c", program], cwd=root, env=environment_for(root), text=True)
-    return Checker(Path(built.strip()))
-
-
 def speed() -> None:
-    checkers = Checker(build("check")), first_checker()
+    checkers = Checker(build("check")), Checker(first_build("check"))
     buffers = [np.ones(BUFFER_BYTES, np.uint8) for _ in range(2)]
     sent, received = (buffer.ctypes.data for buffer in buffers)
     rows = []

@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchmarks.kernels import figures
 from benchmarks.kernels.chart import write_chart
+from benchmarks.kernels.first_build import first_build
 from benchmarks.kernels.mpis import MPIS, Shim, Sweep
 from benchmarks.support import hardware, out_folder
 from rankproof.toolchain.build import build
@@ -23,7 +24,8 @@ CROWDED = [Sweep(ranks, COLLECTIVES, SIZES[:-4:3]) for ranks in (4, 8)]
 def measure(launches: int) -> pd.DataFrame:
     rows = []
     with TemporaryDirectory() as folder:
-        shims = [Shim(mpi, build("host"), Path(folder)) for mpi in MPIS]
+        kernels = {"": build("host"), figures.FIRST: first_build("host")}
+        shims = [Shim(mpi, kernels, Path(folder)) for mpi in MPIS]
         for launch in range(launches):
             print(f"launch {launch + 1} of {launches}", file=sys.stderr)
             for sweep in [MAIN, OUTPUTS_READ, *CROWDED] if launch % 2 == 0 else [MAIN]:

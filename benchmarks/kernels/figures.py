@@ -4,9 +4,10 @@ import pandas as pd
 from scipy.stats import gmean
 
 from benchmarks.kernels.mpis import MPICH
-from benchmarks.support import print_table, target
+from benchmarks.support import FIRST_RELEASE, print_table, target
 
 BUFFERS = ("registered", "ordinary")
+FIRST = "first_"  # before the contenders of the first release
 TARGETS = {  # geometric means, for each kind of buffer
     "all_reduce": (3.0, 1.5),
     "reduce_scatter": (2.0, 1.3),
@@ -30,7 +31,7 @@ def side_by_side(rows: pd.DataFrame) -> pd.DataFrame:
     """
     keys = ["collective", "bytes", "library", "launch"]
     times = rows[rows["bytes"] > 0].pivot(index=keys, columns="contender", values="time_us")
-    for kind in BUFFERS:
+    for kind in (*BUFFERS, *(FIRST + kind for kind in BUFFERS)):
         times[f"{kind}_ratio"] = times["mpi"] / times[kind]
     return times
 
@@ -50,15 +51,17 @@ def against_fastest(times: pd.DataFrame, kind: str) -> pd.DataFrame:
 def print_means(title: str, times: pd.DataFrame, *, with_targets: bool) -> None:
     rows = []
     for column, kind in enumerate(BUFFERS):
-        fastest = against_fastest(times, kind)
+        builds = against_fastest(times, kind), against_fastest(times, FIRST + kind)
         for collective, targets in TARGETS.items():
-            ratios = fastest.loc[collective]["ratio"]
+            ratios, first = (fastest.loc[collective]["ratio"] for fastest in builds)
             mean, lowest = gmean(ratios), ratios.min()
             rows.append([collective, kind, f"{mean:.2f}x", f"{lowest:.2f}x at {size_label(ratios.idxmin())}"])
+            rows[-1].append(f"{gmean(first):.2f}x ({first.min():.2f}x)")
             if with_targets:
                 rows[-1].append(target(f"mean {targets[column]:g}x", mean >= targets[column]))
-                rows[-1].append(target("no size below 1x", lowest >= 1) if kind == "registered" else "")
-    header = ["collective", "buffers", "geometric mean", "lowest", *(["target", "target"] if with_targets else [])]
+                rows[-1].append(target("no size below 1x", lowest >= 1))
+    header = ["collective", "buffers", "geometric mean", "lowest", f"{FIRST_RELEASE}: mean (lowest)"]
+    header += ["target", "target"] if with_targets else []
     print_table(title, header, rows)
 
 

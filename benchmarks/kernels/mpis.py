@@ -51,17 +51,18 @@ class Sweep:
 
 
 class Shim:
-    """shim.cpp, built for one MPI."""
+    """shim.cpp, built for one MPI. `kernels` has each library by the prefix of its contenders."""
 
-    def __init__(self, mpi: Mpi, kernels: Path, folder: Path) -> None:
+    def __init__(self, mpi: Mpi, kernels: dict[str, Path], folder: Path) -> None:
         self.mpi = mpi
+        self._kernels = [f"{prefix}={path}" for prefix, path in kernels.items()]
         fetched = subprocess.run([REPO / ".ci/fetch-mpis", mpi.name], stdout=subprocess.PIPE, text=True, check=True)
         self._home = Path(fetched.stdout.strip())
         self._program = folder / f"shim-{mpi.name}"
         compiler = [*shlex.split(os.environ.get("CXX") or "c++"), "-std=c++17", "-O3", "-march=native"]
         warnings = ["-Wall", "-Wextra", "-Werror"]
         headers = ["-DMPICH_SKIP_MPICXX", "-isystem", self._home / "include", "-I", REPO / "kernels/include"]
-        libraries = [kernels, f"-L{self._home / 'lib'}", "-lmpi", f"-Wl,-rpath,{self._home / 'lib'}:{kernels.parent}"]
+        libraries = ["-ldl", f"-L{self._home / 'lib'}", "-lmpi", f"-Wl,-rpath,{self._home / 'lib'}"]
         subprocess.run([*compiler, *warnings, *headers, HERE / "shim.cpp", *libraries, "-o", self._program], check=True)
 
     def launch(self, sweep: Sweep) -> Iterator[dict[str, object]]:
@@ -75,7 +76,7 @@ class Shim:
             **(self.mpi.yielding if sweep.ranks > len(cores) else {}),
         }
         work = [",".join(sweep.collectives), ",".join(map(str, sweep.sizes)), str(sweep.turn_ms), sweep.outputs]
-        command = ["mpiexec", *self.mpi.options, "-n", str(sweep.ranks), str(self._program), *work]
+        command = ["mpiexec", *self.mpi.options, "-n", str(sweep.ranks), str(self._program), *work, *self._kernels]
         done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True, timeout=900)
         for collective, size, contender, time_us in csv.reader(done.stdout.splitlines()):
             yield {

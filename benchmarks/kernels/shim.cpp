@@ -1,7 +1,9 @@
 // Times an MPI call, our kernel and a plain copy in turn, through one loop. Built once for each MPI.
-// Usage: shim COLLECTIVE,... BYTES,... MILLISECONDS_A_TURN kept|read
+// Usage: shim COLLECTIVE,... BYTES,... MILLISECONDS_A_TURN kept|read PREFIX=LIBRARY...
+// Each library of kernels gives two contenders, named PREFIXordinary and PREFIXregistered.
 // Rank 0 prints CSV rows of collective, bytes, contender, microseconds. With `read`, each rank reads its output
 // after every call, and so takes it into its own cache; with `kept`, only after the last call of a turn.
+#include <dlfcn.h>
 #include <mpi.h>
 #include <sched.h>
 #include <unistd.h>
@@ -13,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <list>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -30,10 +33,6 @@ constexpr int kFewestCalls = 2, kMostCalls = 2000;  // in a turn
   std::fprintf(stderr, "%s\n", message.c_str());
   MPI_Abort(MPI_COMM_WORLD, 1);
   std::abort();
-}
-
-void check(int32_t status) {
-  if (status != RP_OK) die(rp_last_error());
 }
 
 double microseconds_since(Clock::time_point start) {
@@ -169,6 +168,44 @@ bool pin(int rank, int ranks) {
   return crowded;
 }
 
+Buffers halves(void* memory, uint64_t room) {
+  std::memset(memory, 0, 2 * room);
+  return {static_cast<float*>(memory), static_cast<float*>(memory) + room / sizeof(float)};
+}
+
+#define FIND(function) reinterpret_cast<decltype(&function)>(dlsym(library_, #function))
+
+// One build of our kernels. It is opened by path, so that several can race in one launch.
+class Kernels {
+ public:
+  Kernels(const std::string& argument, const rp_bootstrap& bootstrap, const rp_options& options, uint64_t room)
+      : prefix_(argument.substr(0, argument.find('='))), library_(dlopen(&argument[prefix_.size() + 1], RTLD_NOW)) {
+    if (!library_) die(dlerror());
+    run_ = FIND(rp_run);
+    check(FIND(rp_comm_create)(&bootstrap, &options, &comm_));
+    void* shared;
+    check(FIND(rp_alloc)(comm_, 2 * room, &shared));
+    registered = halves(shared, room);
+  }
+  ~Kernels() { check(FIND(rp_comm_destroy)(comm_)); }
+
+  Contender on(const std::string& kind, Buffers buffers, const rp_call& call) const {
+    return {prefix_ + kind, buffers, [this, call] { check(run_(comm_, &call)); }};
+  }
+
+  Buffers registered;
+
+ private:
+  void check(int32_t status) const {
+    if (status != RP_OK) die(FIND(rp_last_error)());
+  }
+
+  std::string prefix_;
+  void* library_;
+  decltype(&rp_run) run_;
+  rp_comm* comm_;
+};
+
 void measure(char** arguments) {
   int rank, ranks;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -176,19 +213,15 @@ void measure(char** arguments) {
   const bool crowded = pin(rank, ranks);
   const rp_bootstrap bootstrap{rank, ranks, nullptr, all_gather_bytes, nullptr};
   const rp_options options{60, rank, crowded ? 0 : 1, 0};
-  rp_comm* comm;
-  check(rp_comm_create(&bootstrap, &options, &comm));
 
   std::vector<uint64_t> sizes;
   for (const std::string& size : split(arguments[2])) sizes.push_back(std::stoull(size));
   const uint64_t room = (*std::max_element(sizes.begin(), sizes.end()) + 4095) / 4096 * 4096;
-  void *shared, *heap = std::aligned_alloc(4096, 2 * room);
-  check(rp_alloc(comm, 2 * room, &shared));
-  const auto halves = [&](void* memory) {
-    std::memset(memory, 0, 2 * room);
-    return Buffers{static_cast<float*>(memory), static_cast<float*>(memory) + room / sizeof(float)};
-  };
-  const Buffers registered = halves(shared), ordinary = halves(heap);
+  void* const heap = std::aligned_alloc(4096, 2 * room);
+  const Buffers ordinary = halves(heap, room);
+  std::list<Kernels> builds;
+  for (char** argument = arguments + 5; *argument; ++argument) builds.emplace_back(*argument, bootstrap, options, room);
+  const Buffers registered = builds.front().registered;
 
   StartingLine line(rank, ranks, crowded);
   Race race{line, 1000 * std::stod(arguments[3]), std::string(arguments[4]) == "read"};
@@ -198,12 +231,11 @@ void measure(char** arguments) {
     }
     for (const uint64_t bytes : sizes) {
       const Workload workload(collective, bytes, rank, ranks);
-      const rp_call on_registered = workload.call(registered, RP_REGISTERED), on_ordinary = workload.call(ordinary, 0);
-      std::vector<Contender> contenders{
-          {"mpi", ordinary, [&] { workload.call_mpi(ordinary); }},
-          {"ordinary", ordinary, [&] { check(rp_run(comm, &on_ordinary)); }},
-          {"registered", registered, [&] { check(rp_run(comm, &on_registered)); }},
-      };
+      std::vector<Contender> contenders{{"mpi", ordinary, [&] { workload.call_mpi(ordinary); }}};
+      for (const Kernels& build : builds) {
+        contenders.push_back(build.on("ordinary", ordinary, workload.call(ordinary, 0)));
+        contenders.push_back(build.on("registered", build.registered, workload.call(build.registered, RP_REGISTERED)));
+      }
       if (!crowded) contenders.push_back({"copy", registered, [&] { workload.copy_floor(registered); }, true});
       race.run(workload, contenders);
       for (const Contender& done : contenders) {
@@ -213,14 +245,13 @@ void measure(char** arguments) {
     }
   }
   std::free(heap);
-  check(rp_comm_destroy(comm));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
-  if (argc != 5 || !std::getenv("BENCHMARK_CORES")) die("run this through `python -m benchmarks.kernels`");
+  if (argc < 6 || !std::getenv("BENCHMARK_CORES")) die("run this through `python -m benchmarks.kernels`");
   measure(argv);
   MPI_Finalize();
 }
