@@ -11,7 +11,7 @@ using Algorithm = void(Communicator& comm, const Task& task);
 namespace staged {
 Algorithm get;  // the gathers and broadcast: all readers want the same bytes of a rank
 Algorithm put, ring;
-Algorithm deal;  // scatter and the all_to_alls: each reader wants its own shard
+Algorithm deal;  // scatter, the all_to_alls, and an all_gather of two: each shard has one reader
 Algorithm one_shot, two_shot, two_shot_in_lanes, reduce_scatter, send_recv;
 }  // namespace staged
 

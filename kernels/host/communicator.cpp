@@ -7,6 +7,7 @@ namespace rankproof {
 namespace {
 
 constexpr uint64_t kStepsOffset = sizeof(Bell);  // every part has room for the bell; rank 0's is the one in use
+constexpr uint64_t kNever = UINT64_MAX;
 
 uint64_t pairs_offset(const Tuning& tuning) { return kStepsOffset + Steps::footprint(tuning.step_capacity); }
 
@@ -19,9 +20,10 @@ Tuning agree_on_tuning(const rp_bootstrap& bootstrap, const rp_options& options)
   });
   struct Offer {
     Caches caches;
-    uint64_t write_prefetch, staging_bytes, threads;
+    Maker maker;
+    uint64_t staging_bytes, threads;
   };
-  const Offer ours{read_caches(), prefers_write_prefetch(), options.staging_bytes, uint64_t(options.threads)};
+  const Offer ours{read_caches(), read_maker(), options.staging_bytes, uint64_t(options.threads)};
   const auto offers = exchange(bootstrap, ours);
   const Caches caches = offers[0].caches;
   uint64_t staging = 0;
@@ -43,21 +45,36 @@ Tuning agree_on_tuning(const rp_bootstrap& bootstrap, const rp_options& options)
   tuning.smallest_piece = crowded ? tuning.step_capacity : caches.first / 8 / kLine * kLine;
   tuning.stream_from = caches.last;
   tuning.thread_from = caches.second;
-  tuning.write_prefetch = offers[0].write_prefetch;
+  tuning.write_prefetch = offers[0].maker != Maker::kOther;
   tuning.answer_in_lanes = !crowded;
   tuning.prefetch_from = 4 * caches.second;
   tuning.fuse_from = caches.first;
-  tuning.slot_prefetch = tuning.write_prefetch && !crowded ? caches.first / 4 : 0;
+  tuning.slot_prefetch = offers[0].maker == Maker::kIntel && !crowded ? caches.first / 4 : 0;
+  tuning.trade_from = tuning.probe_from = kNever;
+  tuning.traded_piece = caches.second / 8 / kLine * kLine;
+  if (offers[0].maker == Maker::kAmd) {
+    tuning.fuse_from = kNever;
+    if (!crowded) {
+      tuning.prefetch_from = 2 * caches.second;
+      tuning.smallest_piece = caches.first / 2 / kLine * kLine;
+      tuning.two_shot_from = std::min(tuning.two_shot_from, caches.first / 16);
+      tuning.trade_from = tuning.probe_from = caches.first / 8;
+    }
+  }
   return tuning;
 }
 
-Algorithm* pick_all_gather(const Task& task, bool direct) {
+Algorithm* pick_all_gather(const Communicator& comm, const Task& task, bool direct) {
   switch (task.call.algorithm) {
     case RP_PUT: return direct ? direct::put : staged::put;
     case RP_GET: return direct ? direct::get : staged::get;
     case RP_RING: return direct ? direct::ring : staged::ring;
-    default: return direct ? direct::put : staged::get;
+    default: break;
   }
+  if (direct) return direct::put;
+  // With one peer, a shard has one reader, as in all_to_all.
+  const bool trades = comm.size == 2 && task.call.collective != RP_GATHER && task.largest >= comm.tuning.trade_from;
+  return trades ? staged::deal : staged::get;
 }
 
 Algorithm* pick_all_reduce(const Communicator& comm, const Task& task, bool direct) {
@@ -73,7 +90,7 @@ Algorithm* pick(const Communicator& comm, const Task& task, bool direct) {
   switch (task.call.collective) {
     case RP_ALL_GATHER:
     case RP_ALL_GATHER_V:
-    case RP_GATHER: return pick_all_gather(task, direct);
+    case RP_GATHER: return pick_all_gather(comm, task, direct);
     case RP_ALL_REDUCE:
     case RP_REDUCE: return pick_all_reduce(comm, task, direct);
     case RP_REDUCE_SCATTER:

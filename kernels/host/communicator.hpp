@@ -7,6 +7,7 @@
 #include "machine.hpp"
 #include "pairs.hpp"
 #include "payload.hpp"
+#include "slot_writer.hpp"
 #include "steps.hpp"
 #include "task.hpp"
 
@@ -22,7 +23,11 @@ struct Tuning {
   uint64_t stream_from;     // all ranks' buffers together, from which outputs would not stay in the cache
   uint64_t thread_from;     // a shard from which copying it repays starting a thread
 
-  // The rest applies only with write prefetch; see machine.hpp.
+  uint64_t trade_from;    // a shard from which sending half of it back in the peer's lane repays a second round
+  uint64_t traded_piece;  // the most of it in one step, so that the lane is still in the core's own caches by then
+  uint64_t probe_from;    // a piece from which it may stream into its slot; see slot_writer.hpp
+
+  // The rest applies only with write prefetch.
   bool write_prefetch;
   bool answer_in_lanes;    // staged two_shot returns results in the lines that brought the inputs
   uint64_t prefetch_from;  // a rank's buffers, from which a copy finds few of its lines in the core's own caches
@@ -69,7 +74,7 @@ class Communicator {
     stores == Stores::kMoved ? copy_for_self(to, from, bytes) : unit.copy(from, outputs_for(stores, &to, 1), bytes);
   }
 
-  // Copies into a slot, which never streams.
+  // Copies into a slot, without streaming.
   void stage(std::byte* to, const std::byte* from, uint64_t bytes, Stores stores) const {
     const bool prefetched = stores == Stores::kPrefetched || stores == Stores::kMixed;
     prefetched ? copy(to, from, bytes, Stores::kPrefetched) : copy_for_peer(to, from, bytes);
@@ -84,6 +89,7 @@ class Communicator {
   Steps steps;
   Pairs pairs;
   Windows windows;
+  SlotWriter slot_writer;
   std::vector<std::byte> scratch;  // as large as a slot
   const std::string description;
 

@@ -28,14 +28,15 @@ Caches read_caches() {
   return caches;
 }
 
-// Intel's string moves wait for lines much as vector stores do, and overlap with nothing else. AMD's do not wait.
-bool prefers_write_prefetch() {
+Maker read_maker() {
 #if defined(__x86_64__)
   unsigned a, b, features, d;
-  return __builtin_cpu_is("intel") && __get_cpuid(0x80000001, &a, &b, &features, &d) && features & bit_PRFCHW;
-#else
-  return false;
+  if (__get_cpuid(0x80000001, &a, &b, &features, &d) && features & bit_PRFCHW) {
+    if (__builtin_cpu_is("intel")) return Maker::kIntel;
+    if (__builtin_cpu_is("amd")) return Maker::kAmd;
+  }
 #endif
+  return Maker::kOther;
 }
 
 const VectorUnit& pick_vector_unit() {

@@ -15,8 +15,10 @@ struct Caches {
 
 Caches read_caches();
 
-// Whether lines are best written from vectors after a prefetch for writing, rather than by string moves.
-bool prefers_write_prefetch();
+// Whose processor it is, if it can prefetch lines for writing. The makers' caches favour different methods.
+enum class Maker : uint64_t { kOther, kIntel, kAmd };
+
+Maker read_maker();
 
 // The widest that the processor has and RANKPROOF_VECTOR allows.
 const VectorUnit& pick_vector_unit();

@@ -32,11 +32,22 @@ std::byte* await_lane(Communicator& comm, int peer, uint64_t lane) {
   return comm.steps.await(peer) + lane_of(peer, comm.rank, comm.size) * lane;
 }
 
-// Reduces our piece and the peers', in rank order. With a lane of 0, each peer posted one piece for all to read.
-void reduce_pieces(Communicator& comm, const Task& task, const std::byte* own, uint64_t lane, std::byte* to,
-                   uint64_t bytes, Stores stores) {
+// Says that we have overwritten our lanes in the peers' slots. Returns what waits for a peer's answer in ours.
+auto signal_answers(Communicator& comm, uint64_t lane) {
+  const std::byte* const answers = comm.steps.payload(comm.rank);
+  comm.steps.signal();
+  return [&comm, answers, lane](int peer) {
+    comm.steps.await(peer);
+    return answers + lane_of(comm.rank, peer, comm.size) * lane;
+  };
+}
+
+// Reduces our piece and the peers', in rank order; `source` waits for a peer's and says where it is.
+template <class Source>
+void reduce_pieces(Communicator& comm, const Task& task, const std::byte* own, std::byte* to, uint64_t bytes,
+                   Stores stores, Source source) {
   const std::byte* from[kMaxRanks];
-  for (int peer = 0; peer < comm.size; ++peer) from[peer] = peer == comm.rank ? own : await_lane(comm, peer, lane);
+  for (int peer = 0; peer < comm.size; ++peer) from[peer] = peer == comm.rank ? own : source(peer);
   comm.reduce(task, from, &to, 1, bytes, stores);
 }
 
@@ -60,6 +71,40 @@ void collect(Communicator& comm, std::byte* recv, const Layout& shards, uint64_t
   }
 }
 
+// An all_gather's input, as the shard for every peer.
+struct SameForAll {
+  uint64_t bytes;
+
+  uint64_t start(int) const { return 0; }
+  uint64_t size(int) const { return bytes; }
+};
+
+// Sends each peer its shard in pieces, and calls `take(at, piece, source)` for those that come to us. Where ranks
+// trade, every other piece goes back in the lane that the last one came in, whose lines its writer then already holds.
+template <class Layout, class Take>
+void exchange(Communicator& comm, const Task& task, const Layout& shards, Stores stores, Take take) {
+  Steps& steps = comm.steps;
+  const bool trades = task.largest >= comm.tuning.trade_from && task.call.collective != RP_SCATTER;
+  const uint64_t lane =
+      lane_bytes(comm, trades ? std::min(Slices(2, task.largest).size(0), comm.tuning.traded_piece) : task.largest);
+  for (uint64_t at = 0; at < task.largest; at += lane) {
+    steps.begin(lane * (comm.size - 1));
+    if (task.send_bytes || trades) post_lanes(comm, task.send, shards, at, lane, stores);
+    take(at, lane, [&](int peer) { return await_lane(comm, peer, lane); });
+    if (trades && at + lane < task.largest) {
+      at += lane;
+      for (int turn = 1; turn < comm.size; ++turn) {
+        const int peer = comm.before(turn);
+        std::byte* const theirs = await_lane(comm, peer, lane);
+        if (const uint64_t bytes = part(shards.size(peer), at, lane))
+          comm.stage(theirs, task.send + shards.start(peer) + at, bytes, stores);
+      }
+      take(at, lane, signal_answers(comm, lane));
+    }
+    steps.release();
+  }
+}
+
 }  // namespace
 
 void get(Communicator& comm, const Task& task) {
@@ -80,7 +125,12 @@ void get(Communicator& comm, const Task& task) {
       steps.post();
     } else {
       if (bytes && posts) {
-        copy_for_peer(steps.claim(), task.send + at, bytes);
+        std::byte* const slot = steps.claim();
+        if (bytes >= comm.tuning.probe_from) {
+          comm.slot_writer.write(comm.unit, slot, task.send + at, bytes);
+        } else {
+          copy_for_peer(slot, task.send + at, bytes);
+        }
         steps.post();
       }
       keep_own(comm, task, 0, at, piece, stores);
@@ -136,30 +186,25 @@ void ring(Communicator& comm, const Task& task) {
 }
 
 void deal(Communicator& comm, const Task& task) {
-  const uint64_t lane = lane_bytes(comm, task.largest);
   const Stores stores = comm.stores(task);
-  for (uint64_t at = 0; at < task.largest; at += lane) {
-    comm.steps.begin(lane * (comm.size - 1));
-    if (task.send_bytes) post_lanes(comm, task.send, task.send_shards, at, lane, stores);
-    keep_own(comm, task, task.send_shards.start(comm.rank), at, lane, stores);
-    collect(comm, task.recv, task.recv_shards, at, lane, stores,
-            [&](int peer) { return await_lane(comm, peer, lane); });
-    comm.steps.release();
-  }
+  const auto deal_out = [&](const auto& shards) {
+    exchange(comm, task, shards, stores, [&](uint64_t at, uint64_t piece, auto source) {
+      keep_own(comm, task, shards.start(comm.rank), at, piece, stores);
+      collect(comm, task.recv, task.recv_shards, at, piece, stores, source);
+    });
+  };
+  const bool gathers = task.call.collective == RP_ALL_GATHER || task.call.collective == RP_ALL_GATHER_V;
+  gathers ? deal_out(SameForAll{task.send_bytes}) : deal_out(task.send_shards);
 }
 
 void reduce_scatter(Communicator& comm, const Task& task) {
-  const uint64_t lane = lane_bytes(comm, task.largest);
   const Stores stores = comm.stores(task);
-  for (uint64_t at = 0; at < task.largest; at += lane) {
-    comm.steps.begin(lane * (comm.size - 1));
-    post_lanes(comm, task.send, task.send_shards, at, lane, stores);
-    if (const uint64_t bytes = part(task.recv_bytes, at, lane)) {
-      const std::byte* const own = task.send + task.send_shards.start(comm.rank) + at;
-      reduce_pieces(comm, task, own, lane, task.recv + at, bytes, stores);
+  exchange(comm, task, task.send_shards, stores, [&](uint64_t at, uint64_t piece, auto source) {
+    if (const uint64_t bytes = part(task.recv_bytes, at, piece)) {
+      reduce_pieces(comm, task, task.send + task.send_shards.start(comm.rank) + at, task.recv + at, bytes, stores,
+                    source);
     }
-    comm.steps.release();
-  }
+  });
 }
 
 void one_shot(Communicator& comm, const Task& task) {
@@ -175,7 +220,10 @@ void one_shot(Communicator& comm, const Task& task) {
       comm.stage(steps.claim(), task.send + at, bytes, stores);
       steps.post();
     }
-    if (task.recv_bytes) reduce_pieces(comm, task, task.send + at, 0, task.recv + at, bytes, stores);
+    if (task.recv_bytes) {
+      reduce_pieces(comm, task, task.send + at, task.recv + at, bytes, stores,
+                    [&](int peer) { return steps.await(peer); });
+    }
     steps.release();
   }
 }
@@ -190,7 +238,8 @@ void two_shot(Communicator& comm, const Task& task) {
     std::byte* reduced = task.recv_bytes && !streams(stores) ? task.recv + own : comm.scratch.data();
     steps.begin(lane * (comm.size - 1));
     post_lanes(comm, task.send + at, slices, 0, lane, stores);
-    reduce_pieces(comm, task, task.send + own, lane, reduced, bytes, Stores::kMoved);
+    reduce_pieces(comm, task, task.send + own, reduced, bytes, Stores::kMoved,
+                  [&](int peer) { return await_lane(comm, peer, lane); });
 
     steps.begin(lane);
     copy_for_peer(steps.claim(), reduced, bytes);
@@ -213,7 +262,6 @@ void two_shot_in_lanes(Communicator& comm, const Task& task) {
     const uint64_t lane = slices.size(0), own = at + slices.start(comm.rank);
     steps.begin(lane * (comm.size - 1));
     post_lanes(comm, task.send + at, slices, 0, lane, stores);
-    const std::byte* const answers = steps.payload(comm.rank);
 
     const std::byte* from[kMaxRanks];
     std::byte* to[kMaxRanks];
@@ -229,13 +277,8 @@ void two_shot_in_lanes(Communicator& comm, const Task& task) {
     reduce_into(task.reduce, comm.inputs(from, stores), outputs_for(Stores::kPrefetched, to, outputs),
                 slices.size(comm.rank));
 
-    steps.signal();
-    if (task.recv_bytes) {
-      collect(comm, task.recv + at, slices, 0, lane, stores, [&](int peer) {
-        steps.await(peer);
-        return answers + lane_of(comm.rank, peer, comm.size) * lane;
-      });
-    }
+    const auto answer_of = signal_answers(comm, lane);
+    if (task.recv_bytes) collect(comm, task.recv + at, slices, 0, lane, stores, answer_of);
     steps.release();
   }
 }

@@ -112,7 +112,7 @@ void run_rank(const Settings& settings, Seat seat) {
     tuning.direct_from = tuning.smallest_piece = 64;
     tuning.two_shot_from = tuning.thread_from = 1024;
     tuning.stream_from = 2048 * seat.ranks;
-    tuning.prefetch_from = tuning.fuse_from = 512;
+    tuning.prefetch_from = 512;
   }
   void* registered[2];
   for (void*& memory : registered) check(rp_alloc(comm, 16 * (settings.max_count * seat.ranks + 2 * kMargin), &memory));
@@ -122,6 +122,9 @@ void run_rank(const Settings& settings, Seat seat) {
     // Every processor's methods, whichever this one is.
     comm->tuning.write_prefetch = call % 5 < 3;
     comm->tuning.answer_in_lanes = call % 5 < 2;
+    const uint64_t soon = settings.tiny ? 64 : 4096;
+    comm->tuning.fuse_from = call % 7 < 4 ? 8 * soon : UINT64_MAX;
+    comm->tuning.trade_from = comm->tuning.probe_from = call % 11 < 6 ? soon : UINT64_MAX;
     Trial trial(settings.seed << 24 | call, seat.rank, seat.ranks, settings.max_count);
     run_trial(comm, trial, static_cast<std::byte*>(registered[call / 3 % 2]), local);
   }
