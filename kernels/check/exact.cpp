@@ -29,11 +29,12 @@ RP_PORTABLE bool over_lines(const Recipe& recipe, const Block& block, const Form
   constexpr uint32_t width = 8 * sizeof(typename E::Bits), per_word = E::word_width / width;
   alignas(kLineBytes) Word noise[per_word][kRunLines * kLineBytes / sizeof(Word)];
   // Narrow elements are made a word at a time, or compilers would narrow every operand on its own.
-  const auto word_at = [&](size_t i, Cursor<Word> at) {
+  const auto word_at = [&](size_t i, const Cursor<Word>& at) RP_INLINED {
     Word word = 0;
 #pragma GCC unroll 4
     for (uint32_t part = 0; part < per_word; ++part) {
-      word |= (formula(recipe, block, at.after(block, part), noise[part][i]) & Word(low_bits(width))) << part * width;
+      word |= (formula(recipe, block, Cursor<Word>(block, at, part), noise[part][i]) & Word(low_bits(width)))
+              << part * width;
     }
     return word;
   };
@@ -45,23 +46,23 @@ RP_PORTABLE bool over_lines(const Recipe& recipe, const Block& block, const Form
     for (uint32_t line = 0; line < kRunLines; ++line) {
       __builtin_prefetch(reinterpret_cast<const void*>(lines.address + done + kPrefetchBytes + line * kLineBytes));
     }
-    const auto each_word = [&](const auto& visit) {
+    const auto each_word = [&](const auto& visit) RP_INLINED {
       Cursor<Word> at(block, lines.offset + done / sizeof(typename E::Bits));
 #pragma GCC unroll 1
-      for (size_t i = 0; i < words; ++i, at = at.after(block, per_word)) visit(i, at);
+      for (size_t i = 0; i < words; ++i, at = Cursor<Word>(block, at, per_word)) visit(i, at);
     };
     // The noise has a loop of its own: a core overlaps the steps of two short loops better than those of a long one.
-    each_word([&](size_t i, Cursor<Word> at) {
+    each_word([&](size_t i, const Cursor<Word>& at) RP_INLINED {
 #pragma GCC unroll 4
-      for (uint32_t part = 0; part < per_word; ++part) noise[part][i] = at.after(block, part).noise(block);
+      for (uint32_t part = 0; part < per_word; ++part) noise[part][i] = Cursor<Word>(block, at, part).noise(block);
     });
     if (lines.writes) {
-      each_word([&](size_t i, Cursor<Word> at) {
+      each_word([&](size_t i, const Cursor<Word>& at) RP_INLINED {
         const Word word = word_at(i, at);
         memcpy(bytes + i * sizeof word, &word, sizeof word);
       });
     } else {
-      each_word([&](size_t i, Cursor<Word> at) {
+      each_word([&](size_t i, const Cursor<Word>& at) RP_INLINED {
         Word found;
         memcpy(&found, bytes + i * sizeof found, sizeof found);
         differences |= found ^ word_at(i, at);

@@ -76,6 +76,7 @@ RP_PORTABLE Block make_block(const Recipe& recipe, int32_t source, uint64_t inde
 }
 
 // What depends on an element's offset in its block. Each part grows by a constant, so a loop need not multiply.
+// Pass it by reference: clang packs an argument's parts into 64 bits, and then vectorises nothing.
 template <class Word>
 struct Cursor {
   static constexpr uint32_t kSteadyStep = kGolden >> 32;
@@ -89,13 +90,10 @@ struct Cursor {
         steady(block.steady_key + offset * kSteadyStep),
         phase(block.first_phase + offset * block.phase_step) {}
 
-  RP_PORTABLE Cursor after(const Block& block, uint32_t elements) const {
-    Cursor later = *this;
-    later.counter += elements * kStep;
-    later.steady += elements * kSteadyStep;
-    later.phase += elements * block.phase_step;
-    return later;
-  }
+  RP_PORTABLE Cursor(const Block& block, const Cursor& from, uint32_t elements)
+      : counter(from.counter + elements * kStep),
+        steady(from.steady + elements * kSteadyStep),
+        phase(from.phase + elements * block.phase_step) {}
 
   RP_PORTABLE Word noise(const Block& block) const {
     return scramble(Word(sizeof(Word) == 8 ? counter : counter ^ block.key >> 32));
@@ -117,13 +115,13 @@ RP_PORTABLE Word value_at_place(const Format& format, Word place) {
 }
 
 template <class E, class Word = typename E::Word>
-RP_PORTABLE Word moved_value(const Recipe& recipe, const Block& block, Cursor<Word> at, Word noise) {
+RP_PORTABLE Word moved_value(const Recipe& recipe, const Block& block, const Cursor<Word>& at, Word noise) {
   return value_at_place<E>(recipe.format, Word(2 * noise + (at.steady >> 31) + Word(block.own)));
 }
 
 // The rank whose turn it is holds the extreme; the others lie just short of it, or anywhere behind.
 template <class E, bool Reduced, class Word = typename E::Word>
-RP_PORTABLE Word extreme_value(const Recipe& recipe, const Block& block, Cursor<Word> at, Word noise) {
+RP_PORTABLE Word extreme_value(const Recipe& recipe, const Block& block, const Cursor<Word>& at, Word noise) {
   constexpr uint32_t unused = E::word_width - kPlaceBits<E>;
   Word place = larger_of(Word(noise >> unused), Word{1});
   if constexpr (!Reduced) {
@@ -140,7 +138,7 @@ RP_PORTABLE uint64_t quotient(uint64_t sum, uint32_t ranks) { return sum / ranks
 // All shares of an element have one sign and one scale, so no partial sum is larger or finer than the total.
 // `InTurns` may be false where there is one turn, to spare arithmetic.
 template <class E, bool Reduced, bool InTurns = true, bool Divided = false, class Word = typename E::Word>
-RP_PORTABLE Word summed_value(const Recipe& recipe, const Block& block, Cursor<Word> at, Word noise) {
+RP_PORTABLE Word summed_value(const Recipe& recipe, const Block& block, const Cursor<Word>& at, Word noise) {
   const Format& format = recipe.format;
   const Word bonus = noise & Word(recipe.bonus_mask);
   const Word share = Word(recipe.least + low_bits(recipe.swing_bits));
@@ -170,7 +168,7 @@ RP_PORTABLE Word summed_value(const Recipe& recipe, const Block& block, Cursor<W
 }
 
 template <class E, bool Reduced, class Word = typename E::Word>
-RP_PORTABLE Word multiplied_value(const Recipe& recipe, const Block& block, Cursor<Word> at, Word noise) {
+RP_PORTABLE Word multiplied_value(const Recipe& recipe, const Block& block, const Cursor<Word>& at, Word noise) {
   const Word member = Reduced ? ~Word{0} : ~all_if<Word>(block.own_turn.lacks(at.phase));
   // Whether the source has a factor that depends on the turn: a reduction has one more in the larger turns.
   const Word has_factor = Reduced ? all_if<Word>(block.smaller_turns.lacks(at.phase)) : member;
@@ -202,8 +200,9 @@ RP_PORTABLE Word multiplied_value(const Recipe& recipe, const Block& block, Curs
 // A reduction that rounds gives its exact sum.
 template <class E, class Visitor>
 RP_PORTABLE auto with_formula(const Recipe& recipe, int32_t source, const Visitor& visit) {
-#define RP_FORMULA(...) \
-  visit([](const Recipe& r, const Block& b, auto at, auto noise) { return __VA_ARGS__(r, b, at, noise); })
+#define RP_FORMULA(...)                                                 \
+  visit([](const Recipe& r, const Block& b, const auto& at, auto noise) \
+            RP_INLINED { return __VA_ARGS__(r, b, at, noise); })
   const bool reduced = source == RP_REDUCED;
   switch (recipe.op) {
     case RP_NO_OP: return RP_FORMULA(moved_value<E>);

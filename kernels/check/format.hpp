@@ -10,8 +10,11 @@
 
 #ifdef __CUDACC__
 #define RP_PORTABLE __host__ __device__ __forceinline__
+#define RP_INLINED
 #else
-#define RP_PORTABLE inline __attribute__((always_inline))
+// A lambda in a vectorised loop needs this: clang would build it apart, for the narrowest vector unit.
+#define RP_INLINED __attribute__((always_inline))
+#define RP_PORTABLE inline RP_INLINED
 #endif
 
 namespace rankproof::check {
