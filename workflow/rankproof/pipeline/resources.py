@@ -37,8 +37,9 @@ def minutes(study: Study) -> int:
 
 
 def _calls_s(launch: Launch, case: Case) -> float:
-    # Every rank must decide an element in some call, or come late to a barrier.
-    to_cover = case.group_size // max(case.count, 1) if case.is_plain else case.group_size
+    # Every rank must decide an element of a reduction in some call, or come late to a barrier.
+    deciding_at_once = max(case.count, 1) if case.is_plain else 1
+    to_cover = case.group_size // deciding_at_once if case.op or case.collective == "barrier" else 0
     call_s, bytes_per_s = _pace(launch)
     return max(_CALLS_PER_CASE, launch.effort.iterations or 0, to_cover) * (call_s + case.bytes / bytes_per_s)
 

@@ -135,7 +135,7 @@ class Trial:
         by_size = _USUAL_ITERATIONS * _FULL_EFFORT_BYTES // max(case.bytes, _FULL_EFFORT_BYTES)
         wanted = asked or max(1 + _STAGES, by_size)
         if self._barrier or not case.is_plain:
-            return max(wanted, self._group.size)
+            return max(wanted, self._group.size) if self._barrier or case.op else wanted
         return max(wanted, self._checker.iterations_to_cover(self._data, case.count))
 
     def check_in_stages(self, slot: Slot, effort: Effort, memory_grows: Callable[[], bool]) -> Iterator[None]:
