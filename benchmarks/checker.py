@@ -16,8 +16,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from benchmarks.kernels.first_build import first_build
-from benchmarks.support import FIRST_RELEASE, add_parts, hardware, out_folder, print_table, target
+from benchmarks.support import FIRST_RELEASE, add_parts, first_build, hardware, out_folder, print_table, target
 from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import REDUCED
 from rankproof.native.abi import Span

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -32,6 +33,13 @@ def first_release() -> Path:
 def environment_for(root: Path) -> dict[str, str]:
     """In which `python -m rankproof` is the one under `root`."""
     return os.environ | {"PYTHONPATH": str(root / "workflow")}
+
+
+def first_build(library: str) -> Path:
+    """A library as the first release builds it."""
+    root, program = first_release(), f"from rankproof.toolchain.build import build; print(build({library!r}))"
+    built = subprocess.check_output([sys.executable, "-c", program], cwd=root, env=environment_for(root), text=True)
+    return Path(built.strip())
 
 
 def add_parts(parser: argparse.ArgumentParser, *parts: Callable[..., None]) -> None:

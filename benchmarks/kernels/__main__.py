@@ -9,9 +9,8 @@ import pandas as pd
 
 from benchmarks.kernels import figures
 from benchmarks.kernels.chart import write_chart
-from benchmarks.kernels.first_build import first_build
 from benchmarks.kernels.mpis import MPIS, Shim, Sweep
-from benchmarks.support import hardware, out_folder
+from benchmarks.support import first_build, hardware, out_folder
 from rankproof.toolchain.build import build
 
 COLLECTIVES = tuple(figures.TARGETS)
