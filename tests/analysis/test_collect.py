@@ -2,10 +2,15 @@
 
 import json
 
+import pandas as pd
 import pytest
 
+from rankproof.analysis.collecting import leaves
 from rankproof.analysis.collecting.collect import collect
 from rankproof.analysis.collecting.commands import command_tables
+from rankproof.analysis.results import read_results, write_results
+from rankproof.analysis.rows import records
+from rankproof.evidence.rank_history import read_history
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import Plan
@@ -88,6 +93,60 @@ def test_a_file_cut_anywhere_passes_only_what_it_holds_whole(collected, tmp_path
 )
 def test_no_pass_without_every_rank(collected, second):
     assert "PASS" not in statuses(collected([(0, "exited", history(0), second)]))
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [
+        (b"", b""),
+        (b"}\n", b"}\n\n"),
+        (b"}\n", b"}\r\n"),
+        (b"}\n", b"} "),
+        (b"}\n", b"}x}\n"),
+        (b"}\n", b"}\n{}\n"),
+        (b'"time_us": 9.0', b'"time_us": 9,'),
+        (b'"time_us": 9.0', b'"time_us": NaN'),
+        (b'"slowest_us": 10.0', b'"slowest_us": Infinity'),
+        (b'"wrong": 0', b'"wrong": NaN'),
+        (b'"wrong": 0', b'"wrong": 0, "wrong": 0'),
+        (b'"wrong"', b'\r"wrong"'),
+        (b'"wrong"', b'\n"wrong"'),
+        (b'"wrong"', b'"wr\xffng"'),
+        (b'"size"', b'"sise"'),
+        (b'"task"', b'"tusk"'),
+        (b'"leave"', b'"leaf"'),
+        (b'"finish"', b'"leave"'),
+    ],
+)
+def test_columns_hold_just_what_is_believed_line_by_line(tmp_path, monkeypatch, sound, damaged):
+    """DuckDB takes more than JSON allows."""
+    files = [history(rank, size=4).encode() for rank in range(4)]
+    files[2] = damaged.join(files[2].rsplit(sound, 3)) if sound else files[2]
+    for rank, content in enumerate(files):
+        (tmp_path / f"rank-{rank}.jsonl").write_bytes(content)
+    monkeypatch.setattr(leaves, "_BATCH_BYTES", len(files[0]) + 1)
+    launch = Launch("s", "mpi", 4, work=Cases(CASES))
+    read = leaves.read_leaves(launch, tmp_path)
+    histories = [read_history(tmp_path, rank, launch.task_ids)[0] for rank in range(4)]
+    assert read.histories == histories
+    believed = [(each.rank, task) for each in histories for task in range(each.left)]
+    assert list(zip(read.columns["rank"], read.columns["task"], strict=True)) == believed
+
+
+def test_a_field_that_one_batch_of_ranks_gives_is_unknown_in_the_others(collected, monkeypatch):
+    monkeypatch.setattr(leaves, "_BATCH_BYTES", 1)
+    results = collected([(0, "exited", history(0, peer=1), history(1, reason="a note", leak_bytes=5))])
+    assert list(results.cases["reason"]) == ["rank 1: a note"] * 3
+    told = results.ranks[["peer", "reason", "leak_bytes"]].drop_duplicates()
+    assert [tuple(row.values()) for row in records(told)] == [(1, "", None), (None, "a note", 5)]
+
+
+def test_the_report_is_the_same_from_the_ranks_in_memory(collected, tmp_path):
+    bad = history(1, 2, end=stuck(False, 1), status="FAIL", wrong=4, cause="stale data", reason='=a, "b"\nc')
+    results = collected([(0, "stalled", history(0, 2, end=stuck(True, 2)), bad)])
+    write_results(results, tmp_path)
+    pd.testing.assert_frame_equal(read_results(tmp_path).ranks, results.ranks)
+    assert read_results(tmp_path, results.ranks).ranks is results.ranks
 
 
 def test_a_launch_that_never_started_has_its_rows(collected):

@@ -32,8 +32,13 @@ def positions_by(table: pd.DataFrame, columns: Sequence[str]) -> list[Positions]
     if table.empty:
         return []
     numbers = _number(table, columns)
-    order = np.argsort(numbers, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+    return positions_of(numbers, numbers.max() + 1)
+
+
+def positions_of(numbers: NDArray[Any], count: int) -> list[Positions]:
+    """For each number below `count`, where it stands."""
+    order = np.argsort(numbers.astype(np.min_scalar_type(count)), kind="stable")  # narrow ones sort in linear time
+    return np.split(order, np.bincount(numbers, minlength=count).cumsum()[:-1])
 
 
 def case_places(cases: pd.DataFrame, ranks: pd.DataFrame) -> Positions:
@@ -41,7 +46,8 @@ def case_places(cases: pd.DataFrame, ranks: pd.DataFrame) -> Positions:
     own, wanted = np.zeros(len(cases), np.intp), np.zeros(len(ranks), np.intp)
     for name in KEY:
         codes, values = pd.factorize(np.asarray(cases[name], object))
-        found = pd.Index(values, dtype=object).get_indexer(pd.Index(np.asarray(ranks[name], object), dtype=object))
+        names = pd.Index(np.asarray(ranks[name], object), dtype=object, copy=False)
+        found = pd.Index(values, dtype=object).get_indexer(names)
         own, wanted = own * (len(values) + 1) + codes + 1, wanted * (len(values) + 1) + found + 1
     keys, firsts = np.unique(own, return_index=True)
     places: Positions = np.append(firsts, -1)[pd.Index(keys).get_indexer(pd.Index(wanted))]

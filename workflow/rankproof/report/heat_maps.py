@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rankproof.analysis.judging.stragglers import JOB, Suspect, link_times
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Row, case_places, label_rows, numbers_of, positions_by, records
+from rankproof.analysis.rows import Row, case_places, label_rows, numbers_of, positions_by, positions_of, records
 from rankproof.analysis.tables import KEY
 from rankproof.model.phrases import describe_axes
 from rankproof.model.units import format_size
@@ -30,10 +30,11 @@ def rank_views(results: Results, timed: pd.DataFrame, suspects: list[Suspect]) -
     """Those with a suspect come first, then those with a core for each of the most ranks."""
     ranks, cases = results.ranks, timed[timed["ranks"].fillna(0) > 1].dropna(subset="bytes").drop_duplicates(KEY)
     cases = cases.set_axis(pd.Index(case_places(results.cases, cases)))
-    case_of_row = np.where(ranks["time_us"].notna(), results.case_of_rank, -1)
-    of_case = pd.Series(case_of_row).groupby(case_of_row).indices
+    unshown = len(results.cases)
+    is_shown = ranks["time_us"].notna() & (results.case_of_rank >= 0)
+    of_case = positions_of(np.where(is_shown, results.case_of_rank, unshown), unshown + 1)
     rank, time_us, late_us = ranks["rank"].to_numpy(int), numbers_of(ranks["time_us"]), numbers_of(ranks["late_us"])
-    cases = cases[cases.index.isin(list(of_case))]
+    cases = cases[np.array([len(of_case[number]) > 0 for number in cases.index], bool)]
     accused = {suspect.launch for suspect in suspects}
     cases = cases.assign(
         cleared=[job not in accused for job in cases[JOB].itertuples(index=False, name=None)],

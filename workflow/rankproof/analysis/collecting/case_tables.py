@@ -11,7 +11,7 @@ from rankproof.analysis import tables
 from rankproof.analysis.collecting.leaves import read_leaves
 from rankproof.analysis.collecting.rank_table import Part, rank_table, spoken_part, unspoken_part
 from rankproof.analysis.collecting.tally import Tally
-from rankproof.analysis.rows import Row
+from rankproof.analysis.rows import Row, positions_of
 from rankproof.evidence.journal import Attempt
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.evidence.task_results import Evidence, TaskResult, evidence_of, read_evidence
@@ -32,19 +32,18 @@ class _Said:
         self.hosts = np.array([history.host for history in self.leaves.histories], object)
         self._places = {task: place for place, task in enumerate(self._tasks)}
         self._shown = np.zeros(len(self._tasks), bool)
-        tasks = self.leaves.columns["task"]
-        self._by_task = np.argsort(tasks, kind="stable")
-        self._starts = np.concatenate([[0], np.bincount(tasks, minlength=len(self._tasks)).cumsum()])
+        self._rows = positions_of(self.leaves.columns["task"], len(self._tasks))
 
     def tally(self, case: Case) -> Tally:
-        place = self._places[case.case_id]
-        return Tally(case, self.leaves, self._by_task[self._starts[place] : self._starts[place + 1]])
+        return Tally(case, self.leaves, self._rows[self._places[case.case_id]])
 
     def show(self, case: Case) -> None:
         """Its ranks' rows are to be these."""
         self._shown[self._places[case.case_id]] = True
 
     def part(self) -> Part:
+        """It can tally no more after this."""
+        self._rows.clear()
         return spoken_part(self.leaves.columns, self._suite, self._tasks, self.hosts, self._shown)
 
 

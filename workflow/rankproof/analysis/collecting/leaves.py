@@ -24,6 +24,7 @@ from rankproof.analysis.collecting.record_columns import (
     Columns,
     blank_of,
     parse_lines,
+    task_hashes,
 )
 from rankproof.analysis.rows import Positions
 from rankproof.evidence.rank_history import DAMAGE, RankHistory, read_history, read_records
@@ -66,7 +67,7 @@ def _read_batches(attempt: Path, ranks: int, tasks: tuple[str, ...]) -> Iterator
 
     Those files are used again, since new pages cost more than the copying.
     """
-    threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
+    threads, hashes = min(_MOST_THREADS, len(os.sched_getaffinity(0))), task_hashes(tasks)
     with ExitStack() as stack:
         idle: SimpleQueue[IO[bytes]] = SimpleQueue()
         for _ in range(threads):
@@ -75,7 +76,7 @@ def _read_batches(attempt: Path, ranks: int, tasks: tuple[str, ...]) -> Iterator
         def read(batch: range) -> Leaves:
             scratch = idle.get()
             try:
-                return _read_batch(scratch, attempt, batch, tasks)
+                return _read_batch(scratch, attempt, batch, tasks, hashes)
             finally:
                 idle.put(scratch)
 
@@ -92,18 +93,20 @@ def _batches(attempt: Path, ranks: int) -> Iterator[range]:
             first, size = rank + 1, 0
 
 
-def _read_batch(scratch: IO[bytes], attempt: Path, ranks: range, tasks: tuple[str, ...]) -> Leaves:
+def _read_batch(
+    scratch: IO[bytes], attempt: Path, ranks: range, tasks: tuple[str, ...], hashes: NDArray[np.uint64]
+) -> Leaves:
     """Where any line is in doubt, `read_history` decides what is believed, as it did for the study's runner."""
     with suppress(*DAMAGE):
-        return _read_sound(scratch, (read_records(attempt, rank) for rank in ranks), ranks, tasks)
+        return _read_sound(scratch, (read_records(attempt, rank) for rank in ranks), ranks, hashes)
     read = [read_history(attempt, rank, tasks) for rank in ranks]
     as_line = partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE)
-    believed = _read_sound(scratch, (b"".join(map(as_line, leaves)) for _, leaves in read), ranks, tasks)
+    believed = _read_sound(scratch, (b"".join(map(as_line, leaves)) for _, leaves in read), ranks, hashes)
     believed.histories = [history for history, _ in read]
     return believed
 
 
-def _read_sound(scratch: IO[bytes], files: Iterable[bytes], ranks: range, tasks: tuple[str, ...]) -> Leaves:
+def _read_sound(scratch: IO[bytes], files: Iterable[bytes], ranks: range, hashes: NDArray[np.uint64]) -> Leaves:
     """Raises one of DAMAGE unless every line is whole and in its turn."""
     scratch.seek(0)
     sizes = np.cumsum(list(map(scratch.write, files)))
@@ -121,8 +124,8 @@ def _read_sound(scratch: IO[bytes], files: Iterable[bytes], ranks: range, tasks:
     leaves = np.flatnonzero(events == LEAVE)
     left = np.bincount(owners[leaves], minlength=len(ranks))
     turns = np.arange(len(leaves)) - np.repeat(left.cumsum() - left, left)
-    named, statuses = columns.pop("task", np.full(len(lines), None))[leaves], columns.pop("status")[leaves]
-    if (named != np.array(tasks, object)[turns]).any() or (statuses == UNKNOWN_STATUS).any():
+    named, statuses = columns.pop("task")[leaves], columns.pop("status")[leaves]
+    if (named != hashes[turns]).any() or (statuses == UNKNOWN_STATUS).any():
         raise ValueError("a record is out of turn, or has no known status")
 
     entered = np.diff(line_ends, prepend=0) - np.bincount(owners, minlength=len(ranks))

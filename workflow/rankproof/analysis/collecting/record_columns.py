@@ -20,12 +20,12 @@ LEAVE, BEAT, OTHER = range(3)
 _TYPES = {tables.TEXT: "VARCHAR", tables.WHOLE: "BIGINT", tables.REAL: "DOUBLE"}
 _NOT_IN_A_RECORD = ("case_id", "suite", "rank", "host", "status")
 _FIELDS = {name: _TYPES[kind] for name, kind in tables.RANKS.items() if name not in _NOT_IN_A_RECORD}
-_FIELDS |= {"task": "VARCHAR", "cause": "VARCHAR", "digest": "VARCHAR", "inexact_digest": "VARCHAR"}
+_FIELDS |= {"cause": "VARCHAR", "digest": "VARCHAR", "inexact_digest": "VARCHAR"}
 _FIELDS |= {"failures": "BIGINT", "worst_error": "DOUBLE", "other_causes": "JSON", "failed": "JSON"}
-_READ = _FIELDS | {"event": "VARCHAR", "status": "VARCHAR", "outside": "BOOLEAN"}
-_READ |= {"slowest_us": "DOUBLE", "checked_share": "DOUBLE"}
+_READ = _FIELDS | {"event": "VARCHAR", "task": "VARCHAR", "status": "VARCHAR", "outside": "BOOLEAN"}
+_READ |= {"slowest_us": "DOUBLE", "checked_share": "DOUBLE"}  # only to see that they are finite
 _QUERY = f"""
-    SELECT line, {", ".join(_FIELDS)},
+    SELECT line, hash(task) AS task, {", ".join(_FIELDS)},
         CASE event WHEN 'leave' THEN {LEAVE} WHEN 'beat' THEN {BEAT} ELSE {OTHER} END AS event,
         CASE {" ".join(f"WHEN status = '{status}' THEN {place}" for place, status in enumerate(STATUSES))}
             WHEN outside THEN {OUTSIDE} ELSE {UNKNOWN_STATUS} END::TINYINT AS status,
@@ -41,7 +41,7 @@ _QUERY = f"""
 def parse_lines(file: IO[bytes]) -> Columns:
     """A row for each `line` but the `enter` records. Raises ValueError for one that is not JSON.
 
-    `status` is a place in STATUSES, and lists stay as their JSON.
+    `task` is as in `task_hashes`, `status` is a place in STATUSES, and lists stay as their JSON.
     """
     with _database().cursor() as cursor:
         try:
@@ -50,15 +50,21 @@ def parse_lines(file: IO[bytes]) -> Columns:
             raise ValueError(str(error)) from error
     if not fetched.pop("finite").all():
         raise ValueError("JSON has no NaN or infinity")
-    columns = {name: fetched.pop(name) for name in ("line", "event", "status")}
-    known = {name: column for name, column in fetched.items() if not np.ma.getmaskarray(column).all()}
-    return columns | {name: _unmasked(column) for name, column in known.items()}
+    columns = {name: fetched.pop(name) for name in ("line", "event", "task", "status")}
+    return columns | {name: _unmasked(column) for name, column in fetched.items() if not np.ma.getmask(column).all()}
+
+
+def task_hashes(tasks: tuple[str, ...]) -> NDArray[np.uint64]:
+    """They are longer than the ids, and save making a Python string for each record."""
+    with _database().cursor() as cursor:
+        hashes = cursor.execute("SELECT hash(unnest(string_split(?, ' '))) AS task", [" ".join(tasks)]).fetchnumpy()
+    return np.asarray(hashes["task"])
 
 
 def _unmasked(column: NDArray[Any]) -> NDArray[Any]:
-    values = np.ma.getdata(column) if column.dtype == object else np.ma.getdata(column).astype(float, copy=False)
-    values[np.ma.getmaskarray(column)] = blank_of(values)
-    return np.asarray(values)
+    values = np.asarray(column, object if column.dtype == object else float)
+    values[np.ma.getmask(column)] = blank_of(values)
+    return values
 
 
 def blank_of(column: NDArray[Any]) -> Any:

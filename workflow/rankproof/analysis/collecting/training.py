@@ -17,8 +17,8 @@ from rankproof.model.work import Training
 if TYPE_CHECKING:
     from rankproof.evidence.task_results import Evidence
 
-# float32 rounding stays below 1e-6 on a few ranks, and one rank lost among n is about 1/n or more. The limit cannot fall
-# with n, since rounding grows: a sum of 16,384 like terms can be off by more than one of them.
+# float32 rounding stays below 1e-6 on a few ranks, and one rank lost among n is about 1/n or more. The limit cannot
+# fall with n, since rounding grows: a sum of 16,384 like terms can be off by more than one of them.
 TOLERANCE = 1e-4
 MOST_RANKS_TOLD_APART = 4096  # among which a lost one is still more than twice the tolerance
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Positions, Row, numbers_of, records
+from rankproof.analysis.rows import Positions, Row, numbers_of, positions_of, records
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.phrases import counted
 from rankproof.model.status import Status
@@ -51,10 +51,10 @@ def slow_ranks(results: Results) -> list[Suspect]:
     per_byte = np.where(cases["collective"].isin(_LOPSIDED), _LOPSIDED_US_PER_BYTE, _EVEN_US_PER_BYTE)
     honest_us = _JITTER_US + _turn(cases) + per_byte * numbers_of(cases["bytes"])
     # A busy machine makes any rank late now and then; a straggler is late nearly every time.
-    late = arrivals.pop("steadily_late_us").fillna(arrivals.pop("late_us"))
-    usual = _usual(late, case)
+    late = arrivals.pop("steadily_late_us").fillna(arrivals.pop("late_us")).to_numpy()
+    usual, shortest = _usual(case, late, arrivals.pop("min_us").fillna(0).to_numpy())
     # The barrier that tells who came last is itself uneven, in proportion to how slow the backend is.
-    uneven = _usual(arrivals.pop("min_us").fillna(0), case) / 2
+    uneven = shortest / 2
     arrivals["excess"], arrivals["allowed"] = late - usual, honest_us[case] + uneven + 2 * usual
     return _suspects(results, arrivals, ["rank"], arrivals, "{} arrives {} after the others, in {}")
 
@@ -66,8 +66,8 @@ def slow_links(results: Results) -> list[Suspect]:
         return []
     links = _links(results, ends)
     case = links["case"].to_numpy()
-    kinds = cases.groupby([*JOB, "bytes", "dtype"], dropna=False).ngroup().to_numpy()
-    usual = _usual(links["time_us"], 2 * kinds[case] + links["between_hosts"].to_numpy())
+    kinds = cases.groupby([*JOB, "bytes", "dtype"], dropna=False).ngroup().to_numpy(np.intp)
+    (usual,) = _usual(2 * kinds[case] + links["between_hosts"].to_numpy(), links["time_us"].to_numpy())
     links["excess"] = links["time_us"] - usual
     links["allowed"] = _LINK_JITTER_US + _turn(cases)[case] + (_SLOW_LINK - 1) * usual
     return _suspects(results, links, ["low", "high"], ends, "the link between {} takes {} longer than others, in {}")
@@ -133,13 +133,18 @@ def _measured(results: Results, chosen: pd.Series, figures: list[str]) -> pd.Dat
     return pd.DataFrame(columns | {name: numbers_of(ranks[name])[rows] for name in figures}, copy=False)
 
 
-def _usual(values: pd.Series, kinds: Positions) -> pd.Series:
-    """The lower median of each kind, so that one of two ranks, or one of two hosts, can stand out."""
-    return values.groupby(kinds).transform("quantile", 0.5, interpolation="lower")
+def _usual(kinds: Positions, *figures: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """For each row, the lower median of its kind, so that one of two ranks, or one of two hosts, can stand out."""
+    medians = np.full((len(figures), kinds.max() + 1), np.nan)
+    for kind, rows in enumerate(positions_of(kinds, kinds.max() + 1)):
+        for place, own in enumerate(values[rows] for values in figures):
+            if known := np.count_nonzero(~np.isnan(own)):  # NaN sorts last
+                medians[place, kind] = np.partition(own, (known - 1) // 2)[(known - 1) // 2]
+    return [each[kinds] for each in medians]
 
 
 def _turn(cases: pd.DataFrame) -> NDArray[np.float64]:
-    return _TURN_US * cases["oversubscribed"].to_numpy(float)
+    return np.where(cases["oversubscribed"], _TURN_US, 0.0)
 
 
 def _suspects(
@@ -148,7 +153,7 @@ def _suspects(
     """`finding` has a place for the accused, their delay, and the cases that show it."""
     if not (table["excess"] > table["allowed"]).any():
         return []
-    jobs = results.cases.groupby(JOB, dropna=False).ngroup().to_numpy()
+    jobs = results.cases.groupby(JOB, dropna=False).ngroup().to_numpy(np.intp)
     launches = records(results.cases[JOB].iloc[np.unique(jobs, return_index=True)[1]])
     found, hosts = _excesses(results.cases, jobs, table, subject), _hosts(results, jobs, measured)
     suspects = []
