@@ -66,7 +66,7 @@ def slow_links(results: Results) -> list[Suspect]:
         return []
     links = _links(results, ends)
     case = links["case"].to_numpy()
-    kinds = cases.groupby([*JOB, "bytes", "dtype"], dropna=False).ngroup().to_numpy(np.intp)
+    kinds = _kinds(cases, "bytes", "dtype")
     (usual,) = _usual(2 * kinds[case] + links["between_hosts"].to_numpy(), links["time_us"].to_numpy())
     links["excess"] = links["time_us"] - usual
     links["allowed"] = _LINK_JITTER_US + _turn(cases)[case] + (_SLOW_LINK - 1) * usual
@@ -82,12 +82,14 @@ def searched(results: Results) -> list[str]:
 
 
 def link_times(results: Results) -> pd.DataFrame:
-    """The time that each rank measured with each peer, in pairwise suites. `case` is the position of one with the
-    same JOB, size and crowding, in their order."""
+    """The time that each rank measured with each peer, in pairwise suites.
+
+    `case` is the position of the first case with the same JOB, size and crowding.
+    """
     cases, ends = results.cases, _link_ends(results)
     if ends.empty:
         return ends[["case", "rank", "peer", "time_us"]]
-    kinds = cases.groupby([*JOB, "bytes", "oversubscribed"], dropna=False).ngroup().to_numpy()
+    kinds = _kinds(cases, "bytes", "oversubscribed")
     ends["case"] = kinds[ends["case"]]
     times = ends.groupby(["case", "rank", "peer"])["time_us"].median().reset_index()
     return times.assign(case=np.unique(kinds, return_index=True)[1][times["case"]])
@@ -133,6 +135,11 @@ def _measured(results: Results, chosen: pd.Series, figures: list[str]) -> pd.Dat
     return pd.DataFrame(columns | {name: numbers_of(ranks[name])[rows] for name in figures}, copy=False)
 
 
+def _kinds(cases: pd.DataFrame, *axes: str) -> Positions:
+    """A number for each case, by the order of its JOB and these axes."""
+    return np.asarray(cases.groupby([*JOB, *axes], dropna=False).ngroup(), np.intp)
+
+
 def _usual(kinds: Positions, *figures: NDArray[np.float64]) -> list[NDArray[np.float64]]:
     """For each row, the lower median of its kind, so that one of two ranks, or one of two hosts, can stand out."""
     medians = np.full((len(figures), kinds.max() + 1), np.nan)
@@ -153,7 +160,7 @@ def _suspects(
     """`finding` has a place for the accused, their delay, and the cases that show it."""
     if not (table["excess"] > table["allowed"]).any():
         return []
-    jobs = results.cases.groupby(JOB, dropna=False).ngroup().to_numpy(np.intp)
+    jobs = _kinds(results.cases)
     launches = records(results.cases[JOB].iloc[np.unique(jobs, return_index=True)[1]])
     found, hosts = _excesses(results.cases, jobs, table, subject), _hosts(results, jobs, measured)
     suspects = []
