@@ -28,11 +28,11 @@ from benchmarks.support import (
     print_table,
     target,
 )
-from rankproof.model.plan import RUNS
+from rankproof.model.plan import ERRORS, RUNS
 
 USUAL, LARGEST, SMALL = (1024, 1000), (16384, 200), (2, 20)  # ranks and cases
 GROWING_RANKS = (2048, 4096, 8192, 16384)
-TURNS, SMALL_TURNS = 3, 7
+TURNS, SMALL_TURNS = 5, 7
 
 _PRELUDE = """
 import pathlib, sys
@@ -40,17 +40,7 @@ from rankproof.quick_start import collect_rarely
 collect_rarely()  # as in a run of either release
 out = pathlib.Path(sys.argv[1])
 """
-# In one process, as a run does it.
-_COLLECT_AND_REPORT = """
-from rankproof.analysis.collecting.collect import collect
-from rankproof.analysis.results import read_results, write_results
-from rankproof.model.plan import PLAN_FILE, Plan
-from rankproof.report import write_reports
-results = collect(out)
-write_results(results, out)
-write_reports(read_results(out, results.ranks), out)
-Plan.read(out / PLAN_FILE).evidence_state(out)
-"""
+_COLLECT_AND_REPORT = "from rankproof.pipeline import stages; stages.conclude(out)"
 _FIRST_STAGES = [f"from rankproof.pipeline import stages; stages.{stage}(out)" for stage in ("collect", "report")]
 # The same launch, in the first release's own plan.
 _FIRST_PLAN = """
@@ -94,7 +84,7 @@ def run(code: str, folder: Path, root: Path = ROOT) -> Cost:
     started = time.perf_counter()
     child = subprocess.Popen([sys.executable, "-c", _PRELUDE + code, folder], env=environment_for(root))
     _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if status or any((folder / ERRORS).glob("*")):
         sys.exit(f"this failed in {root}:\n{code}")
     return Cost(time.perf_counter() - started, usage.ru_maxrss / 2**20)
 
@@ -107,6 +97,8 @@ def both_releases(ranks: int, cases: int, turns: int) -> tuple[Cost, Cost]:
         (own / RUNS).symlink_to(folder / RUNS)
         run(_FIRST_PLAN, own, root)
         for _ in range(turns):
+            for file in (each / name for each in (own, folder) for name in ("ranks.csv", "summary.json")):
+                file.unlink(missing_ok=True)  # as in a new run
             seconds, peaks = zip(*(run(stage, own, root) for stage in _FIRST_STAGES), strict=True)
             old.append(Cost(sum(seconds), max(peaks)))
             new.append(run(_COLLECT_AND_REPORT, folder))

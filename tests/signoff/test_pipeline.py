@@ -63,7 +63,8 @@ def test_planted_delays_are_named_and_nobody_else(ran):
         results.ranks[name] = results.ranks[name] // GRAIN_US * GRAIN_US
     assert [(suspect.suite, suspect.accused) for suspect in slow_ranks(results)] == [("late", (2,))]
     assert [(suspect.suite, suspect.accused) for suspect in slow_links(results)] == [("link", (1, 3))]
-    assert len(link_times(results).query("suite == 'pairs' and bytes == 64")) == 4 * 3
+    links = results.cases.iloc[link_times(results)["case"]]
+    assert len(links.query("suite == 'pairs' and bytes == 64")) == 4 * 3
 
 
 def test_a_case_under_its_floor_fails(ran):

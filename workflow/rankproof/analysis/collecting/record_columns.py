@@ -27,7 +27,7 @@ _READ |= {"slowest_us": "DOUBLE", "checked_share": "DOUBLE"}  # only to see that
 _QUERY = f"""
     SELECT line, hash(task) AS task, {", ".join(_FIELDS)},
         CASE event WHEN 'leave' THEN {LEAVE} WHEN 'beat' THEN {BEAT} ELSE {OTHER} END AS event,
-        CASE {" ".join(f"WHEN status = '{status}' THEN {place}" for place, status in enumerate(STATUSES))}
+        CASE {" ".join(f"WHEN status = '{status}' THEN {STATUSES.index(status)}" for status in reversed(STATUSES))}
             WHEN outside THEN {OUTSIDE} ELSE {UNKNOWN_STATUS} END::TINYINT AS status,
         isfinite({" + ".join(f"coalesce({name}, 0)" for name, kind in _READ.items() if kind == "DOUBLE")}) AS finite
     FROM (

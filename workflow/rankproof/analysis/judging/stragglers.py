@@ -162,7 +162,8 @@ def _suspects(
         return []
     jobs = _kinds(results.cases)
     launches = records(results.cases[JOB].iloc[np.unique(jobs, return_index=True)[1]])
-    found, hosts = _excesses(results.cases, jobs, table, subject), _hosts(results, jobs, measured)
+    found = _excesses(results.cases, jobs, table, subject)
+    hosts = _hosts(results, jobs, measured[np.isin(measured["rank"], found[subject], kind="table")])
     suspects = []
     for row in records(found):
         if not (share := _share(row)):
