@@ -88,7 +88,7 @@ def test_installations_and_environments_are_axes():
             "100,000 cases",
         ),
         ({"ranks": list(range(1, 61)), "repeats": 100}, "5,000 launches"),
-        ({"backends": "mpi", "ranks": 1024, "collectives": "all", "dtypes": "all", "repeats": 30}, "5,000,000"),
+        ({"backends": "mpi", "ranks": 1024, "collectives": "all", "dtypes": "all", "repeats": 60}, "10,000,000"),
     ],
 )
 def test_what_would_not_be_tried_is_refused(suite, told):

@@ -96,3 +96,4 @@ def test_regressions_are_grouped_too():
 def test_ranks_are_told_as_ranges():
     assert rank_phrase([9, *range(6)]) == "ranks 0-5 and 9"
     assert rank_phrase(range(0, 1024, 2)) == "ranks 0, 2, 4 and 509 more"
+    assert rank_phrase(rank for rank in range(160) if rank // 8 % 2) == "ranks 8-15, 24-31, 40-47 and 56 more"

@@ -51,5 +51,5 @@ def _run(out: Path, snakemake: Snakemake) -> None:
         config.write_text(dump_config(selftest_config()))
         run = open_run(Request(out, config, fresh=True))
     with showing_progress(run, out) as tick:
-        snakemake.run(out, [], tick)
+        snakemake.run(out, run.plan, [], tick)
     conclude(out)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+_MOST_SPANS = 4
+
 
 class _Axis(NamedTuple):
     pattern: str
@@ -68,13 +70,16 @@ def listing(names: Sequence[str], limit: int = 4) -> str:
 def rank_phrase(ranks: Iterable[int]) -> str:
     """Such as "rank 3", or "ranks 0-5 and 9"."""
     ordered = sorted(ranks)
-    spans = []
+    spans: list[list[int]] = []
     for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
-        run = [str(rank) for _, rank in pairs]
-        spans += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
+        run = [rank for _, rank in pairs]
+        spans += [run] if len(run) > 2 else [[rank] for rank in run]
+    names = [f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]
+    if len(spans) > _MOST_SPANS:
+        names[_MOST_SPANS - 1 :] = [f"{sum(map(len, spans[_MOST_SPANS - 1 :])):,} more"]
     if not ordered:
         return ""
-    return f"rank {spans[0]}" if len(ordered) == 1 else f"ranks {listing(spans)}"
+    return f"rank {names[0]}" if len(ordered) == 1 else f"ranks {listing(names)}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,15 +14,20 @@ from typing import Self
 from rankproof.launch.environment import own_variables, submitting_environment
 from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.paths import PROFILES, SNAKEFILE
-from rankproof.model.plan import PLAN_FILE, STATE, Plan
+from rankproof.model.plan import PLAN_FILE, RUNS, STATE, Plan
+from rankproof.model.records import DONE_FILE
+from rankproof.model.study import Study
 
 LOG_FILE = f"{STATE}/snakemake.log"
 DEFAULT_ARGUMENTS = ("--snakefile", str(SNAKEFILE), "--workflow-profile", str(PROFILES / "default"))
 
 _DRY_PLAN = f"{STATE}/dry-run.json"
 _POLL_S = 0.25
-# Its closing handler then collects and reports, which spares the start of three interpreters.
-_ONLY_LAUNCHES = ("--until", "launch")
+
+
+def done_files(studies: Iterable[Study]) -> list[str]:
+    """As Snakemake's targets."""
+    return [f"{RUNS}/{study.folder}/{DONE_FILE}" for study in studies]
 
 
 class Snakemake:
@@ -54,9 +59,13 @@ class Snakemake:
         plan.write(out / _DRY_PLAN)
         return self._run(out, _DRY_PLAN, arguments, None)
 
-    def run(self, out: Path, arguments: Sequence[str], tick: Callable[[], None] | None) -> int:
+    def run(self, out: Path, plan: Plan, arguments: Sequence[str], tick: Callable[[], None] | None) -> int:
         """With a `tick`, which is called while it runs, its own text goes to a log."""
-        return self._run(out, PLAN_FILE, arguments or (_ONLY_LAUNCHES if tick else ()), tick)
+        if tick and not arguments:
+            # Its closing handler then collects and reports, which spares the start of three interpreters.
+            # The studies are named, since with `--until` it stops before one that waits for others.
+            arguments = done_files(plan.studies)
+        return self._run(out, PLAN_FILE, arguments, tick)
 
     def _run(self, out: Path, plan_file: str, arguments: Sequence[str], tick: Callable[[], None] | None) -> int:
         words = [*arguments, *DEFAULT_ARGUMENTS]
