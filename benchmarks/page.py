@@ -24,8 +24,8 @@ if ranks > 1024:  # past its limit; one line of 25 sizes makes the largest heat 
 scale.write_records(folder, ranks)
 stages.collect(folder)
 shutil.rmtree(folder / "runs")"""
-# What is drawn, in either side's page.
-_TABLE, _CHARTS, _HEAT_MAPS = ".case", "#speed .point", "#ranks :is(.hm image, .cells)"
+# What is drawn, in either side's page. Bokeh fills a plot's canvas in the task that adds the plot.
+_TABLE, _CHARTS, _HEAT_MAPS = ".case", "#speed :is(.point, .bk-Plot)", "#ranks :is(.hm image, .bk-Plot)"
 # A busy page answers nobody, so it notes the time itself. A task that is queued in a frame runs after its paint.
 _NOTE_PAINT = """new MutationObserver((_, observer) => {
   if (!document.querySelector("%s")) return;

@@ -25,17 +25,17 @@ function legend(view, hidden, redraw) {
   return element("div", { class: "legend" }, ...entries, element("span", {}, keys.filter(Boolean).join(" ")));
 }
 
-function figureOf(chart, hidden) {
-  if (chart.times) return heatFigure(chart);
+function figureOf(chart, hidden, target, onPaper) {
+  if (chart.times) return heatFigure(chart, target, onPaper);
   const shown = chart.traces.filter((trace) => !hidden.has(trace.name));
-  return chart.traces[0]?.mark === "bars" ? barFigure(chart, shown) : plotFigure(chart, shown);
+  return chart.traces[0]?.mark === "bars" ? barFigure(chart, shown, target, onPaper) : plotFigure(chart, shown);
 }
 
 function showView(parent, view, onPaper) {
   const hidden = new Set();
-  const frames = view.charts.map(() => new Frame(element("div", { class: "chart" }), onPaper));
-  const figures = view.charts.map((chart, place) => element("figure", {}, element("figcaption", {}, chart.title), frames[place].target));
-  const redraw = () => view.charts.forEach((chart, place) => frames[place].show(figureOf(chart, hidden)));
+  const targets = view.charts.map(() => element("div", { class: "chart" }));
+  const figures = view.charts.map((chart, place) => element("figure", {}, element("figcaption", {}, chart.title), targets[place]));
+  const redraw = () => view.charts.forEach((chart, place) => draw(targets[place], figureOf(chart, hidden, targets[place], onPaper), onPaper));
   const heading = onPaper && element("h4", {}, [view.topic, view.setting].filter(Boolean).join(": "));
   parent.append(element("div", { class: "view" }, heading, element("div", { class: "charts" }, ...figures), legend(view, hidden, redraw)));
   redraw();
@@ -63,12 +63,12 @@ class Explorer {
     this.paper = element("div", { class: "on-paper" });
     const controls = element("div", { class: "controls" }, this.topicPicker([...topics.keys()]), this.settings);
     card.replaceChildren(...(this.chosen.topic ? [controls] : []), this.screen, this.paper);
-    const onceNear = new IntersectionObserver((entries) => {
+    const onceInView = new IntersectionObserver((entries) => {
       if (!entries.some((entry) => entry.isIntersecting)) return;
-      onceNear.disconnect();
+      onceInView.disconnect();
       this.open(this.chosen);
-    }, { rootMargin: "300px" });
-    onceNear.observe(card);
+    });
+    onceInView.observe(card);
   }
 
   topicPicker(names) {
@@ -111,12 +111,12 @@ class Explorer {
 
   show(view) {
     this.chosen = view;
-    this.screen.replaceChildren();
+    clearCharts(this.screen);
     showView(this.screen, view, false);
   }
 
   print(everyTopic) {
-    this.paper.replaceChildren();
+    clearCharts(this.paper);
     const views = this.topics.map((topic) => (topic.includes(this.chosen) ? this.chosen : topic[0]));
     for (const view of new Set([...views.slice(0, everyTopic ? MOST_PRINTED_TOPICS : 0), this.chosen])) showView(this.paper, view, true);
   }

@@ -4,10 +4,9 @@
 
 const LEAST_BLOCK = 3; // pixels
 const LEAST_GAPPED = 8;
-const LEAST_LABELLED = { width: 24, height: 13 };
-const LEAST_LABEL_SIZE = 0.55; // against other text
+const LEAST_LABELLED = { width: 30, onPaper: 21, height: 13 };
+const AROUND_CELLS = { width: 140, height: 60 }; // for the axes and the key
 const SHADES = 64;
-const MOST_HEAT_TICKS = 16;
 const LEAST_HEAT_US = 500;
 const PALE = "#f0f2f5";
 
@@ -34,17 +33,13 @@ function colourOf(shade, { colours, turn }) {
   return `rgb(${[1, 3, 5].map((place) => Math.round(channel(from, place) * (1 - way) + channel(to, place) * way))})`;
 }
 
-// The runs of cells in view along one side, each with the pixels that it covers.
-function blocksAlong(scale, count) {
-  const [first, last] = [Math.max(0, Math.round(scale.range[0])), Math.min(count - 1, Math.round(scale.range[1]))];
-  const cell = scale.step();
-  const [step, gap] = [Math.ceil(LEAST_BLOCK / cell), cell >= LEAST_GAPPED ? 1 : 0];
-  return span(0, Math.floor((last - first) / step)).map((block) => {
-    const [from, to] = [first + block * step, Math.min(last + 1, first + (block + 1) * step)];
-    const [start, end] = [from, to].map((place) => Math.round(scale.of(place - 0.5)));
-    // The last block may hold a single cell, and must not vanish.
-    return { from, to, start: Math.min(start + gap, end - LEAST_BLOCK), end: end - gap };
-  });
+// The runs of cells in view along one side, and the pixels of one cell.
+function blocksAlong({ min, max }, count, pixels) {
+  const first = Math.max(0, Math.round(min));
+  const [cells, cell] = [Math.min(count - 1, Math.round(max)) + 1 - first, pixels / (max - min)];
+  const blocks = Math.max(1, Math.floor(cells / Math.ceil(LEAST_BLOCK / cell)));
+  const edge = (block) => first + Math.floor((block * cells) / blocks);
+  return { cell, blocks: span(1, blocks).map((block) => ({ from: edge(block - 1), to: edge(block) })) };
 }
 
 // What is twice as slow as usual comes before what is fast, however fast.
@@ -54,66 +49,64 @@ function mostUnusual(times, heatOf, rows, columns) {
     for (let column = columns.from; column < columns.to; column++) {
       const heat = heatOf(times[row][column], column);
       const weight = heat >= 1 ? 1 + heat : Math.min(1, Math.abs(heat) / 100);
-      if (weight > most) [found, most] = [{ row, column, heat, time: times[row][column] }, weight];
+      if (weight > most) [found, most] = [{ row, column, heat, weight, time: times[row][column] }, weight];
     }
   }
   return found;
 }
 
-// All in the size at which the longest fits.
-function cellLabels(cells, width) {
-  const size = Math.min(0.9, (width - GAP) / Math.max(1, ...cells.map(({ text }) => widthOf(text))));
-  const middle = ({ start, end }) => (start + end) / 2;
-  const labels = cells.map(({ text, shade, rows, columns }) => label(text, { class: shade > 0.8 * SHADES ? "light" : "dark", x: middle(columns), y: middle(rows) }));
-  return svgElement("g", { "font-size": `${size}em` }, ...(size >= LEAST_LABEL_SIZE ? labels : []));
+// The most unusual come last, to lie on top.
+function heatBlocks(map, { heatOf, ticks: [low, , high] }, palette, across, down) {
+  const blocks = down.blocks.flatMap((rows) => across.blocks.flatMap((columns) => {
+    const cell = mostUnusual(map.times, heatOf, rows, columns);
+    if (!cell) return [];
+    const shade = Math.max(0, Math.round((SHADES * (cell.heat - low)) / (high - low)));
+    const line_color = Math.min(across.cell, down.cell) >= LEAST_GAPPED ? "#fff" : palette[shade];
+    return { ...cell, shade, line_color, fill_color: palette[shade], left: columns.from - 0.5, right: columns.to - 0.5, top: rows.from - 0.5, bottom: rows.to - 0.5 };
+  }));
+  return blocks.sort((a, b) => a.weight - b.weight);
 }
 
-function heatMarks(map, scale, area) {
-  const [low, , high] = scale.ticks;
-  const [outlines, labelled] = [new Map(), []];
-  const across = blocksAlong(area.x, map.columns.length);
-  const isLabelled = area.x.step() >= LEAST_LABELLED.width && area.y.step() >= LEAST_LABELLED.height;
-  for (const rows of blocksAlong(area.y, map.rows.length)) {
-    for (const columns of across) {
-      const cell = mostUnusual(map.times, scale.heatOf, rows, columns);
-      if (!cell) continue;
-      const shade = Math.round(SHADES * clamp((cell.heat - low) / (high - low), 0, 1));
-      outlines.set(shade, `${outlines.get(shade) ?? ""}M${columns.start},${rows.start}H${columns.end}V${rows.end}H${columns.start}z`);
-      if (isLabelled) labelled.push({ text: duration(cell.time), shade, rows, columns });
-    }
-  }
-  // A path for each shade, since an element for each block would be slow. The hottest lie on top.
-  const shades = [...outlines].sort(([a], [b]) => a - b);
-  return [...shades.map(([shade, d]) => svgElement("path", { class: "cells", fill: colourOf(shade, scale), d })), cellLabels(labelled, area.x.step())];
+function cellLabels(blocks, across, down, onPaper) {
+  if (across.cell < LEAST_LABELLED[onPaper ? "onPaper" : "width"] || down.cell < LEAST_LABELLED.height) return [];
+  const text_font_size = `${Math.min(10.5, across.cell / 4.6)}px`;
+  return blocks.map(({ row, column, time, shade }) => ({ x: column, y: row, text: duration(time), text_color: shade > 0.8 * SHADES ? "#fff" : INK, text_font_size }));
 }
 
-function heatKey(scale, { y }) {
-  const height = y.length / (SHADES + 1);
-  const strip = span(0, SHADES).map((shade) => svgElement("rect", { class: "cells", y: (SHADES - shade) * height, width: 8, height, fill: colourOf(shade, scale) }));
-  const labels = scale.labels.map((text, place) => label(text, { class: "key-tick", x: 2 * GAP, y: y.length * (1 - place / 2) }));
-  return [...strip, ...labels];
+function heatKey({ ticks, labels }, palette, onPaper) {
+  return model("ColorBar", {
+    ...textStyle("major_label_", onPaper),
+    color_mapper: model("LinearColorMapper", { palette, low: ticks[0], high: ticks[2] }),
+    ticker: model("FixedTicker", { ticks }),
+    formatter: formatter((tick) => labels[ticks.indexOf(tick)]),
+    width: 8,
+    padding: 8,
+    major_tick_line_color: null,
+  });
 }
 
-function heatFigure(map) {
-  const pairwise = map.x.unit === "ranks";
+function heatFigure(map, target, onPaper) {
   const [ranks, short] = [map.rows.map(String), map.columns.map(UNITS[map.x.unit][1])];
   const names = new Set(short).size === short.length ? short : map.columns.map((bytes) => `${WHOLE.format(bytes)} B`);
   const scale = heatScale(map);
-  const hover = (area, x, y) => {
-    const under = (side, count, pixel) => blocksAlong(side, count).findLast(({ start, end }) => pixel >= start - 1 && pixel <= end + 1);
-    const [rows, columns] = [under(area.y, ranks.length, y), under(area.x, names.length, x)];
-    const cell = rows && columns && mostUnusual(map.times, scale.heatOf, rows, columns);
-    if (!cell) return null;
-    const cells = (rows.to - rows.from) * (columns.to - columns.from);
-    const where = `rank ${ranks[cell.row]} ${pairwise ? "with rank" : "at"} ${names[cell.column]}`;
-    return { x, y, lines: [`${EXACT.format(cell.time)} µs`, where, cells > 1 && `the most unusual of ${WHOLE.format(cells)} cells here; drag to zoom`] };
+  const palette = span(0, SHADES).map((shade) => colourOf(shade, scale));
+  const height = Math.min(420, 70 + 36 * Math.max(ranks.length, 2));
+  const axis = (title, labels, start, end) => ({ title, bare: true, ticker: wholeTicks(10), label: (place) => labels[place], range: model("Range1d", { start, end, bounds: "auto" }) });
+  const [x, y] = [axis(map.x.title, names, -0.5, names.length - 0.5), axis("Rank", ranks, ranks.length - 0.5, -0.5)];
+  const layers = [layer("Quad", ["left", "right", "top", "bottom", "fill_color", "line_color"], []), labelLayer([], onPaper)];
+  let blocks;
+  const fill = () => {
+    const across = blocksAlong(x.range, names.length, Math.max(1, target.clientWidth - AROUND_CELLS.width));
+    const down = blocksAlong(y.range, ranks.length, height - AROUND_CELLS.height);
+    blocks = heatBlocks(map, scale, palette, across, down);
+    [blocks, cellLabels(blocks, across, down, onPaper)].forEach((rows, place) => refill(layers[place], rows));
   };
-  return {
-    x: { ...namedAxis(map.x.title, names, MOST_HEAT_TICKS), bare: true },
-    y: { ...namedAxis("Rank", ranks, MOST_HEAT_TICKS), downward: true, bare: true },
-    height: Math.min(420, 70 + 36 * Math.max(ranks.length, 2)),
-    marks: (area) => heatMarks(map, scale, area),
-    key: { labels: scale.labels, marks: (area) => heatKey(scale, area) },
-    hover,
+  const hover = ({ index }) => {
+    const { time, row, column, left, right, top, bottom } = blocks[index];
+    const cells = (right - left) * (bottom - top);
+    const where = `rank ${ranks[row]} ${map.x.unit === "ranks" ? "with rank" : "at"} ${names[column]}`;
+    return [`${EXACT.format(time)} µs`, where, cells > 1 && `the most unusual of ${WHOLE.format(cells)} cells here; drag to zoom`];
   };
+  fill();
+  return { x, y, height, layers, hover, key: heatKey(scale, palette, onPaper), onZoomOrResize: fill };
 }

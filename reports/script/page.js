@@ -1,9 +1,10 @@
 
-// Start-up: the table first; a chart is drawn only when it comes near the screen.
+// Start-up: the table first; a chart is drawn only when it comes into view.
 
 async function unpack(id) {
-  const packed = await fetch(`data:application/gzip;base64,${document.getElementById(id).textContent}`);
-  return new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).text();
+  const text = atob(document.getElementById(id).textContent);
+  const bytes = new Uint8Array(text.length).map((_, place) => text.charCodeAt(place));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
 }
 
 function startTable(data) {

@@ -2,34 +2,23 @@
 // The figures of a Plot of report/charts.py: lines and points, or stacked bars.
 
 const COLOURS = ["#2563c9", "#e07b00", "#0f9485", "#8b4fc9", "#c9407f", "#6b7686", "#7f8c12", "#2ba3d6", "#8c5a32"];
-// By the glyph that stands for it in the legend, a marker's outline around 0,0.
-const OUTLINES = {
-  "●": "M3.5,0a3.5,3.5 0 1 1-7,0a3.5,3.5 0 1 1 7,0z",
-  "■": "M-3.5-3.5h7v7h-7z",
-  "◆": "M0-4.6L4.6,0 0,4.6-4.6,0z",
-  "▼": "M-4-2.5h8L0,4z",
-  "★": "M0-5L1.2-1.6 4.8-1.5 1.9.6 2.9,4 0,2-2.9,4-1.9.6-4.8-1.5-1.2-1.6z",
-  "✚": "M-1.4-4.2h2.8v2.8h2.8v2.8h-2.8v2.8h-2.8v-2.8h-2.8v-2.8h2.8z",
-  "▶": "M-2.5-4v8L4,0z",
-  "▲": "M-4,2.5h8L0-4z",
-  "✖": "M0-2l2-2 2,2-2,2 2,2-2,2-2-2-2,2-2-2 2-2-2-2 2-2z",
-};
-const LINE_GLYPHS = ["●", "■", "◆", "▼", "★", "✚", "▶"];
+// Bokeh's markers, by the glyph that stands for each in the legend.
+const MARKERS = { "●": "circle", "■": "square", "◆": "diamond", "▼": "inverted_triangle", "★": "star", "✚": "plus", "⬢": "hex", "▲": "triangle", "✖": "x" };
+const LINE_GLYPHS = Object.keys(MARKERS).slice(0, 7);
 const OUTCOME_STYLES = {
-  REGRESSED: { colour: "#b3261e", glyph: "▲", scale: 1.6 },
-  FAIL: { colour: "#b3261e", glyph: "✖", scale: 1.6 },
-  IMPROVED: { colour: "#14713d", glyph: "▼", scale: 1.6 },
-  INCONCLUSIVE: { colour: "#c98a12", glyph: "◆", scale: 1 },
-  SAME: { colour: "#8792a2", glyph: "●", scale: 0.85 },
+  REGRESSED: { colour: "#b3261e", glyph: "▲", size: 11 },
+  FAIL: { colour: "#b3261e", glyph: "✖", size: 12 },
+  IMPROVED: { colour: "#14713d", glyph: "▼", size: 11 },
+  INCONCLUSIVE: { colour: "#c98a12", glyph: "◆", size: 9 },
+  SAME: { colour: "#8792a2", glyph: "●", size: 5 },
 };
 const MOST_MARKERS = 40; // on a line
-const HOVER_REACH = 20;
-const BAR_SHARE = 0.7; // of its row
+const LONGEST_RUN_NAME = 22;
 
 function styleOf(trace) {
   if (trace.style in OUTCOME_STYLES) return OUTCOME_STYLES[trace.style];
   const glyph = trace.mark === "bars" ? "■" : LINE_GLYPHS[trace.style % LINE_GLYPHS.length];
-  return { colour: COLOURS[trace.style % COLOURS.length], glyph, scale: 1 };
+  return { colour: COLOURS[trace.style % COLOURS.length], glyph, size: "●■".includes(glyph) ? 6 : 8 };
 }
 
 const fullName = (trace) => (trace.mark === "baseline" ? `${trace.name}, baseline` : trace.name);
@@ -57,48 +46,9 @@ function pointText(trace, point, plot, shown) {
   return [`${y(value)} at ${plot.x.unit ? "" : `${plot.x.title.toLowerCase()} `}${x}`, fullName(trace), note];
 }
 
-// Of two points in one place, the one that is drawn on top.
-function nearestPoint(area, x, y, plot, shown) {
-  let [nearest, reach] = [null, comparesLines(plot) ? Infinity : HOVER_REACH];
-  for (const trace of shown) {
-    trace.x.forEach((value, point) => {
-      const at = { x: area.x.of(value), y: area.y.of(trace.y[point]) };
-      const distance = Math.hypot(at.x - x, at.y - y);
-      const isInView = at.x >= 0 && at.x <= area.x.length && at.y >= 0 && at.y <= area.y.length;
-      if (isInView && distance <= reach) [nearest, reach] = [{ ...at, trace, point }, distance];
-    });
-  }
-  return nearest && { ...nearest, lines: pointText(nearest.trace, nearest.point, plot, shown) };
-}
-
-function traceMarks(trace, area) {
-  const { colour, glyph, scale } = trace.mark === "baseline" ? { ...styleOf(trace), glyph: "●", scale: 0.45 } : styleOf(trace);
-  const points = trace.x.map((value, point) => {
-    const [x, y] = [area.x.of(value), area.y.of(trace.y[point])];
-    return Number.isFinite(x + y) && { x, y, isHollow: trace.hollow[point], ends: trace.interval[point] };
-  });
-  const through = (isOn) => points.map((point, place) => (isOn(point) ? `${isOn(points[place - 1]) ? "L" : "M"}${point.x},${point.y}` : "")).join("");
-  const strokes = {};
-  if (trace.mark === "points") {
-    const bar = ({ x, y, ends }) => `M${x},${ends.map((end) => (end == null ? y : area.y.of(end))).join("V")}`;
-    strokes.interval = points.filter((point) => point.ends).map(bar).join("");
-  } else {
-    // A line that runs into oversubscribed points is solid only between points that can be trusted.
-    strokes.dotted = trace.hollow.includes(true) && through(Boolean);
-    strokes.stroke = through((point) => point && !point.isHollow);
-  }
-  const marked = trace.mark === "line" && points.length > MOST_MARKERS ? [] : points.filter(Boolean);
-  const paths = Object.entries(strokes).map(([kind, d]) => d && svgElement("path", { class: kind, d }));
-  const markers = marked.map(({ x, y, isHollow }) =>
-    svgElement("path", { class: isHollow ? "point hollow" : "point", d: OUTLINES[glyph], transform: `translate(${x},${y}) scale(${scale})` }));
-  return svgElement("g", { class: `trace ${trace.mark}`, color: colour }, ...paths.filter(Boolean), ...markers);
-}
-
-// The line of no change, and the threshold around it.
-function changeMarks({ x, y }, threshold) {
-  const zero = svgElement("path", { class: "zero", d: `M0,${y.of(0)}H${x.length}` });
-  const band = { class: "threshold", x: -1, width: x.length + 2, y: y.of(threshold), height: y.of(-threshold) - y.of(threshold) };
-  return threshold ? [svgElement("rect", band), zero] : [zero];
+function padded([low, high], ifEmpty) {
+  const room = 0.05 * (high - low) || ifEmpty;
+  return [low - room, high + room];
 }
 
 // One very wide interval must not flatten the points and the threshold, so it runs off the chart.
@@ -106,54 +56,104 @@ function changeRange({ traces, threshold }) {
   const [low, high] = extent([-threshold, threshold, ...traces.flatMap((trace) => trace.y)]);
   const [lowest, highest] = extent([low, high, ...traces.flatMap((trace) => trace.interval.flat())]);
   const reach = Math.max(4 * threshold, (high - low) / 2);
-  return padded([Math.max(lowest, low - reach), Math.min(highest, high + reach)], 0.05, 0);
+  return [Math.max(lowest, low - reach), Math.min(highest, high + reach)];
 }
 
-// A linear axis closes in on the lines that are shown. The others stay as they are.
+function logTicker(unit, values) {
+  if (unit === "ranks") return model("FixedTicker", { ticks: [...new Set(values)].sort((a, b) => a - b) });
+  if (unit === "bytes") return model("LogTicker", { base: 2, mantissas: [1], min_interval: 1 });
+  // Over less than three decades, Bokeh's ticks leave most of the axis bare.
+  const ticker = model("LogTicker", { mantissas: [1, 2, 5] });
+  const usual = ticker.get_ticks.bind(ticker);
+  ticker.get_ticks = (low, high) => {
+    if (!(high / low > 6 && high / low < 1000)) return usual(low, high);
+    const ticks = span(Math.floor(Math.log10(low)), Math.floor(Math.log10(high))).flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power));
+    return { major: ticks.filter((tick) => tick >= low && tick <= high), minor: [] };
+  };
+  return ticker;
+}
+
+// A linear y axis closes in on the lines that are shown. The others stay as they are.
 function plotAxis(plot, side, shown) {
-  const axis = plot[side];
-  const valuesOf = (traces) => traces.flatMap((trace) => (side === "y" ? [...trace.y, ...trace.interval.flat()] : trace.x)).filter(Number.isFinite);
-  if (axis.labels.length) return namedAxis(axis.title, axis.labels, MOST_NAMED_TICKS, padded(extent(valuesOf(plot.traces)), 0.04, 1));
-  if (axis.log) return logAxis(axis, valuesOf(plot.traces));
-  return linearAxis(axis, valuesOf(shown), side === "y" && plot.threshold ? changeRange(plot) : null);
+  const { title, unit, log, labels } = plot[side];
+  const all = (side === "y" && !log ? shown : plot.traces).flatMap((trace) => (side === "y" ? [...trace.y, ...trace.interval.flat()] : trace.x));
+  const values = all.filter((value) => Number.isFinite(value) && (!log || value > 0));
+  const ends = side === "y" && plot.threshold ? changeRange(plot) : extent(values.length ? values : [1]);
+  const [start, end] = log ? padded(ends.map(Math.log10), 0.3).map((power) => 10 ** power) : padded(ends, Math.abs(ends[0]) || 1);
+  const isWhole = !unit && values.every(Number.isInteger);
+  const ticker = log ? logTicker(unit, values) : isWhole ? wholeTicks(labels.length ? 4 : 6) : model("BasicTicker");
+  const label = labels.length ? (place) => shortened(labels[place] ?? "", LONGEST_RUN_NAME) : UNITS[unit][1];
+  return { title, log, ticker, label, range: model("Range1d", { start, end }) };
+}
+
+function pointsOf(trace, plot) {
+  const { colour, glyph, size } = trace.mark === "baseline" ? { ...styleOf(trace), glyph: "●", size: 2.5 } : styleOf(trace);
+  const alpha = trace.mark === "line" && trace.x.length > MOST_MARKERS ? 0 : 1; // unseen, but there for hover
+  const style = { marker: MARKERS[glyph], size, line_color: colour, line_width: glyph === "✖" ? 3 : 1, line_alpha: alpha, fill_alpha: alpha };
+  return trace.x.map((x, point) => {
+    const y = trace.y[point] == null || (plot.y.log && trace.y[point] <= 0) ? NaN : trace.y[point];
+    return { ...style, trace, point, x, y, fill_color: trace.hollow[point] ? "#fff" : colour };
+  });
+}
+
+function strokesOf(trace, points) {
+  const stroke = (xs, ys, line_width, line_alpha, line_dash = []) => ({ xs, ys, line_width, line_alpha, line_dash, line_color: styleOf(trace).colour });
+  const ys = points.map(({ y }) => y);
+  if (trace.mark === "points") return trace.interval.map((ends, point) => stroke([trace.x[point], trace.x[point]], ends.map((end) => end ?? ys[point]), 1.3, 0.6));
+  if (trace.mark === "baseline") return [stroke(trace.x, ys, 1.3, 0.7, [4, 3])];
+  // A line that runs into oversubscribed points is solid only between points that can be trusted.
+  const trusted = stroke(trace.x, ys.map((y, point) => (trace.hollow[point] ? NaN : y)), 1.8, 1);
+  return trace.hollow.includes(true) ? [stroke(trace.x, ys, 1.8, 1, [2, 3]), trusted] : [trusted];
+}
+
+// The line of no change, and the threshold around it.
+function changeGuides(threshold) {
+  const zero = model("Span", { location: 0, line_color: "#b9c1cc", level: "image" });
+  const style = { fill_color: "#14713d", fill_alpha: 0.08, line_color: "#8792a2", line_alpha: 1, line_dash: [4, 3], level: "image" };
+  return threshold ? [zero, model("BoxAnnotation", { bottom: -threshold, top: threshold, ...style })] : [zero];
+}
+
+// Bokeh offers every point within reach. Of two in one place, the one on top counts.
+function isNearest({ index, indices, glyph_view, sx, sy }) {
+  const distance = (point) => Math.hypot(glyph_view.sx[point] - sx, glyph_view.sy[point] - sy);
+  return indices.every((other) => (distance(other) - distance(index) || index - other) >= 0);
 }
 
 function plotFigure(plot, shown) {
+  const lines = shown.map((trace) => pointsOf(trace, plot));
+  const points = lines.flat().filter(({ y }) => Number.isFinite(y));
+  const strokes = shown.flatMap((trace, place) => strokesOf(trace, lines[place]));
+  const looks = ["marker", "size", "line_color", "line_width", "line_alpha", "fill_color", "fill_alpha"];
   return {
     x: plotAxis(plot, "x", shown),
     y: plotAxis(plot, "y", shown),
-    marks: (area) => [...(plot.y.unit === "%" ? changeMarks(area, plot.threshold) : []), ...shown.map((trace) => traceMarks(trace, area))],
-    hover: (area, x, y) => nearestPoint(area, x, y, plot, shown),
+    layers: [
+      layer("Scatter", ["x", "y", ...looks], points, { hit_dilation: comparesLines(plot) ? 200 : 6 }),
+      Object.assign(layer("MultiLine", ["xs", "ys", "line_color", "line_width", "line_alpha", "line_dash"], strokes), { level: "underlay" }),
+    ],
+    guides: plot.y.unit === "%" ? changeGuides(plot.threshold) : [],
+    hover: (hit) => (isNearest(hit) ? pointText(points[hit.index].trace, points[hit.index].point, plot, shown) : null),
   };
 }
 
-function barFigure(plot, shown) {
+function barFigure(plot, shown, target, onPaper) {
   const names = [...new Set(plot.traces.flatMap((trace) => trace.y))];
   const totals = names.map(() => 0);
   const bars = shown.flatMap((trace) => trace.x.map((value, point) => {
-    const row = names.indexOf(trace.y[point]);
-    return { trace, value, row, note: trace.notes[point], from: totals[row], to: (totals[row] += value) };
+    const y = names.indexOf(trace.y[point]);
+    return { trace, value, y, note: trace.notes[point], left: totals[y], right: (totals[y] += value), fill_color: styleOf(trace).colour };
   })).filter(({ value }) => value > 0);
-  const boxOf = ({ row, from, to }, { x, y }) => {
-    const top = y.of(row - BAR_SHARE / 2);
-    return { x: x.of(from), y: top, width: x.of(to) - x.of(from), height: y.of(row + BAR_SHARE / 2) - top };
-  };
-  const middleOf = (box) => ({ x: box.x + box.width / 2, y: box.y + box.height / 2 });
-  const marks = (area) => bars.flatMap((bar) => {
-    const [box, text] = [boxOf(bar, area), figure(bar.value)];
-    const inside = widthOf(text) + GAP <= box.width && label(text, { class: "light", ...middleOf(box) });
-    return [svgElement("rect", { class: "bar", fill: styleOf(bar.trace).colour, ...box }), inside];
-  });
-  const hover = (area, x, y) => {
-    const distanceTo = (bar) => Math.max(0, area.x.of(bar.from) - x, x - area.x.of(bar.to));
-    const [bar] = bars.filter(({ row }) => row === Math.round(area.y.at(y))).sort((a, b) => distanceTo(a) - distanceTo(b));
-    return bar && distanceTo(bar) <= HOVER_REACH && { x, y, lines: [wordsFor(plot.x, bar.value), bar.trace.name, bar.note] };
-  };
+  const [end, half] = [1.05 * Math.max(...totals) || 1, target.clientWidth / 2];
+  const labels = bars.map(({ value, left, y }) => ({ value, x: left + value / 2, y, text: figure(value), text_color: "#fff", text_font_size: "11px" }));
+  const label = (place) => shortened(names[place], Math.floor(half / LETTER_WIDTH));
   return {
-    x: linearAxis(plot.x, totals, [0, 1.05 * Math.max(...totals) || 1]),
-    y: { ...namedAxis(plot.y.title, names, names.length), downward: true, bare: true },
+    x: { title: plot.x.title, ticker: model("BasicTicker"), label: UNITS[plot.x.unit][1], range: model("Range1d", { start: 0, end }) },
+    y: { title: plot.y.title, bare: true, ticker: model("FixedTicker", { ticks: [...names.keys()] }), label, range: model("Range1d", { start: names.length - 0.5, end: -0.5 }) },
     height: 60 + 30 * Math.max(names.length, 2),
-    marks,
-    hover,
+    layers: [
+      layer("HBar", ["y", "left", "right", "fill_color"], bars, { height: 0.7, line_color: null }),
+      labelLayer(labels.filter(({ value, text }) => (value / end) * half >= text.length * LETTER_WIDTH), onPaper),
+    ],
+    hover: ({ index }) => [wordsFor(plot.x, bars[index].value), bars[index].trace.name, bars[index].note, names[bars[index].y]],
   };
 }

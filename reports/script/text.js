@@ -1,6 +1,7 @@
 // Elements and figures. Text only ever enters the page as text nodes.
 
-function filled(made, attributes = {}, ...children) {
+function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") made.addEventListener(name, value);
     else made.setAttribute(name, value);
@@ -8,9 +9,6 @@ function filled(made, attributes = {}, ...children) {
   made.append(...children.filter((child) => child != null && child !== false));
   return made;
 }
-
-const element = (tag, ...content) => filled(document.createElement(tag), ...content);
-const svgElement = (tag, ...content) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), ...content);
 
 function dropDown(label, names, onChange) {
   const options = names.map((name) => element("option", {}, name));
@@ -20,10 +18,18 @@ function dropDown(label, names, onChange) {
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const EXACT = new Intl.NumberFormat("en", { maximumSignificantDigits: 10 });
 
 const known = (value, words) => (value == null ? "" : words(value));
 const figure = (value) => (Math.abs(value) >= 99.95 ? WHOLE : THREE_DIGITS).format(value);
+const plain = (value) => (value && Math.abs(Math.log10(Math.abs(value))) > 7 ? Number(value.toPrecision(10)).toExponential() : EXACT.format(value));
 const signedPercent = (share) => `${share < 0 ? "" : "+"}${(share * 100).toFixed(1)}%`;
+
+// Cut in the middle, since names differ most at their ends.
+function shortened(text, most) {
+  const [letters, kept] = [[...text], Math.max(1, most >> 1)];
+  return letters.length > most ? `${letters.slice(0, kept).join("")}…${letters.slice(-kept).join("")}` : text;
+}
 
 function scaled(value, step, units, digits) {
   const power = Math.max(0, units.findLastIndex((_, place) => value >= step ** place));
@@ -39,7 +45,7 @@ const UNITS = {
   "µs": [duration, (value) => duration(value, SHORT.format)],
   "GB/s": [(value) => `${figure(value)} GB/s`, SHORT.format],
   ranks: [(value) => `${value} rank${value === 1 ? "" : "s"}`, String],
-  "%": [signedPercent],
-  MiB: [(value) => `${figure(value)} MiB`],
-  "": [(value) => (typeof value === "number" ? SHORT.format(value) : value)],
+  "%": [signedPercent, (share) => `${share > 0 ? "+" : ""}${plain(100 * share)}%`],
+  MiB: [(value) => `${figure(value)} MiB`, plain],
+  "": [(value) => (typeof value === "number" ? SHORT.format(value) : value), plain],
 };

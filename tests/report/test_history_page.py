@@ -2,7 +2,8 @@
 
 from rankproof.analysis.history.trend import History
 from rankproof.report.history.files import write_history
-from tests.report.test_page import drawn, hover_text, texts
+from tests.report.reading import charts, drawn, hover_text
+from tests.report.test_page import texts
 from tests.support.nights import ROWS, slowed, write_night
 
 TEXT = """<img src=x onerror="window.ran=1">'"""
@@ -32,5 +33,5 @@ def test_a_step_leads_to_its_chart_and_its_run(open_page, tmp_path):
     chart = drawn(page, "trend")
     assert texts(chart, '.topics [aria-pressed="true"]') == ["all_gather"]
     assert texts(chart, ".legend button")[::4] == ["●1 KiB", "▲step to slower"]
-    assert f"+50.0% at run 3 {TEXT}" in hover_text(page, chart.locator(".chart").first.locator(".point").last)
+    assert f"+50.0% at run 3 {TEXT}" in hover_text(charts(chart)[0], -1)
     assert not page.locator("img").count()

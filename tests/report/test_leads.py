@@ -1,6 +1,7 @@
 """In a browser: every finding leads somewhere, and a view of the table can be shared."""
 
-from tests.report.test_page import drawn, texts
+from tests.report.reading import drawn
+from tests.report.test_page import texts
 from tests.support.reports import compared, fail, rank_rows, results_of, sweep
 
 

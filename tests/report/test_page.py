@@ -2,14 +2,14 @@
 
 import shutil
 
-import numpy as np
 import pytest
 
 from rankproof.analysis.results import write_results
+from tests.report.reading import charts, drawn, evenly_spaced, hover_text, marks, read, ticks
 from tests.support import rankproof
 from tests.support.reports import compared, fail, memory_of, rank_rows, results_of, sweep, training_runs
 
-HEIGHT = "point => point.transform.baseVal[0].matrix.f"
+THRESHOLD = "({ view }) => view.views.get_one(view.model.center.at(-1)).bbox.top"
 STACK = 'File "trial.py", line 9, in run'
 WRONG = {"first_bad_index": 65536, "expected": "12.0", "actual": "7.5", "shard": 2, "looks_like": "stale data"}
 HOST = {"cpu": "Xeon", "cores": 2, "memory_bytes": 2**36, "kernel": "6.1", "devices": ["H100", "H100"]}
@@ -23,30 +23,6 @@ def texts(page, selector):
 def on_first_screen(locator):
     box = locator.bounding_box()
     return box["y"] >= 0 and box["y"] + box["height"] <= 720
-
-
-def drawn(page, name):
-    card = page.locator(f'[data-views="{name}"]')
-    card.scroll_into_view_if_needed()
-    card.locator(".on-screen .marks").first.wait_for()
-    return card
-
-
-def hover_text(page, point):
-    point.scroll_into_view_if_needed()
-    point.hover(force=True)
-    return page.locator(".hover-text:visible").text_content()
-
-
-def ticks(chart, side):
-    """Where each lies, by its label."""
-    read = "(ticks, side) => ticks.map(tick => [tick.textContent, Number(tick.getAttribute(side))])"
-    return dict(chart.locator(f".{side}-tick").evaluate_all(read, side))
-
-
-def evenly_spaced(chart, side, labels):
-    at = ticks(chart, side)
-    return np.ptp(np.diff([at[label] for label in labels])) < 0.3
 
 
 def failing_results(folder):
@@ -86,24 +62,25 @@ def test_a_passing_run(show):
     ):
         assert words in verdict.inner_text()
     assert set(texts(page, ".matrix a")) == {"✓ PASS 4"}
-    assert not page.locator('[data-views="curves"] .marks').count(), "charts far down the page wait their turn"
+    assert not page.locator('[data-views="curves"] .bk-Plot').count(), "charts far down the page wait their turn"
 
     speed = drawn(page, "speed")
     assert texts(speed, ".legend button") == ["●host (registered buffers)", "■gloo (with Python call)"]
-    bandwidth, latency = speed.locator(".on-screen .chart").all()
+    bandwidth, latency = charts(speed)
     for chart in (bandwidth, latency):
         assert evenly_spaced(chart, "x", ["1 KiB", "16 KiB", "256 KiB", "4 MiB"])
     assert evenly_spaced(bandwidth, "y", ["0.01", "0.1", "1"])
     assert evenly_spaced(latency, "y", ["1 µs", "10 µs", "100 µs"])
     assert (
-        hover_text(page, speed.locator(".point").first) == "At 1 KiBhost (registered buffers): 0.464 GB/s"
+        hover_text(bandwidth, 0) == "At 1 KiBhost (registered buffers): 0.464 GB/s"
         "gloo (with Python call): 0.00511 GB/s, 90.8\u00d7 slower"
     )
     speed.get_by_role("button", name="gloo").click()
-    assert speed.locator(".trace").count() == 2
+    assert [len(marks(chart)) for chart in charts(speed)] == [4, 4]
     speed.get_by_role("button", name="all_reduce").click()
     speed.get_by_label("Setting").select_option("sum, float32, 4 ranks")
     assert "not a speed claim" in speed.locator(".legend").inner_text()
+    assert {mark["fill_color"] for mark in marks(bandwidth)} == {"#fff"}
     assert "4 ranks" not in page.inner_text("#best")
     speed.get_by_role("button", name="all_gather").click()
     assert speed.get_by_label("Setting").input_value() == "float32, 4 ranks"
@@ -115,9 +92,9 @@ def test_a_passing_run(show):
         "Training",
     ]
 
-    assert drawn(page, "scaling").locator(".x-tick").all_text_contents()[:2] == ["2", "4"]
-    assert drawn(page, "ranks").locator(".marks:has(.cells)").count() == 2
-    assert hover_text(page, drawn(page, "memory").locator(".bar").first).startswith("32.0 MiBPayload")
+    assert list(ticks(charts(drawn(page, "scaling"))[0], "x")) == ["2", "4"]
+    assert [len(marks(chart)) for chart in charts(drawn(page, "ranks"))] == [8, 8]
+    assert hover_text(charts(drawn(page, "memory"))[0], 0).startswith("32.0 MiBPayload")
     assert texts(drawn(page, "curves"), "figcaption") == ["Training loss", "Validation hits@10"]
     assert texts(page, "#training tbody tr")[1] == "✓ PASS umls gloo 2 20 0.650 0.960 174,110 87.1% 20.0%"
 
@@ -128,6 +105,7 @@ def test_a_passing_run(show):
 
     page.set_viewport_size({"width": 400, "height": 800})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 400")
+    page.wait_for_function("({ view }) => view.bbox.width < 400", arg=bandwidth.element_handle())
 
 
 def test_a_failure_is_one_click_from_its_ranks_log_and_rerun_command(show, tmp_path):
@@ -202,12 +180,12 @@ def test_a_comparison_on_screen_and_on_paper(show):
         "version of torch 2.12 2.13",
     } <= set(texts(page, "#baseline tr"))
     assert texts(page, "#baseline td .badge") == ["▲ REGRESSED", "? INCONCLUSIVE"]
-    assert "+20.0%from +17.0% to +23.0%" in hover_text(page, drawn(page, "changes").locator(".point").last)
-    chart = drawn(page, "changes").locator(".on-screen .chart")
+    (chart,) = charts(drawn(page, "changes"))
+    assert "+20.0%from +17.0% to +23.0%" in hover_text(chart, -1)
     assert evenly_spaced(chart, "x", ["1 KiB", "16 KiB", "256 KiB"])
-    assert float(chart.locator(".threshold").get_attribute("y")) == ticks(chart, "y")["+5%"]
-    latency = drawn(page, "speed").locator(".on-screen .chart").last
-    heights = [trace.locator(".point").last.evaluate(HEIGHT) for trace in latency.locator(".trace").all()]
+    assert read(chart, THRESHOLD) == pytest.approx(ticks(chart, "y")["+5%"], abs=1)
+    latency = charts(drawn(page, "speed"))[-1]
+    heights = [mark["y"] for mark in marks(latency) if mark["x"] == pytest.approx(ticks(latency, "x")["4 MiB"])]
     at = ticks(latency, "y")
     times = [100 * 10 ** ((at["100 µs"] - height) / (at["10 µs"] - at["100 µs"])) for height in heights]
     assert times == pytest.approx([420, 350, 420], rel=0.01)
@@ -215,7 +193,7 @@ def test_a_comparison_on_screen_and_on_paper(show):
     assert page.pdf(format="A4").startswith(b"%PDF")
     page.emulate_media(media="print")
     assert texts(page, "#speed .on-paper h4") == ["all_reduce: sum, float32, 2 ranks", "all_gather: float32, 2 ranks"]
-    assert page.locator("#speed .on-paper .marks:visible").count() == 4
+    assert page.locator("#speed .on-paper svg:visible", has_text="Size of the whole array").count() == 4
     assert not page.locator("nav:visible, select:visible").count()
 
 
@@ -230,7 +208,7 @@ def test_the_findings_can_be_read_without_scripts_in_a_folder_that_was_moved(ope
 
 
 def test_users_text_stays_text(show, tmp_path):
-    text = """</script><img src=x onerror="window.ran=1"><a href='//example.invalid'>%{x}&amp;"""
+    text = """</script><img src=x onerror="window.ran=1"><a href='//example.invalid'>@x @{y} $x $$x$$&amp;"""
     rows = fail(sweep(["host"], ranks=[2], environment=text), lambda row: row["bytes"] == 1024)
     rows = [row | dict.fromkeys(["suite", "reason", "cause", "rerun", "emulated"], text) for row in rows]
     (tmp_path / "runs/a").mkdir(parents=True)
@@ -240,12 +218,14 @@ def test_users_text_stays_text(show, tmp_path):
     manifest = {"hosts": {text: HOST}, "versions": {text: text}, "errors": [text], "not_found": [text]}
     page = show(results_of(rows, {text: text}, manifest, ranks=ranks, training=runs, curves=curves))
 
-    assert text in hover_text(page, drawn(page, "speed").locator(".point").first)
-    assert text in drawn(page, "memory").locator(".y-tick").first.text_content()
+    assert text in hover_text(charts(drawn(page, "speed"))[0], 0)
+    memory = charts(drawn(page, "memory"))[0]
+    assert text in hover_text(memory, 0)
+    assert "$$x$$&amp;" in next(iter(ticks(memory, "y")))
     assert text in drawn(page, "curves").inner_text()
     page.locator(".matrix a").first.click()
     page.locator(".case").first.click()
     assert page.locator(".case").count() == 4
     assert page.inner_text(".facts").count(text) == 3
-    assert not page.locator("img, svg a, a[href*=example]").count()
+    assert not page.locator("img, svg a, a[href*=example], a[href*=bokeh]").count()
     assert page.evaluate("window.ran") is None

@@ -1,4 +1,4 @@
-"""What a chart shows. The page's script draws these as SVG, and formats each figure by its unit."""
+"""What a chart shows. The page's script draws these with BokehJS, and formats each figure by its unit."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
