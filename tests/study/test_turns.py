@@ -15,7 +15,7 @@ def take_turns(*records):
     """The rank's `leave` record, and its steps."""
     steps, records = [], iter(records)
     session = SimpleNamespace(time_turn=lambda *_: steps.append("turn") or next(records))
-    world = SimpleNamespace(exchange=lambda value: steps.append("meet") or [value])
+    world = SimpleNamespace(meet=lambda: steps.append("meet"), merge=lambda value, _: steps.append("meet") or value)
     baton = SimpleNamespace(take=lambda: steps.append("wait") or True, close=lambda: None)
     taker = TurnTaker(Launch("s", "mpi", 2, work=TURNS), TURNS, session, world, baton)
     leave = taker.run(CASE)
