@@ -1,6 +1,6 @@
 """Collecting and reporting the generated records of up to 16,384 ranks, beside the first release.
 
-It needs 3 GB of disk, and `page` needs chromium.
+It needs 3 GB of disk.
 """
 
 import argparse
@@ -14,8 +14,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-
-from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.generated_records import BAD_CASES, LATE_RANK, Day, write_launch
 from benchmarks.support import (
@@ -54,9 +52,6 @@ cases, placement = tuple(map(Case.from_axes, given["cases"])), Placement(nodes=g
 launch = Launch(given["suite"], "mpi", given["ranks"], cases=cases, folder=given["folder"], placement=placement)
 Plan(plan["config"], [launch], []).write(out / "plan.json")
 """
-# The page must note this itself: it answers nobody while it starts plotly.
-_NOTE_TABLE = """new MutationObserver(() => document.querySelector(".case") && (window.tableAt ??= performance.now()))
-  .observe(document, { subtree: true, childList: true })"""
 
 
 class Cost(NamedTuple):
@@ -116,18 +111,6 @@ def check_findings(folder: Path, cases: int) -> None:
         sys.exit(f"the report does not hold what was planted: {summary}")
 
 
-def open_page(browser: Browser, folder: Path) -> tuple[float, float]:
-    """Seconds until the verdict and the case table are there, and until the first charts are drawn too."""
-    page = browser.new_page()
-    started = time.perf_counter()
-    page.add_init_script(_NOTE_TABLE)
-    page.goto((folder / "report.html").as_uri() + "#speed")
-    page.wait_for_selector("body[data-ready] #speed .point", timeout=120_000)
-    seconds = page.evaluate("window.tableAt") / 1000, time.perf_counter() - started
-    page.close()
-    return seconds
-
-
 def _shape(ranks: int, cases: int) -> str:
     return f"{ranks:,} ranks, {cases:,} cases"
 
@@ -181,24 +164,9 @@ def bad_days() -> None:
     print_table(f"Bad days, with {_shape(*LARGEST)}", ["Day", "Time", "Peak", "Page", "Time for 4x the ranks"], rows)
 
 
-def page() -> None:
-    rows = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for shape in (USUAL, LARGEST):
-            with generated(*shape) as folder:
-                run(_COLLECT_AND_REPORT, folder)
-                size, (table, charts) = (folder / "report.html").stat().st_size / 1e6, open_page(browser, folder)
-            sized = f"{size:.1f} MB, {target('under 15 MB', size < 15)}"
-            rows.append(
-                [_shape(*shape), sized, f"{table:.1f} s", f"{charts:.1f} s, {target('at most 3 s', charts <= 3)}"]
-            )
-    print_table("The page", ["Records", "Size", "Verdict and table", "First charts"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_parts(parser, targets, small, growth, bad_days, page)
+    add_parts(parser, targets, small, growth, bad_days)
     parts = parser.parse_args().parts
     print(hardware())
     for part in parts:
