@@ -30,8 +30,8 @@ class Gauge:
             _LIBC.malloc_trim(0)  # or what earlier cases freed would hide what this one takes
         status = kilobyte_fields(_STATUS)
         mapped = status.get("RssShmem", 0)
-        # Our share takes milliseconds to learn, as the kernel walks every page.
-        if mapped != self._mapped or (careful and mapped):
+        # Our share takes milliseconds to learn, as the kernel walks every page; that of a few pages cannot matter.
+        if mapped != self._mapped or (careful and mapped >= _LEAK_BYTES):
             self._mapped, self._share = mapped, kilobyte_fields("/proc/self/smaps_rollup").get("Pss_Shmem", mapped)
         device = self._backend.device_memory()
         return {"host": status.get("RssAnon", status["VmRSS"]) + self._share} | (
