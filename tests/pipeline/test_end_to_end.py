@@ -197,3 +197,12 @@ def test_a_folder_of_someone_elses_is_left_alone(tmp_path):
     ran = run_pipeline(tmp_path, CONFIG)
     assert ran.code == 2 and "choose another folder" in ran.output
     assert (tmp_path / "results/report.html").read_text() == "mine"
+
+
+def test_a_batch_job_on_condas_python_gets_its_verdict(tmp_path):
+    """That Python lacks memfd_create, `--mem=0` asks Slurm for a whole node, and a script may close its output."""
+    (tmp_path / "sitecustomize.py").write_text("import os; vars(os).pop('memfd_create', None)")
+    variables = {"PYTHONPATH": f"{tmp_path}:{REPO / 'workflow'}", "SLURM_MEM_PER_NODE": "0"}
+    config = {"soc": "host", "suites": {"backends": "mpi", "collectives": "all_reduce", "sizes": 64, "timing": 0}}
+    ran = run_pipeline(tmp_path, config, env=variables, inside=["sh", "-c", 'exec "$@" >&-', "sh"])
+    assert (ran.code, ran.summary["verdict"]) == (0, "PASS"), ran.output

@@ -5,7 +5,6 @@ import struct
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
 import torch.distributed as dist
@@ -18,6 +17,7 @@ from rankproof.model.backends import BACKENDS
 
 # A rank outside a subgroup waits on the side channel for as long as the case takes. The supervisor finds hangs.
 _PATIENCE = timedelta(days=14)
+_LAZY = "TORCH_GLOO_LAZY_INIT"
 _HEAD_BYTES = 1024
 _HEAD = struct.Struct(f"<Q{_HEAD_BYTES}s")
 
@@ -83,5 +83,10 @@ class TorchWorld(GlooWorld):
 
 def _side_channel() -> Any:
     """Only the pairs that talk are connected, where Gloo would connect all. A Gloo under test is left as it is."""
-    with patch.dict(os.environ, TORCH_GLOO_LAZY_INIT="1"):
-        return dist.new_group(timeout=_PATIENCE, backend="gloo")
+    before, os.environ[_LAZY] = os.environ.get(_LAZY), "1"
+    channel = dist.new_group(timeout=_PATIENCE, backend="gloo")
+    if before is None:
+        del os.environ[_LAZY]
+    else:
+        os.environ[_LAZY] = before
+    return channel

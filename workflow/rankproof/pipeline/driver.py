@@ -41,6 +41,8 @@ class Snakemake:
             [sys.executable, "-P", "-m", "rankproof.pipeline.standby"],
             env=os.environ | own_variables() if executor == "local" else submitting_environment(),
             stdin=subprocess.PIPE,
+            stdout=None if sys.stdout else subprocess.DEVNULL,  # ours may have been closed
+            stderr=None if sys.stderr else subprocess.DEVNULL,
             start_new_session=True,
             preexec_fn=partial(_prepare_child, last_signal),
         )

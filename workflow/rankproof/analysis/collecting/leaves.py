@@ -29,6 +29,7 @@ from rankproof.analysis.collecting.record_columns import (
 from rankproof.analysis.rows import Positions
 from rankproof.evidence.rank_history import DAMAGE, RankHistory, read_history, read_records
 from rankproof.model.launch import Launch
+from rankproof.model.machine import file_in_memory
 from rankproof.model.records import records_file
 
 _BATCH_BYTES = 12 * 1024**2
@@ -71,7 +72,7 @@ def _read_batches(attempt: Path, ranks: int, tasks: tuple[str, ...]) -> Iterator
     with ExitStack() as stack:
         idle: SimpleQueue[IO[bytes]] = SimpleQueue()
         for _ in range(threads):
-            idle.put(stack.enter_context(os.fdopen(os.memfd_create("records"), "wb")))
+            idle.put(stack.enter_context(file_in_memory()))
 
         def read(batch: range) -> Leaves:
             scratch = idle.get()

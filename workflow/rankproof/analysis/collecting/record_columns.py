@@ -74,4 +74,6 @@ def blank_of(column: NDArray[Any]) -> Any:
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     """Each query runs on the thread that asks, and DuckDB never looks for an extension to download."""
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    # It would take its limit from Slurm's variables, in which 0 is a whole node, and spill to the disk.
+    memory = {"memory_limit": "4GB", "temp_directory": ""}
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False, **memory})
