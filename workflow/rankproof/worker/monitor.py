@@ -78,8 +78,9 @@ def _once_written(pipe: int) -> str:
 
 def _become_rank(log: Path, stack_input: int, work: Callable[[], None]) -> None:
     signal_when_orphaned(signal.SIGKILL)
-    for number in _ENDING:  # a torchrun that forks leaves its handlers behind
-        signal.signal(number, signal.SIG_DFL)
+    for number in _ENDING:
+        if callable(signal.getsignal(number)):  # a torchrun that forks leaves its handlers behind
+            signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
     os.dup2(output, sys.stdout.fileno())

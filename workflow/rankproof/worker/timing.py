@@ -85,13 +85,13 @@ class Stopwatch:
             "timer_revision": TIMER_REVISION,
         }
 
-    def _longest(self, times_us: list[float]) -> list[float]:
+    def _longest(self, times_us: list[float]) -> np.ndarray:
         """Each of them, on any rank."""
-        return self._group.merge(times_us, lambda ours, theirs: list(map(max, ours, theirs)))
+        return self._group.merge(np.array(times_us), np.maximum)
 
     def figures(self) -> Record:
         # The first rank to arrive waits longest in the barrier; no common clock is needed.
-        late_us = np.subtract(self._longest(self._waits_us), self._waits_us)
+        late_us = self._longest(self._waits_us) - self._waits_us
         least, median, p99, most = np.percentile(self._calls_us, [0, 50, 99, 100])
         steadily_late, late = np.percentile(late_us, [10, 50])
         own = {"time_us": median, "min_us": least, "p99_us": p99, "max_us": most}
