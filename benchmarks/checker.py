@@ -3,7 +3,6 @@
 The part `large_cases` needs 12 GiB free.
 """
 
-import argparse
 import ctypes
 import json
 import subprocess
@@ -16,7 +15,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import FIRST_RELEASE, add_parts, first_build, hardware, out_folder, print_table, target
+from benchmarks.support import FIRST_RELEASE, first_build, out_folder, print_table, run_parts, target
 from rankproof.model.dtypes import ITEMSIZE
 from rankproof.model.layout import REDUCED
 from rankproof.native.abi import Span
@@ -109,14 +108,5 @@ def large_cases() -> None:
     print_table("all_reduce on 2 ranks, every element checked", header, rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_parts(parser, speed, large_cases)
-    parts = parser.parse_args().parts
-    print(hardware())
-    for part in parts:
-        part()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, speed, large_cases)

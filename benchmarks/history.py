@@ -1,6 +1,5 @@
 """How well `rankproof history` places steps, how rarely it raises a false alarm, and how long a year of runs takes."""
 
-import argparse
 import os
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import add_parts, hardware, out_folder, print_table, target
+from benchmarks.support import out_folder, print_table, run_parts, target
 from rankproof.analysis import tables
 from rankproof.analysis.comparing.noise import Floats
 from rankproof.analysis.history.steps import find_steps
@@ -122,14 +121,5 @@ def year() -> None:
     print_table(f"{YEAR} folders of {len(first.cases):,} cases", header, [row])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_parts(parser, steps, year)
-    parts = parser.parse_args().parts
-    print(hardware())
-    for part in parts:
-        part()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, steps, year)

@@ -1,6 +1,5 @@
 """What grows with the rank count in a launch, up to 16,384 simulated ranks: `python -m benchmarks.launches`."""
 
-import argparse
 import json
 import os
 import shutil
@@ -9,8 +8,10 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.simulated_ranks import hung_rank
-from benchmarks.support import ROOT, add_parts, hardware, out_folder, print_table
+from benchmarks.support import ROOT, out_folder, print_table, run_parts
 from rankproof.backends.base import Binding, Operation, World, host_memory
 from rankproof.model.case import Case
 from rankproof.model.layout import layout_of
@@ -66,7 +67,7 @@ def meetings() -> None:
     """The side channel's own code, between threads."""
 
     def slowest_times(world: World) -> None:
-        world.merge([float(world.rank)] * 1000, lambda ours, theirs: list(map(max, ours, theirs)))
+        world.merge(np.full(1000, float(world.rank)), np.maximum)
 
     rows = []
     for ranks in RANK_COUNTS:
@@ -107,14 +108,5 @@ def _iteration_s(checker: Checker, collective: str, ranks: int) -> float:
     return min(times)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_parts(parser, whole_runs, meetings, one_rank)
-    parts = parser.parse_args().parts
-    print(hardware())
-    for part in parts:
-        part()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, whole_runs, meetings, one_rank)

@@ -1,6 +1,5 @@
 """From the command to the verdict, in turn with the first release: `python -m benchmarks.pipeline`."""
 
-import argparse
 import compileall
 import json
 import shutil
@@ -10,16 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.support import (
-    ROOT,
-    add_parts,
-    environment_for,
-    first_release,
-    hardware,
-    out_folder,
-    print_table,
-    target,
-)
+from benchmarks.support import ROOT, environment_for, first_release, out_folder, print_table, run_parts, target
 from rankproof.analysis.results import read_results
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
 from rankproof.model.records import BEGIN_FILE, END_FILE
@@ -80,7 +70,8 @@ def default() -> None:
     old, new = map(launch_seconds, folders)
     rows = [(name, f"{old[name]:.1f}", f"{new[name]:.1f}") for name in new]
     print_table("Its launches, in seconds", ["", "First release", "Now"], rows)
-    print(f"\nA rerun with nothing to do: {seconds(*RUN, '--out', folders[1]):.1f} s")
+    idle = seconds(*RUN, "--out", folders[1])
+    print(f"\nA rerun with nothing to do: {idle:.1f} s; {target('at most 5 s', idle <= 5)}")
 
 
 def launch_seconds(out: Path) -> dict[str, float]:
@@ -99,27 +90,18 @@ def planning() -> None:
     out = out_folder("pipeline") / "large"
     took = seconds(sys.executable, "-c", _PLAN, out, config_file("large", LARGE))
     planned = sum(len(launch.cases) for launch in Plan.read(out / PLAN_FILE).launches)
-    print(f"\nPlanning {planned:,} cases, start-up and probing included: {took:.1f} s")
+    aim = target("at most 5 s", took <= 5)
+    print(f"\nPlanning {planned:,} cases, start-up and probing included: {took:.1f} s; {aim}")
 
 
 def warm_up() -> None:
     """Each release builds its kernels and compiles its Python, as after an install."""
+    shutil.rmtree(out_folder("pipeline"))
     config = config_file("warm-up", {"suites": {"backends": "host", "collectives": "all_reduce", "sizes": 64}})
     for number, root in enumerate((first_release(), ROOT)):
         compileall.compile_dir(root / "workflow", quiet=1)
         seconds(*RUN, "--out", out_folder("pipeline") / f"warm-up-{number}", "--config", config, root=root)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_parts(parser, default, small, planning)
-    parts = parser.parse_args().parts
-    shutil.rmtree(out_folder("pipeline"))
-    warm_up()
-    print(hardware())
-    for part in parts:
-        part()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, default, small, planning, first=warm_up)

@@ -3,7 +3,6 @@
 It needs 3 GB of disk.
 """
 
-import argparse
 import json
 import os
 import shutil
@@ -16,16 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.generated_records import BAD_CASES, LATE_RANK, Day, write_launch
-from benchmarks.support import (
-    ROOT,
-    add_parts,
-    environment_for,
-    first_release,
-    hardware,
-    out_folder,
-    print_table,
-    target,
-)
+from benchmarks.support import ROOT, environment_for, first_release, out_folder, print_table, run_parts, target
 from rankproof.model.plan import ERRORS, RUNS
 
 USUAL, LARGEST, SMALL = (1024, 1000), (16384, 200), (2, 20)  # ranks and cases
@@ -164,14 +154,5 @@ def bad_days() -> None:
     print_table(f"Bad days, with {_shape(*LARGEST)}", ["Day", "Time", "Peak", "Page", "Time for 4x the ranks"], rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_parts(parser, targets, small, growth, bad_days)
-    parts = parser.parse_args().parts
-    print(hardware())
-    for part in parts:
-        part()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, targets, small, growth, bad_days)

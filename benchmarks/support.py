@@ -54,6 +54,17 @@ def add_parts(parser: argparse.ArgumentParser, *parts: Callable[..., None]) -> N
     parser.add_argument("parts", nargs="*", type=find, default=parts, help=f"of {', '.join(named)}; all by default")
 
 
+def run_parts(description: str | None, *parts: Callable[[], None], first: Callable[[], None] = lambda: None) -> None:
+    """The whole of a benchmark that takes no other argument."""
+    parser = argparse.ArgumentParser(description=description)
+    add_parts(parser, *parts)
+    chosen = parser.parse_args().parts
+    first()
+    print(hardware())
+    for part in chosen:
+        part()
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a titled Markdown table. Callers format their own numbers."""
     print(f"\n### {title}\n")

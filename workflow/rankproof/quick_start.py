@@ -1,4 +1,4 @@
-"""`python -m rankproof.quick_start MODULE ARGS...` is `python -m MODULE ARGS...`, for torchrun and the stages.
+"""`python -m rankproof.quick_start MODULE ARGS...` is `python -m MODULE ARGS...`, for Snakemake and torchrun.
 
 Their imports make a million objects that all stay alive, and looking for garbage among those takes a third of the time.
 """

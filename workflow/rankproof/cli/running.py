@@ -8,9 +8,9 @@ import click
 
 from rankproof.cli.progress import showing_progress
 from rankproof.model.folder import require_disk_space
-from rankproof.model.plan import ERRORS
+from rankproof.model.plan import ERRORS, done_file
 from rankproof.model.records import log_tail
-from rankproof.pipeline.driver import LOG_FILE, Snakemake, done_files
+from rankproof.pipeline.driver import LOG_FILE, Snakemake
 from rankproof.pipeline.results_folder import Run, is_done, open_run
 from rankproof.pipeline.stages import conclude
 from rankproof.pipeline.terminal import print_age, print_outcome
@@ -23,7 +23,7 @@ def run_pipeline(request: Request, snakemake: Snakemake, arguments: Sequence[str
     """Returns the exit status."""
     run, out = open_run(request), request.out
     if request.dry_run:
-        outdated = done_files(study for study in run.pending if is_done(out, study))
+        outdated = [done_file(study.folder) for study in run.pending if is_done(out, study)]
         return snakemake.look(out, run.plan, [*arguments, *(["--forcerun", *outdated] if outdated else [])])
     if run.is_current and not (arguments or verbose):  # Snakemake takes seconds to find nothing to do
         print_age(out)

@@ -11,6 +11,7 @@ from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
+from rankproof.model.records import DONE_FILE
 from rankproof.model.study import FixedList, Hunt, Screen, Sides, Study, Versus
 
 PLAN_FILE = "plan.json"
@@ -23,6 +24,11 @@ REFUSED = ".refused"  # the suffix of such a file when the fault is the user's t
 BUILT = f"{STATE}/built"
 REPORTED = f"{STATE}/reported"  # the state of the evidence when the report was written
 PASSED = f"{STATE}/passed"
+
+
+def done_file(study_folder: str) -> str:
+    """Within the results folder."""
+    return f"{RUNS}/{study_folder}/{DONE_FILE}"
 
 
 class Skipped(NamedTuple):

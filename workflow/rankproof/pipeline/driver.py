@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,20 +14,14 @@ from typing import Self
 from rankproof.launch.environment import own_variables, submitting_environment
 from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.paths import PROFILES, SNAKEFILE
-from rankproof.model.plan import PLAN_FILE, RUNS, STATE, Plan
-from rankproof.model.records import DONE_FILE
-from rankproof.model.study import Study
+from rankproof.model.plan import PLAN_FILE, STATE, Plan, done_file
+from rankproof.quick_start import python_module
 
 LOG_FILE = f"{STATE}/snakemake.log"
 DEFAULT_ARGUMENTS = ("--snakefile", str(SNAKEFILE), "--workflow-profile", str(PROFILES / "default"))
 
 _DRY_PLAN = f"{STATE}/dry-run.json"
 _POLL_S = 0.25
-
-
-def done_files(studies: Iterable[Study]) -> list[str]:
-    """As Snakemake's targets."""
-    return [f"{RUNS}/{study.folder}/{DONE_FILE}" for study in studies]
 
 
 class Snakemake:
@@ -38,7 +32,7 @@ class Snakemake:
         # Submitted jobs must be cancelled; local ones notice that their parent has gone.
         last_signal = signal.SIGKILL if executor == "local" else signal.SIGINT
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rankproof.pipeline.standby"],
+            python_module("rankproof.pipeline.standby"),
             env=os.environ | own_variables() if executor == "local" else submitting_environment(),
             stdin=subprocess.PIPE,
             stdout=None if sys.stdout else subprocess.DEVNULL,  # ours may have been closed
@@ -66,7 +60,7 @@ class Snakemake:
         if tick and not arguments:
             # Its closing handler then collects and reports, which spares the start of three interpreters.
             # The studies are named, since with `--until` it stops before one that waits for others.
-            arguments = done_files(plan.studies)
+            arguments = [done_file(study.folder) for study in plan.studies]
         return self._run(out, PLAN_FILE, arguments, tick)
 
     def _run(self, out: Path, plan_file: str, arguments: Sequence[str], tick: Callable[[], None] | None) -> int:

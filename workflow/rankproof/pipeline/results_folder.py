@@ -13,7 +13,19 @@ from rankproof.model.config_text import dump_config
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.folder import SUMMARIES, TABLES, read_versioned, require_disk_space, withdraw_summaries, write_text
 from rankproof.model.hashing import hash_sources, hash_value
-from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, REPORTED, RUNS, STATE, Plan
+from rankproof.model.plan import (
+    BASELINE,
+    BUILT,
+    CONFIG_FILE,
+    ERRORS,
+    PASSED,
+    PLAN_FILE,
+    REPORTED,
+    RUNS,
+    STATE,
+    Plan,
+    done_file,
+)
 from rankproof.model.records import DONE_FILE, LOADED_FILE, NEVER_STARTED, attempt_folders
 from rankproof.model.study import Study
 from rankproof.plan.config import Config
@@ -127,7 +139,7 @@ def _read_loaded(path: Path) -> dict[str, str]:
 
 
 def is_done(out: Path, study: Study) -> bool:
-    return (out / RUNS / study.folder / DONE_FILE).exists()
+    return (out / done_file(study.folder)).exists()
 
 
 def _left_no_result(out: Path, study: Study) -> bool:

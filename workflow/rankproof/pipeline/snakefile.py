@@ -9,8 +9,7 @@ from typing import Any
 from rankproof.launch.environment import own_variables, with_setup, with_variables
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Launch, Stack
-from rankproof.model.plan import BUILT, PASSED, PLAN_FILE, RUNS, STATE, Plan
-from rankproof.model.records import DONE_FILE
+from rankproof.model.plan import BUILT, PASSED, PLAN_FILE, STATE, Plan, done_file
 from rankproof.model.study import Study
 from rankproof.pipeline import stages
 from rankproof.quick_start import python_module
@@ -85,7 +84,7 @@ class Pipeline:
         return self.path(f"{BUILT}/{build}")
 
     def done_file(self, launch: str) -> str:
-        return self.path(f"{RUNS}/{launch}/{DONE_FILE}")
+        return self.path(done_file(launch))
 
     def done_files(self) -> list[str]:
         return [self.done_file(folder) for folder in self._studies]

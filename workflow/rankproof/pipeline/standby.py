@@ -4,13 +4,10 @@ import json
 import os
 import sys
 
-from rankproof.quick_start import collect_rarely
+from snakemake import cli
 
 
 def main() -> None:
-    collect_rarely()
-    from snakemake import cli
-
     if not (orders := sys.stdin.read()):
         return
     sys.argv[1:], log = json.loads(orders)

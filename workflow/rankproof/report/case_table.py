@@ -9,6 +9,7 @@ import pandas as pd
 from rankproof.analysis.judging.failures import FailureGroup
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, cells, label_rows, positions_by, records
+from rankproof.analysis.tables import KEY
 from rankproof.model.phrases import AXES, describe_axes, rank_phrase
 from rankproof.model.status import FAILING, Outcome
 from rankproof.report.labels import TIMER_MARKS, target_labels
@@ -28,7 +29,7 @@ _AGAINST_BASELINE = ["outcome", "old_time_us", "change", "change_low", "change_h
 
 def case_table(results: Results, groups: list[FailureGroup], folder: Path) -> dict[str, dict[str, Any]]:
     """Failures first, then regressions. A column is its distinct `values`, and for each row the place of its own."""
-    cases, key = results.cases, ["suite", "case_id"]
+    cases = results.cases
     logs = {log: logs_of(folder, log) for log in cases["log"].unique()}
     table = cases[_AS_THEY_ARE].assign(
         target=target_labels(cases),
@@ -39,8 +40,8 @@ def case_table(results: Results, groups: list[FailureGroup], folder: Path) -> di
         group=_group_numbers(len(cases), groups),
     )
     table.loc[table["simulated"], ["time_us", "busbw_gb_s", "algbw_gb_s"]] = np.nan
-    changes = results.comparison[[*key, *_AGAINST_BASELINE, "reason"]].rename(columns={"reason": "outcome_reason"})
-    table = table.merge(changes.drop_duplicates(key), on=key, how="left")
+    changes = results.comparison[[*KEY, *_AGAINST_BASELINE, "reason"]].rename(columns={"reason": "outcome_reason"})
+    table = table.merge(changes.drop_duplicates(KEY), on=KEY, how="left")
     table = table.iloc[np.lexsort([table["outcome"] != Outcome.REGRESSED, ~table["status"].isin(FAILING)])]
     return {name: _column(table[name]) for name in table.columns} | {"marks": _marks_column(table)}
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows, records
+from rankproof.analysis.tables import KEY
 from rankproof.model.phrases import describe_axes
 from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
@@ -33,11 +34,10 @@ class SpeedCharts:
         comparison = comparison.assign(
             old_time_us=comparison["old_time_us"].where(comparison["change"].notna() & overlay_old)
         )
-        key = ["suite", "case_id"]
-        judged = comparison.loc[comparison["outcome"] != Outcome.UNTIMED, [*key, *_AGAINST_BASELINE]].drop_duplicates(
-            key
+        judged = comparison.loc[comparison["outcome"] != Outcome.UNTIMED, [*KEY, *_AGAINST_BASELINE]].drop_duplicates(
+            KEY
         )
-        cases = timed.assign(target=target_labels(timed)).merge(judged, on=key, how="left")
+        cases = timed.assign(target=target_labels(timed)).merge(judged, on=KEY, how="left")
         alarms = np.select([cases["outcome"] == Outcome.REGRESSED, cases["status"] == Status.FAIL], _ALARMS, "")
         self._cases = cases.assign(alarm=alarms)
         self._palette = Palette(self._cases["target"])

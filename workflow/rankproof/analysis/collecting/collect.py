@@ -24,8 +24,7 @@ from rankproof.evidence.journal import read_journal
 from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.task_results import Evidence, evidence_of, read_evidence
 from rankproof.model.backends import BACKENDS
-from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan
-from rankproof.model.records import DONE_FILE
+from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan, done_file
 from rankproof.model.status import FAILING
 from rankproof.model.work import Command, Training
 
@@ -64,8 +63,8 @@ def collect(folder: Path) -> Results:
     order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}
     cases = cases.sort_values("suite", key=lambda names: names.map(order), kind="stable", ignore_index=True)
     cases = apply_expectations(mark_unconfirmed(cases, plan), manifest, plan)
-    untimed = cases.loc[cases["time_us"].isna(), ["suite", "case_id"]]
-    samples = samples[~pd.MultiIndex.from_frame(samples[["suite", "case_id"]]).isin(pd.MultiIndex.from_frame(untimed))]
+    untimed = cases.loc[cases["time_us"].isna(), tables.KEY]
+    samples = samples[~pd.MultiIndex.from_frame(samples[tables.KEY]).isin(pd.MultiIndex.from_frame(untimed))]
     cases = apply_floors(cases, plan.config.get("floors", []))
     if plan.only:  # the cases that a floor is meant for may have been left out
         cases = cases[cases["suite"].isin(order)].copy()
@@ -99,7 +98,7 @@ def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest["libraries"], manifest["not_found"] = list(libraries.values()), plan.not_found
     manifest["launches"] = [_note(run) for run in runs if run.attempts]
     manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
-    if not all((folder / RUNS / study.folder / DONE_FILE).exists() for study in plan.versus):
+    if not all((folder / done_file(study.folder)).exists() for study in plan.versus):
         manifest["errors"].append("the two sides were not timed to the end; the same command carries on")
     return manifest
 

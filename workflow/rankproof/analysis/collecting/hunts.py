@@ -15,8 +15,8 @@ from rankproof.hunting.features import fault_of, needs
 from rankproof.model.backends import BACKENDS
 from rankproof.model.hashing import hash_value
 from rankproof.model.phrases import counted
-from rankproof.model.plan import RUNS
-from rankproof.model.records import DONE_FILE, LAUNCHER_LOG, log_tail
+from rankproof.model.plan import RUNS, done_file
+from rankproof.model.records import LAUNCHER_LOG, log_tail
 from rankproof.model.status import SEVERITY
 from rankproof.model.study import Hunt
 from rankproof.model.work import Drawing, Reproducing
@@ -41,7 +41,7 @@ def read_hunt(study: Hunt, folder: Path) -> HuntRecord:
             text = f"{name} could not start on {counted(batch.launch.ranks, 'rank')}: {batch.breakdown.reason}"
             (record.note["problems"] if forced else record.errors).append(text)
     leads = read_leads(journal)
-    if not (folder / RUNS / study.folder / DONE_FILE).exists():
+    if not (folder / done_file(study.folder)).exists():
         record.errors.append(f"{name} did not run to its end; the same command carries on")
     elif not (record.note["cases"] or leads or record.errors):
         record.errors.append(f"{name} found no case that it could run; allow it more values")

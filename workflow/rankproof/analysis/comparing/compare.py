@@ -14,13 +14,13 @@ from rankproof.analysis.comparing.speed import judge_speeds
 from rankproof.analysis.comparing.timers import unlike_timers
 from rankproof.analysis.results import Baseline, Results, timing_is_off
 from rankproof.analysis.rows import records
+from rankproof.analysis.tables import KEY
 from rankproof.model.status import BROKEN, Doubt, Outcome, Status
 
 __all__ = ["DEFAULT_THRESHOLD", "compare", "require_same_hardware"]
 
 DEFAULT_THRESHOLD = 0.05
 
-_KEY = ["suite", "case_id"]
 _UNTRIED = ["", Status.SKIP, Status.NOT_RUN]
 _TIMED = "timed"  # stands for an outcome until the times are judged
 
@@ -134,7 +134,7 @@ def _times(cases: pd.DataFrame, results: Results) -> Floats:
     """A row per case and a column per launch. A case without samples has its own time as its one launch."""
     samples = results.samples[results.samples["time_us"] > 0]
     # Imported runs are numbered across all files, which would leave most cells empty.
-    samples = samples.assign(launch=samples.groupby(_KEY)["repeat"].rank(method="dense"))
-    launches = samples.groupby([*_KEY, "launch"])["time_us"].median().unstack()
-    times = launches.reindex(pd.MultiIndex.from_frame(cases[_KEY])).to_numpy(float)
+    samples = samples.assign(launch=samples.groupby(KEY)["repeat"].rank(method="dense"))
+    launches = samples.groupby([*KEY, "launch"])["time_us"].median().unstack()
+    times = launches.reindex(pd.MultiIndex.from_frame(cases[KEY])).to_numpy(float)
     return np.column_stack([times, np.where(np.isnan(times).all(axis=1), cases["time_us"], np.nan)])
