@@ -20,7 +20,7 @@ def unpack(version, folder):
     return folder / "results"
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=[1, 2])
 def stored(request, tmp_path):
     return unpack(request.param, tmp_path)
 

@@ -74,9 +74,13 @@ def test_an_outer_launchers_variables_do_not_reach_the_ranks(monkeypatch):
     assert environment["OMP_NUM_THREADS"] == "1"
 
 
-def test_only_the_allow_list_is_recorded():
-    names = ("NCCL_ALGO", "UCX_TLS", "HOME", "AWS_REGION", "NCCL_API_TOKEN", "MY_NCCL_ALGO", "UCX_IB_PKEY")
-    assert list(recordable(dict.fromkeys(names, "x"))) == ["NCCL_ALGO", "UCX_IB_PKEY", "UCX_TLS"]
+def test_only_libraries_settings_are_recorded_and_no_secret_among_them():
+    shown = ["HCOLL_ENABLE", "MVP_USE_CUDA", "MV2_CREDITS", "NCCL_ALGO", "PSM2_DEVICES", "SHARP_COLL_X", "UCX_IB_PKEY"]
+    withheld = ["FI_vendor_token", "NCCL_API_TOKEN", "OMPI_MCA_x_Pass"]
+    recorded = recordable(dict.fromkeys([*shown, *withheld, "HOME", "AWS_REGION", "MY_NCCL_ALGO"], "x"))
+    assert sorted(recorded) == sorted(shown + withheld)
+    assert {name for name, value in recorded.items() if value == "x"} == set(shown)
+    assert "pw" not in recordable({"NCCL_PROXY": "https://me:pw@proxy"})["NCCL_PROXY"]
 
 
 def test_the_limit_on_open_files_is_raised_and_binding_can_be_turned_off(tmp_path):

@@ -7,12 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from rankproof.model.launch import Stack
 from rankproof.model.paths import PACKAGE
-from rankproof.model.settings import is_secret
-
-_ALLOWED = re.compile(
-    r"(NCCL|RCCL|HCCL|UCX|UCC|FI|I_MPI|OMPI_MCA|PMIX_MCA|PRTE_MCA|MPICH|MPIR_CVAR|MV2|GLOO|TORCH_NCCL|ASCEND)_\w+"
-    r"|CUDA_(HOME|VISIBLE_DEVICES|DEVICE_\w+|MODULE_LOADING)|LD_PRELOAD|LD_LIBRARY_PATH|LOADEDMODULES|GLIBC_TUNABLES"
-)
+from rankproof.model.settings import is_library_setting, shown
 
 # Left by a launcher around rankproof itself, they would pass for our ranks' own.
 _OUTER_RANK = re.compile(r"PMI_\w+|PMIX_(?!MCA)\w+|OMPI_COMM_\w+|(LOCAL_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)|PET_\w+")
@@ -25,7 +20,7 @@ _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 def recordable(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: variables[name] for name in sorted(variables) if _ALLOWED.fullmatch(name) and not is_secret(name)}
+    return shown({name: variables[name] for name in sorted(variables) if is_library_setting(name)})
 
 
 def own_variables() -> dict[str, str]:

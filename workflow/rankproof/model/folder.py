@@ -9,7 +9,7 @@ from typing import Any
 
 from rankproof.model.errors import UsageError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 REPORTS = ("summary.json", "summary.md", "junit.xml", "report.html")
 TABLES = (

@@ -2,18 +2,50 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
 from rankproof.model.folder import write_text
+from rankproof.model.hashing import hash_value
 
 SETTINGS_FILE = "settings.json"  # in an attempt's folder
-_SECRET = re.compile("(?<!_P)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")  # a PKEY is an InfiniBand partition
+STAND_IN = re.compile(r"<withheld:[0-9a-f]{4}\+*>")
+
+_LIBRARY_SETTING = re.compile(
+    r"(NCCL|RCCL|HCCL|TORCH_NCCL|GLOO|ASCEND|UCX|UCC|FI|HCOLL|SHARP|PSM\d?"
+    r"|I_MPI|OMPI_MCA|PMIX_MCA|PRTE_MCA|MPICH|MPIR_CVAR|MPIR_PARAM|MV2|MVP)_\w+"
+    r"|CUDA_(HOME|VISIBLE_DEVICES|DEVICE_\w+|MODULE_LOADING)|LD_PRELOAD|LD_LIBRARY_PATH|LOADEDMODULES|GLIBC_TUNABLES"
+)
+# A PKEY is an InfiniBand partition, and CREDITS are flow control.
+_SECRET = re.compile(
+    r"(?<!_P)KEY|TOKEN|SECRET|PASSW|PASSPHRASE|(?<![A-Z])(PASS|PW|PAT)(?![A-Z])|[A-Z_]PWD|CRED(?!IT)|AUTH|COOKIE|BEARER",
+    re.IGNORECASE,
+)
+_LOGIN_IN_URL = re.compile(r"://[^/\s]*@")
 
 
-def is_secret(variable: str) -> bool:
-    return bool(_SECRET.search(variable))
+def is_library_setting(name: str) -> bool:
+    return bool(_LIBRARY_SETTING.fullmatch(name))
+
+
+def is_secret(name: str, value: str = "") -> bool:
+    return bool(_SECRET.search(name) or _LOGIN_IN_URL.search(value))
+
+
+def may_show(name: str, value: str = "") -> bool:
+    return is_library_setting(name) and not is_secret(name, value)
+
+
+def stand_in(name: str, value: str) -> str:
+    """Tells whether a value has changed. It is too short to confirm a guess."""
+    return value if STAND_IN.fullmatch(value) else f"<withheld:{hash_value([name, value], digits=4)}>"
+
+
+def shown(variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables as a results folder may hold them."""
+    return {name: value if may_show(name, value) else stand_in(name, value) for name, value in variables.items()}
 
 
 @dataclass
