@@ -4,9 +4,13 @@
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { SOUND = 100, WORLD, COPY, AFTER_BARRIER, BURST, LATE_RANK, REMAPPED, MISALIGNED, OWN_ORDER, TIMED, REFUSED };
+enum { LEAKS_MEMORY = 120, LEAKS_DESCRIPTORS };
 enum { VICTIM = 2, MOST_RANKS = 8 };
 
 static MPI_Comm copy = MPI_COMM_NULL;
@@ -85,6 +89,8 @@ int MPI_Allreduce(const void* send, void* recv, int count, MPI_Datatype type, MP
   int rank;
   PMPI_Comm_rank(comm, &rank);
   if (count == REFUSED) return PMPI_Allreduce(send, recv, count, type, MPI_BAND, comm);
+  if (count == LEAKS_MEMORY && rank == 0) memset(malloc(16384), 1, 16384);
+  if (count == LEAKS_DESCRIPTORS && rank == 0) dup(STDERR_FILENO);
   if (count == OWN_ORDER) return sum_in_own_order(send, recv, rank, comm);
   if (count != seen.count) seen = (__typeof__(seen)){.count = count};
   if (seen.after_barrier || seen.calls_since_barrier) ++seen.calls_since_barrier;

@@ -74,12 +74,12 @@ def test_scratch_space_that_mpi_frees_again_is_counted(ran):
     assert (ranks["host_first_call_bytes"] > ranks["payload_bytes"] / 8).all()
 
 
-def test_a_leak_is_flagged_on_its_rank_alone(ran):
+def test_a_leak_fails_its_rank_alone(ran):
+    [case] = ran.suite("leak").itertuples()
+    assert (case.status, case.cause, case.blamed_ranks) == ("FAIL", "memory leak", "1")
     ranks = ran.suite("leak", "ranks").set_index("rank")
-    assert ranks["reason"].str.contains("memory leak").tolist() == [False, True]
-    assert ranks.loc[1, "host_growth_bytes"] == pytest.approx(55 * MIB, rel=0.2)
+    assert ranks.loc[1, "host_growth_bytes"] == pytest.approx(159 * MIB, rel=0.2)
     assert ranks["leak_bytes"].fillna(0).tolist() == [0, ranks.loc[1, "host_growth_bytes"]]
-    assert "rank 1: host memory leak" in ran.suite("leak")["reason"][0]
 
 
 def test_a_budget_fails_a_case(ran):

@@ -12,6 +12,7 @@ from tests.support.pipeline import run_stages
 
 # The counts at which faulty_layer.c strikes.
 SOUND, OWN_ORDER, TIMED, REFUSED = 100, 108, 109, 110
+LEAKS = {120: "memory leak", 121: "file descriptor leak"}
 STRIKES = {"world": 101, "copy": 102, "after_barrier": 103, "burst": 104, "late_rank": 105, "remapped": 106}
 STRIKES |= {"misaligned": 107, "timed": TIMED}
 
@@ -33,6 +34,7 @@ def ran(tmp_path_factory):
     mpis["open4"] = {"launcher": site_mpi("openmpi4") / "bin/mpiexec"}
     suites = {
         "faults": {"mpi": "open", "ranks": 3, "counts": list(range(SOUND, TIMED + 1)), "pacing": PACINGS},
+        "leaks": {"mpi": "mpich", "ranks": 1, "counts": [SOUND, *LEAKS], "soak": 0.2, "iterations": 200},
         "refused": {"mpi": "mpich", "ranks": 1, "counts": REFUSED},
         "levels": {"mpi": "mpich", "ranks": 1, "counts": SOUND, "thread_level": ["funneled", "multiple"]},
         "half": {"mpi": "open4", "collectives": ["all_gather", "all_reduce"], "counts": 5, "dtypes": "float16"},
@@ -66,6 +68,12 @@ def test_ranks_that_each_sum_in_their_own_order_disagree(ran):
 def test_a_sound_call_passes_and_says_how_it_was_timed(ran):
     for case in at_count(ran, SOUND):
         assert (case.status, case.timer, case.timer_revision, case.checked_share) == ("PASS", "native", 2, 1)
+
+
+def test_a_leak_of_memory_or_of_descriptors_fails_a_soak(ran):
+    cases = ran.suite("leaks")
+    assert cases["status"].tolist() == ["PASS", "FAIL", "FAIL"]
+    assert cases["cause"].tolist() == ["", *LEAKS.values()]
 
 
 def test_an_error_comes_in_the_librarys_own_words(ran):

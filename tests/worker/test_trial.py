@@ -16,6 +16,7 @@ from rankproof.native.checker import make_data
 from rankproof.worker import region
 from rankproof.worker.arena import GUARD_BYTES, Arena
 from rankproof.worker.barrier import BarrierCheck
+from rankproof.worker.leaks import Growth, LeakWatch
 from rankproof.worker.slot import Examiner, PlainSlot
 from rankproof.worker.trial import Trial, data_seed
 from tests.check.simulation import checker
@@ -32,7 +33,7 @@ class OneOfMany(World):
         raise NotImplementedError
 
 
-def trial_record(case, library, rank=1, iterations=4, memory_grows=lambda: False):
+def trial_record(case, library, rank=1, iterations=4, look=lambda _: Growth.NONE, soak_s=0):
     """`library(inputs, old_inputs, output)` gets every rank's input, of this call and the last."""
     layout = layout_of(case, rank)
     arena = Arena(case, layout, rank)
@@ -54,7 +55,7 @@ def trial_record(case, library, rank=1, iterations=4, memory_grows=lambda: False
     examiner = Examiner(checker(), 0, 1, lambda: None)
     trial = Trial(case, OneOfMany(rank, case.ranks), examiner)
     slot = PlainSlot(binding, arena, Operation(run, run), rank, examiner)
-    list(trial.check_in_stages(slot, Effort(iterations=iterations), memory_grows))
+    trial.check_in_stages(slot, Effort(iterations=iterations, soak_s=soak_s), lambda: look(trial.iterations))
     return trial.record()
 
 
@@ -120,11 +121,35 @@ def test_a_slow_meeting_does_not_pass_for_the_wait_in_a_barrier():
     assert check.run(lambda: None, 0)["reason"] == "left before rank 0 had arrived"
 
 
-@pytest.mark.parametrize(("growing_stages", "iterations"), [(0, 20), (2, 20 + 2 * 6), (100, 20 + 6 * 6)])
-def test_a_case_goes_on_while_memory_grows_but_not_for_ever(growing_stages, iterations):
-    answers = iter([True] * growing_stages + [False])
-    record = trial_record(all_reduce(), lambda new, old, _: new.sum(0), iterations=20, memory_grows=answers.__next__)
-    assert (record["status"], record["iterations"]) == ("PASS", iterations)
+@pytest.mark.parametrize(
+    ("held_kib", "calls", "leaks"),
+    [
+        (lambda calls: 0, 20, False),
+        (lambda calls: calls % 3 * 4096, 20, False),  # it comes and goes
+        (lambda calls: min(calls, 100) * 512, 320, False),  # a pool
+        (lambda calls: min(calls, 30) * 65536, 80, False),  # a pool of large buffers
+        (lambda calls: calls * 64, 1280, True),
+        (lambda calls: calls * 65536, 80, True),
+    ],
+)
+def test_a_case_goes_on_until_a_pool_is_full_or_a_leak_is_certain(held_kib, calls, leaks):
+    watch = LeakWatch()
+
+    def look(calls):
+        return watch.note({"host": held_kib(calls) << 10}, calls)
+
+    record = trial_record(all_reduce(ranks=2), lambda new, old, _: new.sum(0), iterations=20, look=look)
+    assert (record["iterations"], bool(watch.leaks())) == (calls, leaks)
+
+
+def test_a_soak_ends_before_a_leak_exhausts_the_node():
+    watch = LeakWatch()
+
+    def look(calls):
+        return watch.note({"device": calls << 20}, calls)
+
+    trial_record(all_reduce(ranks=2), lambda new, old, _: new.sum(0), iterations=20, look=look, soak_s=86400)
+    assert "of device memory" in watch.leaks()[0].reason
 
 
 def test_a_nan_is_shown_and_the_record_stays_json():

@@ -2,9 +2,7 @@
 
 import ctypes
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from rankproof.backends.base import Backend
 from rankproof.model.machine import kilobyte_fields
@@ -13,7 +11,7 @@ from rankproof.model.units import format_size
 Reading = dict[str, int]  # bytes in use, by "host" and "device"
 
 LARGE_BYTES = 1024**2  # a smaller case is not worth a careful look at the memory
-_LEAK_BYTES = 256 * 1024
+_FEW_PAGES_BYTES = 256 * 1024
 _STATUS = "/proc/self/status"
 _LIBC = ctypes.CDLL(None)
 
@@ -31,7 +29,7 @@ class Gauge:
         status = kilobyte_fields(_STATUS)
         mapped = status.get("RssShmem", 0)
         # Our share takes milliseconds to learn, as the kernel walks every page; that of a few pages cannot matter.
-        if mapped != self._mapped or (careful and mapped >= _LEAK_BYTES):
+        if mapped != self._mapped or (careful and mapped >= _FEW_PAGES_BYTES):
             self._mapped, self._share = mapped, kilobyte_fields("/proc/self/smaps_rollup").get("Pss_Shmem", mapped)
         device = self._backend.device_memory()
         return {"host": status.get("RssAnon", status["VmRSS"]) + self._share} | (
@@ -43,29 +41,22 @@ def added(before: Reading, after: Reading) -> Reading:
     return {place: after[place] - before[place] for place in after}
 
 
-class Leak(NamedTuple):
-    place: str
-    size_bytes: int
-
-    def __str__(self) -> str:
-        return f"{self.place} memory leak: it grew steadily, by {format_size(self.size_bytes)}"
-
-
 class Account:
     """One case's readings: before and after allocation, after the first call, and after each further stage."""
 
-    def __init__(self, gauge: Gauge, size_bytes: int) -> None:
-        self._gauge, self._careful = gauge, size_bytes >= LARGE_BYTES
+    def __init__(self, gauge: Gauge, careful: bool) -> None:
+        self._gauge, self._careful = gauge, careful
         self._readings = [gauge.read(self._careful)]
         self._scratch = 0
         self._watches_peak = self._careful and _reset_peak()
 
-    def read(self) -> None:
+    def read(self) -> Reading:
         self._readings.append(self._gauge.read(self._careful))
         if self._watches_peak and len(self._readings) == 3:
             # A library's scratch space is gone when the call returns, yet it is what fills a node.
             status = kilobyte_fields(_STATUS)
             self._scratch = status["VmHWM"] - status["VmRSS"]
+        return self._readings[-1]
 
     def _with_scratch(self, reading: Reading) -> Reading:
         return reading | {"host": reading["host"] + self._scratch}
@@ -80,14 +71,6 @@ class Account:
             "growth": added(first, last),
         }
         return {f"{place}_{phase}_bytes": size for phase, reading in phases.items() for place, size in reading.items()}
-
-    def leak(self) -> Leak | None:
-        """A cache fills once; a leak grows between every two readings."""
-        readings = self._readings[2:]
-        for place, growth in added(readings[0], readings[-1]).items():
-            if all(after[place] - before[place] > _LEAK_BYTES for before, after in pairwise(readings)):
-                return Leak(place, growth)
-        return None
 
     def over_budget(self, buffers: Reading, budget: int | None) -> str:
         for place, used in self._with_scratch(self._readings[-1]).items():

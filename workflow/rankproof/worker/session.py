@@ -19,7 +19,8 @@ from rankproof.native.checker import Checker, make_data
 from rankproof.native.kernels import UnsupportedError
 from rankproof.worker.bench import Bench, NoRoomError
 from rankproof.worker.conditions import burst_calls, check_agreement, check_conditions
-from rankproof.worker.memory import LARGE_BYTES, Account, Gauge, Leak, Reading, added
+from rankproof.worker.leaks import Leak, LeakWatch
+from rankproof.worker.memory import LARGE_BYTES, Account, Gauge, Reading, added
 from rankproof.worker.memory_limits import why_too_large
 from rankproof.worker.node import Node
 from rankproof.worker.progress import Progress
@@ -119,12 +120,13 @@ class Session:
         slots = max(timed_calls, burst_calls(bench))
         if reason := self._why_too_large(bench, slots):
             return _skip(reason)
-        trial, account = Trial(case, group.world, self._examiner), Account(self._gauge, bench.arena.size_bytes)
+        trial, watch = Trial(case, group.world, self._examiner), LeakWatch()
+        account = Account(self._gauge, careful=bench.arena.size_bytes >= LARGE_BYTES or self._launch.effort.soak_s > 0)
         record: Record = {}
         excess = no_room = ""
         try:
             with bench.reserving(slots):
-                record, excess = self._check_plainly(trial, bench, account)
+                record, excess = self._check_plainly(trial, bench, account, watch)
                 with bench.memory(slots) as memory:
                     check_conditions(trial, bench, memory)  # first, as they say more of a fault than timed calls
                     if timed_calls:
@@ -137,7 +139,7 @@ class Session:
                 raise
             no_room = f"no room for the calls after the first {trial.iterations}: {error}"
         record |= trial.record() | account.columns(self._startup, group.memory)
-        record = _with_memory_findings(record, excess, account.leak(), no_room)
+        record = _with_memory_findings(record, excess, watch.leaks(), no_room)
         if timed_calls > 1 and "slowest_us" not in record and record["status"] == Status.PASS:
             record["status"] = Status.SKIP  # the case is about a batch, and none was made
         return record
@@ -176,15 +178,14 @@ class Session:
             return ""
         return why_too_large(bench, slots, self._backend, self._node)
 
-    def _check_plainly(self, trial: Trial, bench: Bench, account: Account) -> tuple[Record, str]:
+    def _check_plainly(self, trial: Trial, bench: Bench, account: Account, watch: LeakWatch) -> tuple[Record, str]:
         """The plain iterations, which the memory account is about. Returns what they show, and any excess of memory."""
         payload_bytes, effort = bench.arena.payload_bytes, self._launch.effort
         with bench.memory(1) as memory:
             slot = bench.slot(memory)
             trial.prepare([slot])  # a page takes memory only once it is written
             account.read()
-            for _ in trial.check_in_stages(slot, effort, lambda: bool(account.leak())):
-                account.read()
+            trial.check_in_stages(slot, effort, lambda: watch.note(account.read(), trial.iterations))
             record: Record = {"timer": slot.operation.timer, "emulated": slot.operation.emulated}
             del slot
         buffers = {"host": 0 if memory.checker else payload_bytes, "device": payload_bytes}
@@ -214,13 +215,14 @@ def _time_turn(trial: Trial, bench: Bench, memory: Memory, shift: int, calls: in
     return stopwatch.slowest()
 
 
-def _with_memory_findings(record: Record, excess: str, leak: Leak | None, no_room: str) -> Record:
-    if leak:
-        record["leak_bytes"] = leak.size_bytes
-    if reasons := [str(reason) for reason in (record.get("reason"), excess, leak, no_room) if reason]:
+def _with_memory_findings(record: Record, excess: str, leaks: list[Leak], no_room: str) -> Record:
+    if sizes := [leak.size_bytes for leak in leaks if leak.size_bytes]:
+        record["leak_bytes"] = max(sizes)
+    if reasons := list(filter(None, [record.get("reason"), excess, *(leak.reason for leak in leaks), no_room])):
         record["reason"] = "; ".join(reasons)
-    if excess and record["status"] == Status.PASS:
-        record |= {"status": Status.FAIL, "cause": _OVER_BUDGET}
-    elif excess:
-        record["other_causes"].append(_OVER_BUDGET)
+    for cause in [leak.cause for leak in leaks] + ([_OVER_BUDGET] if excess else []):
+        if record["status"] == Status.PASS:
+            record |= {"status": Status.FAIL, "cause": cause, "other_causes": []}
+        else:
+            record["other_causes"].append(cause)
     return record

@@ -4,7 +4,7 @@ import math
 import operator
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from rankproof.backends.base import Step, World
 from rankproof.model.case import Case
@@ -17,13 +17,13 @@ from rankproof.native import abi
 from rankproof.native.checker import make_data
 from rankproof.worker.barrier import BarrierCheck
 from rankproof.worker.interlude import Interlude
+from rankproof.worker.leaks import POOLS_FULL_CALLS, STAGES, Growth
 from rankproof.worker.region import Finding
 from rankproof.worker.slot import Damage, Examiner, PlainSlot, Slot
 
 _USUAL_ITERATIONS = 20
 _FULL_EFFORT_BYTES = 16 * 1024**2  # larger cases get fewer iterations
-_STAGES, _FURTHER_STAGES = 3, 6
-_POOLS_FULL_ITERATIONS = 60
+_FIRST_SOAK_STAGE_S = 0.01
 _LISTED_FAILURES = 100
 _DIGEST_FACTOR = 0x9E3779B97F4A7C15
 
@@ -133,28 +133,32 @@ class Trial:
         """Never fewer than it takes for every rank to decide an element, or to come late to a barrier."""
         case = self._case
         by_size = _USUAL_ITERATIONS * _FULL_EFFORT_BYTES // max(case.bytes, _FULL_EFFORT_BYTES)
-        wanted = asked or max(1 + _STAGES, by_size)
+        wanted = asked or max(1 + STAGES, by_size)
         if self._barrier or not case.is_plain:
             return max(wanted, self._group.size) if self._barrier or case.op else wanted
         return max(wanted, self._checker.iterations_to_cover(self._data, case.count))
 
-    def check_in_stages(self, slot: Slot, effort: Effort, memory_grows: Callable[[], bool]) -> Iterator[None]:
-        """The plain iterations. Pauses after the first call and after each stage, for the caller to read the memory."""
+    def _soak(self, slot: Slot, seconds: float, calls_at_once: int) -> None:
+        deadline = time.monotonic() + seconds
+        while self._group.merge(time.monotonic() < deadline, operator.or_):
+            self._repeat(slot, calls_at_once)
+
+    def check_in_stages(self, slot: Slot, effort: Effort, look: Callable[[], Growth]) -> None:
+        """The plain iterations. `look` reads what the rank holds, after the first call and after each stage."""
         rest = self._needed_iterations(effort.iterations) - 1
-        self._repeat(slot, 1)
-        yield
-        for stage in range(_STAGES):
-            deadline = time.monotonic() + effort.soak_s / _STAGES
-            self._repeat(slot, rest * (stage + 1) // _STAGES - rest * stage // _STAGES)
-            while effort.soak_s and self._group.merge(time.monotonic() < deadline, operator.or_):
-                self._repeat(slot, min(rest + 1, _USUAL_ITERATIONS))
-            yield
-        # A library's pools may take more calls than these to fill, and until then they grow as a leak does.
-        for _ in range(_FURTHER_STAGES if _STAGES <= rest < _POOLS_FULL_ITERATIONS and not effort.soak_s else 0):
-            if not self._group.merge(memory_grows(), operator.or_):
+        for calls in (1, *(rest * (stage + 1) // STAGES - rest * stage // STAGES for stage in range(STAGES))):
+            self._repeat(slot, calls)
+            own = look()
+        growth = self._group.merge(int(own), max)
+        for seconds in _soak_stages(effort.soak_s):
+            if growth == Growth.RUNAWAY:
                 break
-            self._repeat(slot, rest // _STAGES)
-            yield
+            self._soak(slot, seconds, min(rest + 1, _USUAL_ITERATIONS))
+            growth = self._group.merge(int(look()), max)
+        # Until a library's pools are full, they grow as a leak does.
+        while growth == Growth.STEADY and self.iterations < POOLS_FULL_CALLS:
+            self._repeat(slot, self.iterations)
+            growth = self._group.merge(int(look()), max)
         if self._case.is_plain and not self._checker.sees_dropped_rank(self._data):
             self._note = "the rounding bound of random data could hide a dropped rank, so exact data was checked too"
             self.use_data("exact")
@@ -171,6 +175,16 @@ class Trial:
         if self.failures:
             record |= {"status": Status.FAIL, "failures": self.failures, "failed": self._failed, **self._failure()}
         return record
+
+
+def _soak_stages(seconds: float) -> list[float]:
+    """The last ones are equal. The first is split into ever longer ones, so that a fast leak is stopped in time."""
+    if not seconds:
+        return []
+    stages = [seconds / (1 + STAGES)] * (1 + STAGES)
+    while stages[0] > _FIRST_SOAK_STAGE_S:
+        stages[:1] = [stages[0] / 2] * 2
+    return stages
 
 
 def _under(condition: str, failure: Record) -> Record:
