@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from rankproof.model.algorithms import Algorithm
 from rankproof.model.launch import Launch
 
+SKIPPED_FILE = "skipped.txt"  # in an attempt at given cases: the number of each that the ranks could not run
 MOST_TRIES = 25  # launches that shrink one failure of a hunt
 _FOLLOW_UP_FACTOR, _FOLLOW_UP_S = 3, 600.0
 

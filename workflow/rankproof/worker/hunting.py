@@ -17,6 +17,7 @@ from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
 from rankproof.model.records import COVERED_FILE, Record, position_file
 from rankproof.model.status import Status
+from rankproof.model.study import SKIPPED_FILE
 from rankproof.model.work import Drawing, Trying
 from rankproof.worker.session import Session
 
@@ -71,6 +72,9 @@ def hunt(launch: Launch, work: Drawing | Trying, session: Session, world: World,
             break
         if tally:
             tally.add(case, Status.SKIP in news)
+        elif Status.SKIP in news and world.rank == 0:
+            with (attempt / SKIPPED_FILE).open("a") as skipped:
+                print(number, file=skipped)
         if _TIME_UP in news:
             break
     if tally:
