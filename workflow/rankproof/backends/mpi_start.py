@@ -3,9 +3,17 @@
 import mpi4py
 
 
-def start_mpi(thread_level: str = "single") -> None:
-    """Call this before anything imports mpi4py.MPI."""
+def load_mpi() -> str:
+    """Load the library without starting it. Returns the file of mpi4py's that is linked to it."""
     mpi4py.rc(initialize=False, finalize=True)
+    from mpi4py import MPI
+
+    return MPI.__file__
+
+
+def start_mpi(thread_level: str = "single") -> None:
+    """Call this before anything else imports mpi4py.MPI."""
+    load_mpi()
     from mpi4py import MPI
 
     if thread_level == "single":

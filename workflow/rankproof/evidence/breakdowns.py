@@ -11,7 +11,7 @@ from rankproof.evidence.last_words import complaint, last_words, one_line
 from rankproof.evidence.networks import first_network_error
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
-from rankproof.model.phrases import counted, listing, rank_phrase
+from rankproof.model.phrases import counted, listing, rank_phrase, ranks_on_hosts
 from rankproof.model.records import LAUNCHER_LOG, Ending, log_file, log_tail, nccl_log_file, shown_tail
 from rankproof.model.status import BROKEN, Status
 
@@ -128,9 +128,7 @@ def _died(history: RankHistory) -> bool:
 
 
 def _who(histories: Iterable[RankHistory]) -> str:
-    histories = list(histories)
-    hosts = listing(list(dict.fromkeys(history.host for history in histories if history.host)))
-    return rank_phrase(history.rank for history in histories) + (f" on {hosts}" if hosts else "")
+    return ranks_on_hosts([(history.rank, history.host) for history in histories])
 
 
 def _crash(attempt: Path, guilty: list[RankHistory], cause: str, what: str) -> Breakdown:

@@ -10,6 +10,7 @@ from rankproof.evidence.breakdowns import Breakdown, after_wrong_data, explain_b
 from rankproof.evidence.networks import Connections, read_connections
 from rankproof.evidence.rank_history import RankHistory, read_history
 from rankproof.evidence.rejected_settings import rejected_settings
+from rankproof.evidence.wrong_library import wrong_library
 from rankproof.model.launch import Launch
 from rankproof.model.records import (
     BEGIN_FILE,
@@ -136,7 +137,8 @@ def _with_hunt_progress(attempt: Attempt) -> Attempt:
 
 def _with_outcome(attempt: Attempt) -> Attempt:
     launch, folder, histories, tasks = attempt.launch, attempt.folder, attempt.histories, attempt.launch.task_ids
-    if breakdown := wrong_world(launch, folder, histories) or rejected_settings(launch, folder):
+    breakdown = wrong_library(folder, histories) or wrong_world(launch, folder, histories)
+    if breakdown := breakdown or rejected_settings(launch, folder):
         return replace(attempt, breakdown=breakdown, affected=tasks)
     reached = min(history.left for history in histories)
     if reached == len(tasks) and all(map(_ended_well, histories)):

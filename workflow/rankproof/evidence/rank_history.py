@@ -9,7 +9,7 @@ from rankproof.model.records import Record, records_file
 from rankproof.model.status import SEVERITY
 
 DAMAGE = (ValueError, LookupError, TypeError)  # what reading a broken record raises
-_KEPT = ("gpu", "ready", "met", "wrong", "error", "halt", "stopped", "exit", "finish")
+_KEPT = ("loadout", "refused", "gpu", "ready", "met", "wrong", "error", "halt", "stopped", "exit", "finish")
 
 
 @dataclass

@@ -77,6 +77,7 @@ class Stack:
     clash: str = ""  # why the mpiexec and the library cannot work together
     container: tuple[str, ...] = ()  # the words before a command that is to run inside one
     device_compiler: tuple[str, ...] = ()  # the command that builds a C program against the device's library
+    mpi_is_named: bool = False  # by the config, be it `embedded`; otherwise a command may bring its own
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,12 @@ def rank_phrase(ranks: Iterable[int]) -> str:
     return f"rank {names[0]}" if len(ordered) == 1 else f"ranks {listing(names)}"
 
 
+def ranks_on_hosts(places: Sequence[tuple[int, str]]) -> str:
+    """Such as "ranks 0-3 on n1 and n2", from each rank and its host."""
+    hosts = listing(list(dict.fromkeys(host for _, host in places if host)))
+    return rank_phrase({rank for rank, _ in places}) + (f" on {hosts}" if hosts else "")
+
+
 def counted(count: int, noun: str) -> str:
     ending = "es" if noun.endswith("ch") else "s"
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}{ending}"

@@ -146,6 +146,7 @@ def launches_of(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iter
                 stack=Stack(
                     site.launcher,
                     site.library,
+                    mpi_is_named=bool(under_mpi and (job.mpi or config.mpi)),
                     setup=(*config.setup, *site.setup),
                     variables=variables,
                     directory=str(config.directory or ""),

@@ -1,4 +1,4 @@
-"""A rank's place on its node: its cores, its GPU, its neighbours and the libraries it has opened."""
+"""A rank's place on its node: its cores, its GPU and its neighbours."""
 
 import os
 import socket
@@ -9,8 +9,7 @@ from pathlib import Path
 
 from rankproof.backends.base import World
 from rankproof.model.backends import BackendSpec
-from rankproof.model.libraries import file_signature
-from rankproof.model.machine import cpu_quota, opened_libraries
+from rankproof.model.machine import cpu_quota
 from rankproof.worker.gpu import Gpu, gpu_of
 
 
@@ -82,8 +81,3 @@ def _by_physical_core(cpus: list[int]) -> list[int]:
         return (*(int(file.read_text()) for file in files if file.exists()), cpu)
 
     return sorted(cpus, key=place)
-
-
-def loaded_libraries() -> dict[str, str]:
-    """Our own builds are left out: the launch's name covers them, and their cache may be cleared."""
-    return {path: file_signature(path) for path in opened_libraries() if "librankproof_" not in path}

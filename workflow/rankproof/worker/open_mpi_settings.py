@@ -9,7 +9,8 @@ from rankproof.native.mpi_tools import ControlVariable, MpiTools
 
 _PREFIX = "OMPI_MCA_"
 # The frameworks that mpiexec reads, which a rank need not have. Slurm sets some of these in every job.
-_LAUNCHERS = re.compile(r"(plm|ras|rmaps|odls|oob|rml|routed|iof|ess|errmgr|state|schizo|hwloc|orte|prte|pmix)(_|$)")
+LAUNCHER_FRAMEWORKS = "plm|ras|rmaps|odls|oob|rml|routed|iof|ess|errmgr|state|schizo|hwloc|orte|prte|pmix"
+_LAUNCHERS = re.compile(rf"({LAUNCHER_FRAMEWORKS})(_|$)")
 _NUMBER = re.compile(r"\s*(?P<digits>[+-]?(0x[\da-f]+|\d+))(?P<unit>[kmg]?)b?\s*", re.IGNORECASE)
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 _TRUTHS = dict.fromkeys(("t", "true", "enabled", "yes", "y"), 1) | dict.fromkeys(

@@ -15,18 +15,18 @@ from rankproof.backends.threads import ThreadWorld
 from rankproof.model.backends import BACKENDS
 from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
-from rankproof.model.libraries import preloaded_libraries
-from rankproof.model.records import LOADED_FILE, Record, Recorder, host_file, request_halt
+from rankproof.model.records import Record, Recorder, host_file, request_halt
 from rankproof.model.work import Drawing, Training, Trying, Turns
 from rankproof.toolchain.hardware import describe_host
 from rankproof.worker.hunting import hunt
 from rankproof.worker.monitor import leave
-from rankproof.worker.node import loaded_libraries, settle
+from rankproof.worker.node import settle
 from rankproof.worker.progress import Progress
 from rankproof.worker.session import Session
 from rankproof.worker.settings import note_settings, refuse_unreadable_settings
 from rankproof.worker.turns import TurnTaker, meet
 from rankproof.worker.watched import WatchedWorld
+from rankproof.worker.witness import RefusalError, Witness, record_refusal
 
 
 def run_ranks(launch: Launch, attempt: Path, ranks: dict[int, Progress]) -> None:
@@ -72,12 +72,13 @@ class Rank:
     def __init__(self, launch: Launch, attempt: Path, rank: int, progress: Progress) -> None:
         self._launch, self._attempt, self._rank, self._progress = launch, attempt, rank, progress
         self._recorder = Recorder(attempt, rank)
+        self._witness = Witness(launch, attempt, self._recorder)
         self._backend: Backend | None = None
 
     def run(self, join: Callable[[], World]) -> None:
         try:
             self._progress.waiting("start-up")
-            preloaded_libraries()  # the survey may not have seen this node
+            self._witness.before_start()
             refuse_unreadable_settings(self._launch, self._attempt)
             world = join()
             self._recorder.write("world", rank=world.rank, size=world.size)
@@ -86,6 +87,9 @@ class Rank:
             self._progress.waiting("shut-down")
             world.close()
             self._recorder.write("finish")
+        except RefusalError as refusal:
+            record_refusal(self._recorder, str(refusal))
+            leave(1)
         except Exception as error:
             self._give_up(error)
 
@@ -110,10 +114,11 @@ class Rank:
         self._backend = backend = adapter_of(spec)(context)
 
         def ready(shares_device: bool, described: dict[str, str]) -> None:
+            self._witness.after_start()
             self._recorder.write(
                 "ready", cores=node.cores, oversubscribed=not node.threads or shares_device, **described
             )
-            self._note_libraries()
+            self._note_settings()
 
         if isinstance(launch.work, Training):
             from rankproof.worker.training import train
@@ -132,7 +137,7 @@ class Rank:
                     self._do(case.case_id, world, partial(session.run, case))
             world.meet()
             session.close()
-        self._note_libraries()
+        self._note_settings()
 
     def _take_turns(self, turns: Turns, session: Session, world: World) -> None:
         start_up_s = self._launch.patience.start_up_s
@@ -150,11 +155,9 @@ class Rank:
         self._recorder.write("wrong", task=case_id if self._launch.cases else self._launch.task_ids[0], **told)
         self._recorder.flush()
 
-    def _note_libraries(self) -> None:
-        """At the start too: a launch that crashes must run again once the library is mended."""
-        # A benchmark's launch has no study to run again, and the studies that checked each side have noted theirs.
+    def _note_settings(self) -> None:
+        # A benchmark's launch has no report, and the studies that checked each side have noted theirs.
         if self._rank == 0 and self._launch.folder and not self._launch.side:
-            write_text(self._attempt.parent / LOADED_FILE, json.dumps(loaded_libraries()))
             note_settings(self._launch, self._attempt)
 
     def _do(self, task: str, world: World, work: Callable[[], Record]) -> None:
