@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from rankproof.analysis.results import read_results, write_results
+from rankproof.pipeline.terminal import print_summary
 from rankproof.report import write_reports
 from tests.support.reports import compared, fail, rank_rows, results_of, sweep, training_runs
 
@@ -15,30 +16,34 @@ ROWS = sweep(["host"], ["all_reduce"], [2])
 BARE = {"suite": "old.log", "backend": "osu", "status": "UNCHECKED", "time_us": 3.0, "timer": "tool"}
 
 SITUATIONS = {
-    "passing": (True, {"cases": ROWS}),
-    "failing": (False, {"cases": fail(ROWS, lambda _: True)}),
-    "empty": (False, {}),
-    "compile error": (False, {"cases": ROWS, "manifest": {"errors": ["the build failed:\nerror: no such type"]}}),
-    "all skipped": (False, {"cases": [row | {"status": "SKIP"} for row in ROWS]}),
-    "unchecked": (False, {"cases": [BARE, BARE | {"bytes": 8}]}),
-    "unchecked, allowed": (True, {"cases": [BARE | {"bytes": 8}], "config": {"allow_unchecked": True}}),
-    "only training": (True, {"training": training_runs()[0]}),
-    "training crashed": (False, {"training": [{"name": "umls", "backend": "gloo", "ranks": 2, "status": "CRASH"}]}),
-    "missing": (False, {"cases": ROWS, "comparison": [sweep(["mpi"])[0] | {"outcome": "MISSING"}]}),
-    "inconclusive": (True, {"cases": ROWS, "comparison": [compared(ROWS[0], "INCONCLUSIVE")]}),
-    "strict": (False, {"cases": ROWS, "comparison": [compared(ROWS[0], "INCONCLUSIVE")], "config": {"strict": True}}),
+    "passing": ("PASS", {"cases": ROWS}),
+    "failing": ("FAIL", {"cases": fail(ROWS, lambda _: True)}),
+    "empty": ("UNDECIDED", {}),
+    "compile error": ("FAIL", {"cases": ROWS, "manifest": {"errors": ["the build failed:\nerror: no such type"]}}),
+    "all skipped": ("UNDECIDED", {"cases": [row | {"status": "SKIP"} for row in ROWS]}),
+    "all known": ("UNDECIDED", {"cases": fail(ROWS, lambda _: True, known="reported")}),
+    "unchecked": ("UNDECIDED", {"cases": [BARE, BARE | {"bytes": 8}]}),
+    "unchecked, allowed": ("PASS", {"cases": [BARE | {"bytes": 8}], "config": {"allow_unchecked": True}}),
+    "unread lines": ("UNDECIDED", {"cases": [*ROWS, ROWS[0] | {"status": "SKIP", "cause": "unread lines"}]}),
+    "only training": ("PASS", {"training": training_runs()[0]}),
+    "training crashed": ("FAIL", {"training": [{"name": "umls", "backend": "gloo", "ranks": 2, "status": "CRASH"}]}),
+    "missing": ("FAIL", {"cases": ROWS, "comparison": [sweep(["mpi"])[0] | {"outcome": "MISSING"}]}),
+    "bounded": ("PASS", {"cases": ROWS, "comparison": [compared(ROWS[0], "INCONCLUSIVE", 0.06)]}),
+    "could be slower": ("UNDECIDED", {"cases": ROWS, "comparison": [compared(ROWS[0], "INCONCLUSIVE", 0.08)]}),
+    "strict": ("UNDECIDED", {"cases": [ROWS[0] | {"status": "SKIP"}, *ROWS[1:]], "config": {"strict": True}}),
 }
 
 
-@pytest.mark.parametrize(("passed", "parts"), SITUATIONS.values(), ids=SITUATIONS)
-def test_every_file_gives_the_same_verdict(passed, parts, tmp_path):
-    word = "PASS" if passed else "FAIL"
+@pytest.mark.parametrize(("word", "parts"), SITUATIONS.values(), ids=SITUATIONS)
+def test_every_file_gives_the_same_verdict(word, parts, tmp_path, capsys):
     assert write_reports(results_of(**parts), tmp_path).word == word
     assert json.loads((tmp_path / "summary.json").read_text())["verdict"] == word
     assert f"rankproof: {word}" in (tmp_path / "summary.md").read_text()
     assert f"<title>{word} " in (tmp_path / "report.html").read_text()
     junit = ElementTree.parse(tmp_path / "junit.xml").getroot()
-    assert (junit.get("failures") == junit.get("errors") == "0") == passed
+    assert (junit.get("failures") == junit.get("errors") == "0") == (word == "PASS")
+    assert print_summary(tmp_path) == {"PASS": 0, "FAIL": 1, "UNDECIDED": 3}[word]
+    assert capsys.readouterr().out.splitlines()[-1].startswith(f"{word}: ")
 
 
 def test_users_text_stays_text_in_markdown_and_xml(tmp_path):

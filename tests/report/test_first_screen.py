@@ -34,7 +34,7 @@ def screens(tmp_path, capsys):
 
 def changes(*outcomes):
     pairs = enumerate(zip(ROWS, outcomes, strict=False))
-    return [compared(row, outcome, 0.02 * place, reason="too noisy") for place, (row, outcome) in pairs]
+    return [compared(row, outcome, 0.03 * place, reason="too noisy") for place, (row, outcome) in pairs]
 
 
 @pytest.mark.parametrize(
@@ -42,9 +42,9 @@ def changes(*outcomes):
     [
         ([], "not compared with another stack", True),
         (["SAME", "IMPROVED"], "this run is no slower than the baseline in 2 of 2 cases; faster in 1", True),
-        (["SAME", "INCONCLUSIVE", "UNTIMED"], "not decided for 1 of 2 cases", False),
-        (["INCONCLUSIVE"] * 4, "not decided for 4 of 4 cases", False),
-        (["UNTIMED", "ADDED"], "not decided, since no case has a time on both sides", False),
+        (["INCONCLUSIVE", "UNTIMED"], "within twice the threshold in 1 of 1 case", True),
+        (["INCONCLUSIVE"] * 4, "not decided for 1 of 4 cases; within twice the threshold in 3 of 4 cases", False),
+        (["UNTIMED", "ADDED"], "not compared, since no case has a time on both sides", True),
         (["REGRESSED", "SAME"], "this run is slower than the baseline in 1 of 2 cases", False),
     ],
 )
@@ -53,7 +53,6 @@ def test_right_and_fast_are_answered_apart(outcomes, words, green, screens):
     for text in (page, markdown, terminal):
         assert "Correctness: every element was right on every rank" in text
         assert f"Speed: {words}" in text
-        assert ("speed not decided" in text) == words.startswith("not decided")
     assert page.startswith("✓") == markdown.startswith("✓") == green
 
 
@@ -65,7 +64,7 @@ def test_a_missed_floor_is_a_matter_of_speed(screens):
 def test_the_worst_undecided_cases_are_named_with_the_threshold_and_repeats(screens):
     baseline = {"folder": "v1", "created": "", "differences": [], "threshold": 0.025, "repeats": [5, 3]}
     for text in screens(results_of(ROWS, manifest={"baseline": baseline}, comparison=changes(*["INCONCLUSIVE"] * 4))):
-        assert "mpi all_reduce 4 MiB, sum, float32, 2 ranks: +6.0% in time (+3.0% to +9.0%)" in text
+        assert "mpi all_reduce 4 MiB, sum, float32, 2 ranks: +9.0% in time (+6.0% to +12.0%)" in text
         assert "+0.0% in time" not in text
         assert "4 inconclusive: too noisy" in text
         assert "hreshold 2.5%; at least 5 repeats per case in the baseline, and 3 now" in text
@@ -82,14 +81,32 @@ def test_versus_speaks_of_its_two_stacks_and_of_how_they_ran(screens, tmp_path):
     assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite[@name='versus']").get("failures") == "1"
 
 
-@pytest.mark.parametrize("strict", [False, True])
-def test_a_leak_is_told_and_fails_a_strict_run(strict, screens, tmp_path):
+def test_a_pass_states_the_largest_slowdown_that_it_has_not_ruled_out(screens):
+    for text in screens(results_of(ROWS, comparison=changes("SAME", "SAME", "INCONCLUSIVE"))):
+        assert "PASS" in text and "slowdown of up to 9.0% is not ruled out" in text
+
+
+@pytest.mark.parametrize(
+    ("manifest", "doubt", "needed", "remedy"),
+    [
+        ({}, "few_repeats", 5, "run both with repeats: 5, or on a noisy machine, time both stacks in one run"),
+        ({}, "noisy_machine", 400, "time both stacks in one run, with versus"),
+        ({"versus": VERSUS}, "noise", None, "raise time in versus"),
+        ({}, "no_new_time", None, "give each rank a core"),
+    ],
+)
+def test_an_undecided_run_says_what_would_decide_it(manifest, doubt, needed, remedy, screens):
+    row = compared(ROWS[0], "INCONCLUSIVE", 0.2, doubt=doubt, repeats_needed=needed, reason="so; give each rank a core")
+    page, markdown, terminal = screens(results_of(ROWS, {"threshold": 0.05}, manifest, comparison=[row]))
+    for text in (page, markdown, terminal.splitlines()[-1].replace("`", "")):
+        assert "UNDECIDED" in text and f"o decide it, {remedy}" in text
+
+
+def test_growth_that_a_stored_folder_did_not_follow_up_is_no_pass(screens):
     ranks = rank_rows(ROWS)
     ranks[1] |= {"leak_bytes": 19 << 20}
-    for text in screens(results_of(ROWS, {"strict": strict}, ranks=ranks)):
-        assert "looks like a leak: by 19 MiB on rank 1 in mpi all_reduce 1 KiB" in text
-        assert ("1 case leaked memory, and the run is strict" in text) == ("FAIL" in text) == strict
-    assert ("grew steadily, by 19 MiB" in (tmp_path / "junit.xml").read_text()) == strict
+    for text in screens(results_of(ROWS, ranks=ranks)):
+        assert "UNDECIDED" in text and "emory grew steadily in 1 case" in text
 
 
 def test_a_warning_of_many_launches_is_told_once(screens):

@@ -34,7 +34,7 @@ def test_flags_supply_only_what_a_log_lacks(call, tmp_path):
 
 def test_unchecked_rows_pass_only_when_allowed(call):
     refused = call("import osu.log")
-    assert (refused.exit_code, "--allow-unchecked" in refused.output) == (1, True)
+    assert (refused.exit_code, "--allow-unchecked" in refused.output) == (3, True)
     assert call("import osu.log --allow-unchecked").exit_code == 0
 
 

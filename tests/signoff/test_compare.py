@@ -74,12 +74,12 @@ def test_a_noisy_slowdown_is_pointed_out_and_its_times_give_its_change():
 
 
 @pytest.mark.parametrize("wobble", [[], [1.0], [1.0, 1.01]])
-@pytest.mark.parametrize("strict", [False, True])
-def test_too_few_repeats_are_inconclusive(wobble, strict):
-    results = against(repeated(sweep(), 1, wobble), repeated(sweep(), 1.5, wobble, config={"strict": strict}))
+@pytest.mark.parametrize("factor", [1, 2.8])
+def test_too_few_repeats_decide_nothing(wobble, factor):
+    results = against(repeated(sweep(), 1, wobble), repeated(sweep(), factor, wobble))
     assert set(results.comparison["outcome"]) == {"INCONCLUSIVE"}
     assert results.comparison["reason"].str.contains("`repeats: 5`").all()
-    assert decide(results).passed != strict
+    assert decide(results).word == "UNDECIDED"
 
 
 PASSING, FAILING = one_case(), fail(one_case(), lambda row: True)
@@ -205,8 +205,8 @@ def test_a_log_stands_against_its_own_pacing_where_the_run_has_it(tmp_path):
     assert table["outcome"].tolist() == ["ADDED", "ADDED", "REGRESSED", "REGRESSED"]
 
 
-def test_a_suite_without_timing_has_no_speed_to_compare_and_passes_when_strict():
-    config = {"strict": True, "suites": [{"name": "sweep", "timing": 0.0}]}
+def test_a_suite_without_timing_has_no_speed_to_compare_and_passes():
+    config = {"suites": [{"name": "sweep", "timing": 0.0}]}
     results = against(repeated(sweep(), 1, [1], config=config), repeated(sweep(), 3, [1], config=config))
     assert set(results.comparison["outcome"]) == {"UNTIMED"}
     assert decide(results).passed

@@ -43,5 +43,10 @@ class _Commands(click.Group):
 def main() -> None:
     """Check that collectives are right on every rank, and as fast as last release.
 
-    Exit status: 0 passed; 1 something failed, or nothing was checked; 2 bad usage, config or missing tool.
+    \b
+    Exit status:
+      0  PASS: all that was asked was tried, and holds
+      1  FAIL
+      2  bad usage, a bad config or a missing tool
+      3  UNDECIDED: nothing failed, but something that was asked is not shown
     """

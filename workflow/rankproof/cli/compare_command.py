@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from rankproof.analysis.comparing.compare import DEFAULT_THRESHOLD, compare
+from rankproof.analysis.comparing.compare import compare
 from rankproof.analysis.results import Results, read_results
 from rankproof.cli.derived_folder import FILE_COLUMNS, check_folder, write_folder
+from rankproof.model.status import DEFAULT_THRESHOLD
 from rankproof.pipeline.terminal import print_summary
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -33,12 +34,12 @@ def _fraction(_context: click.Context, _option: click.Parameter, text: str) -> f
     callback=_fraction,
     help="The smallest change in time that matters.",
 )
-@click.option("--strict", is_flag=True, help="Fail on inconclusive and skipped cases too.")
 @click.option("--allow-other-hardware", is_flag=True, help="Compare though the CPUs or devices differ.")
-def command(old: Path, new: Path, out: Path, threshold: float, strict: bool, allow_other_hardware: bool) -> None:
+def command(old: Path, new: Path, out: Path, threshold: float, allow_other_hardware: bool) -> None:
     """Compare two results folders, case by case.
 
-    Exits 1 if a case regressed, fails or is missing. OLD and NEW are only read.
+    Exits 1 if a case regressed, fails or is missing, and 3 if one could still be slower by more than twice the
+    threshold. OLD and NEW are only read.
     """
     check_folder(out, "compare", [old, new])
     results = compare(
@@ -48,8 +49,6 @@ def command(old: Path, new: Path, out: Path, threshold: float, strict: bool, all
         allow_other_hardware=allow_other_hardware,
         threshold=threshold,
     )
-    if strict:
-        results.manifest["config"]["strict"] = True
     write_folder(results, out, "compare", _logs(results, new.resolve()))
     if any("unknown" in (entry["old"], entry["new"]) for entry in results.manifest["baseline"]["differences"]):
         click.echo("Note: one side does not record all of its hardware, so that may differ", err=True)

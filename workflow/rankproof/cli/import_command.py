@@ -9,7 +9,6 @@ from rankproof.analysis.importing import import_logs
 from rankproof.analysis.importing.printed import program_collective
 from rankproof.cli.derived_folder import check_folder, write_folder
 from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.status import Status
 from rankproof.pipeline.terminal import print_summary
 
 
@@ -43,7 +42,4 @@ def command(
     for note in notes:
         click.echo(f"Note: {note}", err=True)
     write_folder(results, out, "import", {name: (path, name) for name, path in files.items()})
-    status = print_summary(out)
-    if status and set(results.cases["status"]) == {Status.UNCHECKED}:
-        click.echo("The tools ran with checking off. To accept their times alone, pass --allow-unchecked.")
-    sys.exit(status)
+    sys.exit(print_summary(out))

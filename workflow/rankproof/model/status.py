@@ -1,7 +1,25 @@
-"""How a case ended, and how it stands against the same case of an older stack."""
+"""How a run or a case ended, and how a case stands against the same case of an older stack."""
 
 from collections.abc import Iterable
 from enum import StrEnum
+
+DEFAULT_THRESHOLD = 0.05  # the smallest change in time that matters
+USUAL_REPEATS = 5  # launches, from which a comparison learns the noise
+MOST_REPEATS = 50  # worth asking for
+UNREAD_LINES = "unread lines"  # the cause of a skipped row that stands for lines of another tool's log
+
+
+class Ruling(StrEnum):
+    """The verdict on a whole run."""
+
+    PASS = "PASS"
+    FAIL = "FAIL"
+    UNDECIDED = "UNDECIDED"  # nothing failed, but something that was asked is not shown
+
+    @property
+    def exit_status(self) -> int:
+        """2 is for a run that could not be made."""
+        return {Ruling.PASS: 0, Ruling.FAIL: 1, Ruling.UNDECIDED: 3}[self]
 
 
 class Status(StrEnum):

@@ -9,14 +9,16 @@ import click
 import humanize
 
 from rankproof.model.plan import ERRORS, REFUSED
+from rankproof.model.status import Ruling
 
 _MOST_LINES = 8  # of each list
 _MOST_FINDINGS = 20
 _COLOURS = {"good": "green", "bad": "red", "doubt": "yellow", "quiet": None}
+_RULING_COLOURS = {Ruling.PASS: "green", Ruling.FAIL: "red", Ruling.UNDECIDED: "yellow"}
 
 
 def print_summary(folder: Path) -> int:
-    """Print the verdict of a results folder, and return its exit status."""
+    """Print what a results folder shows, with the verdict as the last line. Returns its exit status."""
     summary = json.loads((folder / "summary.json").read_bytes())
     failures = zip(summary["failures"], summary["failure_reasons"], strict=True)
     print_list(["\n      ".join([line, *reasons]) for line, reasons in failures])
@@ -30,20 +32,18 @@ def print_summary(folder: Path) -> int:
         title, method = summary["comparison"]["title"], summary["comparison"]["method"]
         click.echo(f"{title}: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")
         print_list([method, *summary["doubts"]] if method else summary["doubts"])
-        print_list(summary["undecided"], "UNDECIDED ")
+        print_list(summary["undecided"], "INCONCLUSIVE ")
     if summary["only"]:
         click.echo(f"Only {', '.join(summary['only'])}; the rest of the config was left out.")
     for topic in ("correctness", "speed"):
         print_answer(topic.capitalize(), summary[topic]["tone"], summary[topic]["text"])
-    passed = summary["verdict"] == "PASS"
-    line, colour = f"{summary['verdict']}: {summary['tally']}", "green" if passed else "red"
-    if passed and summary["speed"]["tone"] == "doubt":
-        line, colour = f"{line}; speed not decided", "yellow"
-    click.secho(line, fg=colour, bold=True)
     for reason in summary["reasons"]:
-        click.echo(f"  {reason}")
+        click.echo(f"Why not PASS: {reason}")
     click.echo(f"Report: {folder / 'report.html'}")
-    return 0 if passed else 1
+    ruling = Ruling(summary["verdict"])
+    line = "; ".join(filter(None, [summary["tally"], summary["closing"]]))
+    click.secho(f"{ruling}: {line}", fg=_RULING_COLOURS[ruling], bold=True)
+    return ruling.exit_status
 
 
 def _finding_line(finding: dict[str, str], folder: Path) -> str:

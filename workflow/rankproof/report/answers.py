@@ -28,14 +28,11 @@ class Answer:
         return _SYMBOLS[self.tone]
 
 
-def heading(verdict: Verdict, speed: Answer) -> Answer:
-    """The verdict as it is shown: a PASS that leaves the speed open gets no green tick."""
-    doubts = ["with planted faults"] if verdict.injected else []
-    if not verdict.passed:
-        return Answer(verdict.word, "bad", "".join(doubts))
-    if speed.tone not in ("good", "quiet"):
-        doubts.append("speed not decided")
-    return Answer(verdict.word, "doubt" if doubts else "good", "; ".join(doubts))
+def heading(verdict: Verdict) -> Answer:
+    """The verdict as it is shown: a run with planted faults gets no green tick."""
+    note = "with planted faults" if verdict.injected else ""
+    tone: Tone = "bad" if verdict.failures else "good" if verdict.passed and not note else "doubt"
+    return Answer(verdict.word, tone, note)
 
 
 def correctness(results: Results, verdict: Verdict) -> Answer:
@@ -75,13 +72,13 @@ def correctness(results: Results, verdict: Verdict) -> Answer:
 
 
 def speed(results: Results, verdict: Verdict, sides: Sides) -> Answer:
-    parts = _against_old(verdict.outcomes, sides) if verdict.outcomes else []
+    parts = _against_old(verdict, sides) if verdict.outcomes else []
     too_slow, idle_floors = _floor_counts(results)
     if too_slow:
         parts.append(("bad", f"{counted(too_slow, 'case')} missed a floor"))
     if idle_floors:
         parts.append(("bad", f"{counted(idle_floors, 'floor')} judged nothing"))
-    if results.manifest["config"].get("floors") and not results.manifest.get("only") and verdict.passed:
+    if results.manifest["config"].get("floors") and not results.manifest.get("only") and not verdict.failures:
         known = "but for known failures, " if verdict.known else ""
         parts.append(("good", f"{known}every floor was met"))
     if nodes := verdict.screened:
@@ -108,10 +105,11 @@ def _screen_speed(nodes: Screened) -> tuple[Tone, str]:
     return "good", "no node that was timed is slower than the others"
 
 
-def _against_old(outcomes: dict[str, int], sides: Sides) -> list[tuple[Tone, str]]:
-    slower, undecided, faster, same = (outcomes.get(outcome, 0) for outcome in _TIMED)
-    if not (timed := slower + undecided + faster + same):
-        return [("doubt", "not decided, since no case has a time on both sides")]
+def _against_old(verdict: Verdict, sides: Sides) -> list[tuple[Tone, str]]:
+    slower, inconclusive, faster, same = (verdict.outcomes.get(outcome, 0) for outcome in _TIMED)
+    if not (timed := slower + inconclusive + faster + same):
+        return [("doubt", "not compared, since no case has a time on both sides")]
+    undecided = verdict.compared.open_cases
     of_all = f"of {counted(timed, 'case')}"
     parts: list[tuple[Tone, str]] = []
     if slower:
@@ -120,6 +118,8 @@ def _against_old(outcomes: dict[str, int], sides: Sides) -> list[tuple[Tone, str
         parts.append(("doubt", f"not decided for {undecided:,} {of_all}"))
     if not slower and (faster or same):
         parts.append(("good", f"{sides.new} is no slower than {sides.old} in {faster + same:,} {of_all}"))
+    if not slower and (bounded := inconclusive - undecided):
+        parts.append(("good", f"within twice the threshold in {bounded:,} {of_all}"))
     if faster:
         parts.append(("good", f"faster in {faster:,}"))
     return parts

@@ -11,22 +11,22 @@ from rankproof.analysis.collecting.training import MOST_RANKS_TOLD_APART
 from rankproof.analysis.comparing.sides import Sides, sides_of
 from rankproof.analysis.judging.failures import FailureGroup, group_changes, group_failures
 from rankproof.analysis.judging.known_failures import stale_entries
-from rankproof.analysis.judging.leaks import leak_count, leaking_cases
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
 from rankproof.analysis.judging.verdict import Verdict, decide
 from rankproof.analysis.results import Results, timing_is_off
-from rankproof.analysis.rows import Row, records
+from rankproof.analysis.rows import Row
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import Outcome, Status
-from rankproof.model.units import format_size
 from rankproof.report import answers
 from rankproof.report.answers import Answer
 from rankproof.report.changes import method, worst_undecided
 from rankproof.report.hunt import finding_rows
-from rankproof.report.labels import full_labels, target_label
+from rankproof.report.labels import target_label
 from rankproof.report.nodes import accusations
 from rankproof.report.text import percent
 
+# They fail the run though no case failed: a new failure is already told as a failure.
+FAILING_OUTCOMES = [Outcome.REGRESSED, Outcome.MISSING]
 _MOST_REASONS = 3
 
 
@@ -55,13 +55,12 @@ class Findings:
 
 def gather_findings(results: Results) -> Findings:
     verdict, sides, failures = decide(results), sides_of(results.manifest), group_failures(results)
-    changes = group_changes(results, failing_outcomes(results))
-    speed = answers.speed(results, verdict, sides)
+    changes = group_changes(results, FAILING_OUTCOMES)
     return Findings(
         verdict=verdict,
-        heading=answers.heading(verdict, speed),
+        heading=answers.heading(verdict),
         correctness=answers.correctness(results, verdict),
-        speed=speed,
+        speed=answers.speed(results, verdict, sides),
         sides=sides,
         method=method(results.manifest, sides),
         groups=[group for group in failures if not group.known]
@@ -71,7 +70,7 @@ def gather_findings(results: Results) -> Findings:
         accused=accusations(results),
         undecided=worst_undecided(results.comparison),
         suspects=slow_ranks(results) + slow_links(results),
-        warnings=_socket_warning(results) + _leak_warning(results) + _stale_warnings(results) + _run_warnings(results),
+        warnings=_socket_warning(results) + _stale_warnings(results) + _run_warnings(results),
         caveats=_caveats(results, verdict),
     )
 
@@ -82,12 +81,6 @@ def first_reasons(group: FailureGroup, results: Results) -> list[str]:
         return []
     reasons = results.cases["reason"].iloc[group.rows].unique()
     return [reason for reason in reasons[: _MOST_REASONS if group.needs_reason else 1] if reason]
-
-
-def failing_outcomes(results: Results) -> list[Outcome]:
-    """Outcomes that fail the run though no case failed: a new failure is already told as a failure."""
-    always = [Outcome.REGRESSED, Outcome.MISSING]
-    return [*always, Outcome.INCONCLUSIVE] if results.manifest["config"].get("strict") else always
 
 
 def _with_cause(group: FailureGroup, comparison: pd.DataFrame, sides: Sides) -> FailureGroup:
@@ -111,20 +104,6 @@ def _socket_warning(results: Results) -> list[Notice]:
     if not (unjudged := [note["suite"] for note in over_tcp if note["suite"] not in judged]):
         return []
     return [Notice(f"NCCL used TCP sockets in {_suites(unjudged)}. To fail on that, set `expect: {{network: IB}}`")]
-
-
-def _leak_warning(results: Results) -> list[Notice]:
-    if not leak_count(results):
-        return []
-    leaking = leaking_cases(results)
-    cases = counted(len(leaking), "case")
-    return [
-        Notice(
-            f"Memory grew steadily in {cases}, which looks like a leak: "
-            f"by {format_size(worst['leak_bytes'])} on rank {worst['rank']} in {worst['label']}"
-        )
-        for worst in records(leaking.head(1).assign(label=full_labels(leaking.head(1))))
-    ]
 
 
 def _stale_warnings(results: Results) -> list[Notice]:

@@ -1,4 +1,4 @@
-"""junit.xml: a test for each case and training run. It holds a failure exactly when the verdict is FAIL."""
+"""junit.xml: a test for each case and training run. It is green exactly when the verdict is PASS."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,14 +6,12 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from rankproof.analysis.judging.known_failures import expired_entries
-from rankproof.analysis.judging.leaks import leaking_cases
 from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
 from rankproof.model.phrases import axis_phrase
-from rankproof.model.status import Health, Status
-from rankproof.model.units import format_size
-from rankproof.report.findings import failing_outcomes
+from rankproof.model.status import Health, Ruling, Status
+from rankproof.report.findings import FAILING_OUTCOMES
 from rankproof.report.hunt import finding_rows
 from rankproof.report.labels import case_labels, target_label, training_label
 from rankproof.report.nodes import accusations
@@ -28,6 +26,7 @@ _TAGS: dict[str, str | None] = {
     Status.CRASH: "error",
     Status.HANG: "error",
     Status.NOT_RUN: "error",
+    Ruling.UNDECIDED: "error",
 }
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -50,14 +49,16 @@ def junit_xml(results: Results, verdict: Verdict) -> str:
         *_cases(results),
         *_training(results),
         *_changes(results),
-        *_strict_leaks(results),
         *_hunts(results),
         *_nodes(results),
     ]
     tests += [_Test("rankproof", "known_failures", entry, Status.FAIL, entry) for entry in expired_entries(results)]
-    if results.manifest["errors"] or not (verdict.passed or any(test.tag in ("failure", "error") for test in tests)):
+    if results.manifest["errors"] or (verdict.failures and not any(test.tag in ("failure", "error") for test in tests)):
         details = "\n\n".join(results.manifest["errors"])
         tests.append(_Test("rankproof", "run", "verdict", Status.FAIL, "; ".join(verdict.reasons), details))
+    if verdict.word == Ruling.UNDECIDED:
+        for text, remedy in verdict.questions:
+            tests.append(_Test("rankproof", "undecided", text, Ruling.UNDECIDED, f"{text}; to decide it, {remedy}"))
     suites = defaultdict(list)
     for test in tests:
         suites[one_line(test.suite)].append(test)
@@ -118,20 +119,11 @@ def _nodes(results: Results) -> Iterator[_Test]:
 
 
 def _changes(results: Results) -> Iterator[_Test]:
-    changes = results.comparison[results.comparison["outcome"].isin(failing_outcomes(results))]
+    changes = results.comparison[results.comparison["outcome"].isin(FAILING_OUTCOMES)]
     suite = "versus" if "versus" in results.manifest else "baseline"
     for row in records(changes.assign(label=case_labels(changes))):
         name = f"{row['label']} [{row['case_id']}]"
         yield _Test(suite, f"{row['suite']}.{row['backend']}", name, row["outcome"], row["reason"])
-
-
-def _strict_leaks(results: Results) -> Iterator[_Test]:
-    if not results.manifest["config"].get("strict"):
-        return
-    leaking = leaking_cases(results)
-    for row in records(leaking.assign(label=case_labels(leaking))):
-        message = f"the memory of rank {row['rank']} grew steadily, by {format_size(row['leak_bytes'])}"
-        yield _Test("leaks", f"{row['suite']}.{row['backend']}", f"{row['label']} [{row['case_id']}]", "LEAK", message)
 
 
 def _marks(case: Row) -> str:

@@ -28,6 +28,8 @@ def summary_json(results: Results, findings: Findings) -> str:
         "only": results.manifest.get("only", []),
         "tally": verdict.tally,
         "reasons": [one_line(reason) for reason in verdict.reasons],
+        "closing": one_line(verdict.closing, 1000),
+        "slowdown_not_ruled_out": verdict.compared.slowdown if verdict.passed else None,
         "correctness": {"tone": findings.correctness.tone, "text": one_line(findings.correctness.text)},
         "speed": {"tone": findings.speed.tone, "text": one_line(findings.speed.text)},
         "comparison": {"title": one_line(findings.sides.title), "method": one_line(findings.method)},

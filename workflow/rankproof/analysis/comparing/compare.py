@@ -15,11 +15,9 @@ from rankproof.analysis.comparing.timers import unlike_timers
 from rankproof.analysis.results import Baseline, Results, timing_is_off
 from rankproof.analysis.rows import records
 from rankproof.analysis.tables import KEY
-from rankproof.model.status import BROKEN, Doubt, Outcome, Status
+from rankproof.model.status import BROKEN, DEFAULT_THRESHOLD, Doubt, Outcome, Status
 
-__all__ = ["DEFAULT_THRESHOLD", "compare", "require_same_hardware"]
-
-DEFAULT_THRESHOLD = 0.05
+__all__ = ["compare", "require_same_hardware"]
 
 _UNTRIED = ["", Status.SKIP, Status.NOT_RUN]
 _TIMED = "timed"  # stands for an outcome until the times are judged

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rankproof.analysis.comparing.noise import Floats, Shifts, estimate_shifts
-from rankproof.model.status import Doubt, Outcome
+from rankproof.model.status import MOST_REPEATS, USUAL_REPEATS, Doubt, Outcome
 
 _POOL = ["backend", "soc", "mpi", "environment", "ranks", "nodes"]
 _ADVICE = ["reason", "doubt", "repeats_needed"]
@@ -14,8 +14,6 @@ _SIZE_BANDS = [16 << 10, 1 << 20]  # latency, caches and memory are noisy in dif
 # have drawn one each, so only a change larger than any such flip counts.
 _ENOUGH_LAUNCHES = 6
 _BEYOND_A_FLIP = np.log(4)
-_USUAL_REPEATS = 5
-_MOST_REPEATS = 50  # worth asking for
 
 
 def judge_speeds(cases: pd.DataFrame, old: Floats, new: Floats, threshold: float) -> pd.DataFrame:
@@ -28,10 +26,10 @@ def judge_speeds(cases: pd.DataFrame, old: Floats, new: Floats, threshold: float
     old_us, new_us = (np.exp(np.nanmean(np.log(side), axis=1)) for side in (old, new))
     judged = judged.assign(old_time_us=old_us.round(6), new_time_us=new_us.round(6), change=new_us / old_us - 1)
     judged["reason"] = [
-        f"too few repeats to know the noise ({before} in the baseline, {now} now); {_remedy(_USUAL_REPEATS)}"
+        f"too few repeats to know the noise ({before} in the baseline, {now} now); {_remedy(USUAL_REPEATS)}"
         for before, now in zip(old_launches, new_launches, strict=True)
     ]
-    judged = judged.assign(doubt=str(Doubt.FEW_REPEATS), repeats_needed=float(_USUAL_REPEATS))
+    judged = judged.assign(doubt=str(Doubt.FEW_REPEATS), repeats_needed=float(USUAL_REPEATS))
     launches = old_launches + new_launches
     if not (repeated := launches > 2).any():
         return judged
@@ -74,8 +72,8 @@ def _how_to_settle(shifts: Shifts, row: int, repeats: float, threshold: float) -
     reason = f"launches vary by {np.expm1(shifts.noise[row]):.0%}, too much to tell; {_remedy(needed)}"
     if shifts.shift[row] - shifts.margin[row] > matters:  # clear on its own, but not as the worst of many cases
         return f"looks slower, but {reason}", Doubt.LOOKS_SLOWER, needed
-    return f"{reason}, or raise the threshold", Doubt.NOISE if needed <= _MOST_REPEATS else Doubt.NOISY_MACHINE, needed
+    return f"{reason}, or raise the threshold", Doubt.NOISE if needed <= MOST_REPEATS else Doubt.NOISY_MACHINE, needed
 
 
 def _remedy(repeats: int) -> str:
-    return f"run both with `repeats: {repeats}`" if repeats <= _MOST_REPEATS else "use a quieter machine"
+    return f"run both with `repeats: {repeats}`" if repeats <= MOST_REPEATS else "use `versus`, or a quieter machine"

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from ruptures import KernelCPD
 from scipy import special
 
-from rankproof.analysis.comparing.compare import DEFAULT_THRESHOLD
 from rankproof.analysis.comparing.noise import LEAST_NOISE, Floats
 from rankproof.analysis.rows import Positions
+from rankproof.model.status import DEFAULT_THRESHOLD
 
 SHORTEST_LEVEL = 3  # runs; fewer are odd nights
 

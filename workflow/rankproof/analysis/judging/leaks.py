@@ -20,6 +20,8 @@ def largest_leaks(results: Results, most: int) -> pd.DataFrame:
 def leaking_cases(results: Results) -> pd.DataFrame:
     """The largest leak of each case, the largest first."""
     rows = _leaking_rows(results)
+    if not len(rows):  # which spares finding the case of every rank
+        return _with_cases(results, rows)
     return _with_cases(results, rows[~pd.Index(results.case_of_rank[rows]).duplicated()])
 
 

@@ -17,7 +17,7 @@ class Screened(NamedTuple):
 
     @property
     def reasons(self) -> list[str]:
-        """Why it is not a PASS. A node that is UNSURE only of its speed is no reason."""
+        """Why it is a FAIL."""
         reasons = []
         if self.bad_hosts:
             reasons.append(f"{counted(len(self.bad_hosts), 'bad node')}: {listing(self.bad_hosts)}")

@@ -1,19 +1,22 @@
-"""From tables to PASS or FAIL, and why."""
+"""From tables to PASS, FAIL or UNDECIDED, and why."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rankproof.analysis.comparing.sides import sides_of
 from rankproof.analysis.judging.known_failures import expired_entries
 from rankproof.analysis.judging.leaks import leaking_cases
+from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.judging.screened import Screened, screened
+from rankproof.analysis.judging.speeds import Compared, judge_comparison
+from rankproof.analysis.judging.untried import untried
 from rankproof.analysis.results import Results
-from rankproof.analysis.tables import KEY
-from rankproof.model.phrases import counted, listing
-from rankproof.model.status import FAILING, Health, Outcome, Status
+from rankproof.analysis.rows import records
+from rankproof.model.phrases import counted
+from rankproof.model.status import FAILING, UNREAD_LINES, Health, Ruling, Status
 
-_FAILING_CHANGES = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
+_MOST_REMEDIES = 3
 
 
 class Hunted(NamedTuple):
@@ -31,24 +34,41 @@ class Hunted(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    reasons: list[str]  # why it is not a PASS
+    failures: list[str]
+    questions: list[Question]
     counts: dict[str, int]  # cases and training runs, by status
     known: Counter[str]  # those of them that are known failures
     simulated: int
     injected: int
     by_exit_status: int
     outcomes: dict[str, int]  # of the comparison
+    compared: Compared
     hunted: Hunted | None = None
     screened: Screened | None = None
     trained: int = 0  # training runs among those that passed
 
     @property
     def passed(self) -> bool:
-        return not self.reasons
+        return self.word == Ruling.PASS
 
     @property
-    def word(self) -> str:
-        return "PASS" if self.passed else "FAIL"
+    def word(self) -> Ruling:
+        return Ruling.FAIL if self.failures else Ruling.UNDECIDED if self.questions else Ruling.PASS
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why it is not a PASS."""
+        return self.failures or [question.text for question in self.questions]
+
+    @property
+    def closing(self) -> str:
+        """What would decide an UNDECIDED, or the slowdown that a PASS has not ruled out."""
+        if self.word == Ruling.UNDECIDED:
+            remedies = list(dict.fromkeys(question.remedy for question in self.questions))
+            return "to decide it, " + "; and ".join(remedies[:_MOST_REMEDIES])
+        if not self.passed or (slowdown := self.compared.slowdown) is None:
+            return ""
+        return f"a slowdown of up to {slowdown:.1%} is not ruled out" if slowdown else "every slowdown is ruled out"
 
     @property
     def unexpected(self) -> dict[str, int]:
@@ -77,40 +97,60 @@ class Verdict:
 
 
 def decide(results: Results) -> Verdict:
-    cases, training, config = results.cases, results.training, results.manifest["config"]
+    cases, training = results.cases, results.training
     counts = dict.fromkeys(map(str, Status), 0) | Counter([*cases["status"], *training["status"]])
     known = Counter(cases["status"][cases["known"] != ""])
-    reasons = [error.partition("\n")[0].rstrip(":") for error in results.manifest["errors"]]
+    hunted, nodes, compared = _hunted(results), screened(results), judge_comparison(results)
+
+    failures = [error.partition("\n")[0].rstrip(":") for error in results.manifest["errors"]]
     failing = sum(counts.values()) - counts[Status.PASS] - counts[Status.SKIP] - counts[Status.UNCHECKED]
     if unexpected := failing - known.total():
         kinds = "cases and training runs" if len(training) else "cases"
-        reasons.append(f"{unexpected} of {sum(counts.values())} {kinds} did not pass")
-    hunted = _hunted(results)
+        failures.append(f"{unexpected} of {sum(counts.values())} {kinds} did not pass")
     if hunted and hunted.findings:
-        reasons.append(f"the hunt has {counted(hunted.findings, 'finding')}")
-    nodes = screened(results)
-    reasons += nodes.reasons if nodes else []
-    was_checked = counts[Status.PASS] or failing or (hunted and any(hunted)) or results.nodes["launches"].sum()
-    if not (was_checked or (counts[Status.UNCHECKED] and config.get("allow_unchecked"))):
-        reasons.append("nothing was checked")
-    for table, column, kind in ((cases, "suite", "suite"), (training, "name", "training")):
-        all_skipped = (table["status"] == Status.SKIP).groupby(table[column], sort=False).all()
-        reasons += [f"every case of {kind} {name} was skipped" for name in all_skipped.index[all_skipped]]
-    reasons += expired_entries(results)
-    if config.get("strict"):
-        if nodes and nodes.counts[Health.UNSURE]:
-            reasons.append(f"{counted(nodes.counts[Health.UNSURE], 'node')} UNSURE, and the run is strict")
-        if counts[Status.SKIP]:
-            reasons.append(f"{counts[Status.SKIP]} skipped, and the run is strict")
-        if leaking := len(leaking_cases(results)):
-            reasons.append(f"{counted(leaking, 'case')} leaked memory, and the run is strict")
-    if changes := _failing_changes(results):
-        reasons.append(f"{listing(changes)} against {sides_of(results.manifest).old}")
-    injected = int((cases["injected"] != "").sum() + (training["injected"] != "").sum())
-    outcomes = dict(Counter(results.comparison["outcome"]))
-    by_exit_status = int((cases["judge_by"] == "exit_status").sum())
-    simulated, trained = int(cases["simulated"].sum()), int((training["status"] == Status.PASS).sum())
-    return Verdict(reasons, counts, known, simulated, injected, by_exit_status, outcomes, hunted, nodes, trained)
+        failures.append(f"the hunt has {counted(hunted.findings, 'finding')}")
+    failures += [*(nodes.reasons if nodes else ()), *expired_entries(results), *compared.failures]
+
+    questions = [*untried(results), *_unsettled(results, counts, nodes), *compared.questions]
+    if not (counts[Status.PASS] or (hunted and hunted.passed) or results.nodes["launches"].sum()):
+        questions += _why_nothing_passed(results, counts, known.total() + (hunted.known if hunted else 0), questions)
+    return Verdict(
+        failures,
+        questions,
+        counts,
+        known,
+        simulated=int(cases["simulated"].sum()),
+        injected=int((cases["injected"] != "").sum() + (training["injected"] != "").sum()),
+        by_exit_status=int((cases["judge_by"] == "exit_status").sum()),
+        outcomes=dict(Counter(results.comparison["outcome"])),
+        compared=compared,
+        hunted=hunted,
+        screened=nodes,
+        trained=int((training["status"] == Status.PASS).sum()),
+    )
+
+
+def _unsettled(results: Results, counts: dict[str, int], nodes: Screened | None) -> Iterator[Question]:
+    for row in records(results.cases[results.cases["cause"] == UNREAD_LINES]):
+        yield Question(f"{row['log'] or row['suite']}: {row['reason']}", "mend or remove the lines that were not read")
+    if nodes and (unsure := nodes.counts[Health.UNSURE]):
+        yield Question(f"the screen is unsure of {counted(unsure, 'node')}", "screen more nodes, or raise `rounds`")
+    if counts[Status.SKIP] and results.manifest["config"].get("strict"):
+        yield Question(f"{counts[Status.SKIP]} skipped, and the run is strict", "leave out the cases that cannot run")
+    # A stored folder may have growth in a case that passed, since earlier releases did not follow it up.
+    if grown := int((leaking_cases(results)["status"] == Status.PASS).sum()):
+        yield Question(f"memory grew steadily in {counted(grown, 'case')}", "run the config again")
+
+
+def _why_nothing_passed(results: Results, counts: dict[str, int], known: int, told: list[Question]) -> list[Question]:
+    if counts[Status.UNCHECKED]:
+        if results.manifest["config"].get("allow_unchecked"):
+            return []
+        option = "--allow-unchecked" if results.manifest["source"] == "import" else "`allow_unchecked: true`"
+        return [Question("nothing was checked", f"turn on the tool's own check, or accept its times with {option}")]
+    if known:
+        return [Question("every case that ran is a known failure", "add cases that `known_failures` does not cover")]
+    return [] if told else [Question("nothing was checked", "give the config a case that can run here")]
 
 
 def _hunted(results: Results) -> Hunted | None:
@@ -119,12 +159,3 @@ def _hunted(results: Results) -> Hunted | None:
     new = results.findings[results.findings["known"] == ""]
     passed = sum(note["cases"] for note in results.manifest["hunts"])
     return Hunted(passed, len(new), int(new["confirmed"].sum()), len(results.findings) - len(new))
-
-
-def _failing_changes(results: Results) -> list[str]:
-    failing = dict(_FAILING_CHANGES)
-    if results.manifest["config"].get("strict"):
-        failing[Outcome.INCONCLUSIVE] = "inconclusive"
-    known = results.cases.loc[results.cases["known"] != "", KEY]
-    outcomes = Counter(results.comparison["outcome"]) - Counter(results.comparison.merge(known, on=KEY)["outcome"])
-    return [f"{outcomes[outcome]} {words}" for outcome, words in failing.items() if outcome in outcomes]

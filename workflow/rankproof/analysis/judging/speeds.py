@@ -1,0 +1,67 @@
+"""What a comparison shows, and what it leaves open."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import pandas as pd
+
+from rankproof.analysis.comparing.sides import sides_of
+from rankproof.analysis.judging.questions import Question
+from rankproof.analysis.results import Results
+from rankproof.analysis.tables import KEY
+from rankproof.model.phrases import counted, listing
+from rankproof.model.status import DEFAULT_THRESHOLD, MOST_REPEATS, USUAL_REPEATS, Doubt, Outcome
+
+_FAILING = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}
+_NOT_SLOWER = [Outcome.SAME, Outcome.IMPROVED, Outcome.INCONCLUSIVE]
+_OF_MEASURING = [Doubt.FEW_REPEATS, Doubt.NOISE, Doubt.NOISY_MACHINE, Doubt.LOOKS_SLOWER]
+
+
+class Compared(NamedTuple):
+    failures: list[str]
+    questions: list[Question]
+    open_cases: int  # that could be slower by more than twice the threshold
+    slowdown: float | None  # the largest that is not ruled out in the others; None if no time was compared
+
+
+def judge_comparison(results: Results) -> Compared:
+    sides, table = sides_of(results.manifest), results.comparison
+    known = results.cases.loc[results.cases["known"] != "", KEY]
+    table = table[~pd.MultiIndex.from_frame(table[KEY]).isin(pd.MultiIndex.from_frame(known))]
+    outcomes = Counter(table["outcome"])
+    changes = [f"{outcomes[outcome]} {words}" for outcome, words in _FAILING.items() if outcomes[outcome]]
+    failures = [f"{listing(changes)} against {sides.old}"] if changes else []
+
+    limit = 2 * (sides.threshold or DEFAULT_THRESHOLD)
+    timed = table[table["outcome"].isin(_NOT_SLOWER)]
+    # A machine can hold one speed for a whole launch, so the interval of a few launches bounds nothing.
+    is_bounded = (timed["change_high"] <= limit) & (timed["doubt"] != Doubt.FEW_REPEATS)
+    is_open = (timed["outcome"] == Outcome.INCONCLUSIVE) & ~is_bounded
+    questions = [
+        Question(f"{counted(count, 'case')} could be more than {limit * 100:g}% slower than {sides.old}", remedy)
+        for remedy, count in Counter(_remedies(timed[is_open], results)).most_common()
+    ]
+    highs = timed["change_high"][~is_open].dropna()
+    return Compared(failures, questions, int(is_open.sum()), max(0.0, float(highs.max())) if len(highs) else None)
+
+
+def _remedies(cases: pd.DataFrame, results: Results) -> pd.Series:
+    """One for all the cases that more measuring would settle. The others have their own in their reason."""
+    of_measuring = cases["doubt"].isin(_OF_MEASURING)
+    by_repeats = of_measuring & cases["repeats_needed"].notna()
+    in_turns = of_measuring & ~by_repeats & ("versus" in results.manifest)
+    remedies = cases["reason"].str.replace(".*; ", "", regex=True).mask(in_turns, "raise `time` in `versus`")
+    return remedies.mask(by_repeats, _more_repeats(cases[by_repeats], results)) if by_repeats.any() else remedies
+
+
+def _more_repeats(cases: pd.DataFrame, results: Results) -> str:
+    needed = int(cases["repeats_needed"].max())
+    if "versus" in results.manifest:  # the rows of a command
+        return f"set `repeats: {needed}`" if needed <= MOST_REPEATS else "use a quieter machine"
+    in_one_run = "time both stacks in one run, with `versus`"
+    if needed > MOST_REPEATS:
+        return in_one_run
+    if results.manifest["source"] == "import":
+        return f"import the logs of {needed} runs of each side"
+    on_noise = "" if needed > USUAL_REPEATS else "on a noisy machine, "
+    return f"run both with `repeats: {needed}`, or {on_noise}{in_one_run}"

@@ -1,0 +1,122 @@
+"""What the config names, and no case ran with."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rankproof.analysis.judging.questions import Question
+from rankproof.analysis.results import Results
+from rankproof.model.collectives import EVERY_COLLECTIVE
+from rankproof.model.elements import ELEMENTS
+from rankproof.model.phrases import listing
+from rankproof.model.status import Status
+from rankproof.model.suite_keys import AXIS_COLUMNS
+from rankproof.model.units import format_size
+
+Suite = dict[str, Any]  # as the resolved config has it
+
+_OF_DATA = ("sizes", "counts", "dtypes", "buffers")  # a barrier has cells for them, and no use
+_ROOTED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.rooted]
+_SHARDED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.sharded]
+_LEAVE_OUT = "change the config so that it can run, or leave it out"
+
+
+def untried(results: Results) -> Iterator[Question]:
+    cases, manifest = results.cases, results.manifest
+    picked = manifest.get("only", [])
+    for name, rows in cases.groupby("suite", sort=False):
+        if (rows["status"] == Status.SKIP).all():
+            yield Question(f"every case of suite {name} was skipped ({rows['reason'].iloc[0]})", _LEAVE_OUT)
+    for (training, backend), rows in results.training.groupby(["name", "backend"], sort=False):
+        if (rows["status"] == Status.SKIP).all():
+            yield Question(f"training {training} was skipped on {backend} ({rows['reason'].iloc[0]})", _LEAVE_OUT)
+    if not any(each.startswith("case ") for each in picked):
+        for suite in manifest["config"].get("suites", ()):
+            yield from _of_suite(suite, cases[cases["suite"] == suite["name"]])
+    if manifest["source"] == "run" and not picked:
+        yield from _idle_stacks(results)
+
+
+def _of_suite(suite: Suite, cases: pd.DataFrame) -> Iterator[Question]:
+    if len(cases) and (cases["status"] == Status.SKIP).all():
+        return
+    for key in suite.get("named", ()):
+        rows = cases[cases["collective"] != "barrier"] if key in _OF_DATA else cases
+        skipped, having = rows["status"] == Status.SKIP, _having(key, suite[key], rows)
+        # Sizes that round to the same case share it, so one may have no row of its own.
+        needs_row = key not in ("sizes", "counts")
+        lacking = {
+            _shown(key, value): rows["reason"][has]
+            for value, has in zip(suite[key], map(having, suite[key]), strict=True)
+            if not (has & ~skipped).any() and (needs_row or has.any())
+        }
+        if lacking:
+            reasons = pd.concat(lacking.values())
+            why = reasons.iloc[0] if len(reasons) else "none of its cases has a use for that"
+            text = f"suite {suite['name']} names {key}: {listing(list(lacking))}, which ran in no case ({why})"
+            yield Question(text, _LEAVE_OUT)
+
+
+def _having(key: str, values: list[Any], rows: pd.DataFrame) -> Callable[[Any], pd.Series]:
+    """For a value of the suite's key, which rows have it."""
+    cells = rows[AXIS_COLUMNS[key]]
+    match key:
+        case "sizes":
+            return _rounded_up(cells, values).eq
+        case "counts":
+            shards = _group_sizes(rows).where(rows["collective"].isin(_SHARDED), 1)
+            itemsizes = rows["dtype"].map({name: element.itemsize for name, element in ELEMENTS.items()})
+            return _rounded_up(cells // itemsizes // shards, values).eq
+        case "roots":
+            is_rooted, sizes = rows["collective"].isin(_ROOTED), _group_sizes(rows)
+            return lambda root: is_rooted & ((cells == root) | (cells - sizes == root))
+        case "groups":
+            worlds = {ranks: _as_cell(list(range(ranks))) for ranks in rows["ranks"].unique()}
+            members = cells.where(cells != "", rows["ranks"].map(worlds))
+            return lambda group: (members if group else cells) == _as_cell(group)
+        case "algorithms":
+            squeezed = cells.map(_squeeze)
+            return lambda name: cells != "auto" if name == "library" else squeezed == _squeeze(name)
+    return lambda value: cells == _as_cell(value)
+
+
+def _rounded_up(amounts: pd.Series, named: list[int]) -> pd.Series:
+    """The named amount from which each case's was rounded down."""
+    steps = np.array([*sorted(named), -1])
+    return pd.Series(steps[np.searchsorted(steps[:-1], amounts.to_numpy(float, na_value=np.inf))], amounts.index)
+
+
+def _group_sizes(rows: pd.DataFrame) -> pd.Series:
+    return rows["ranks"].where(rows["group"] == "", rows["group"].str.count(" ") + 1)
+
+
+def _squeeze(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    return "" if value == "predefined" else value
+
+
+def _shown(key: str, value: Any) -> str:
+    if key == "sizes":
+        return format_size(value)
+    if value == []:
+        return "world"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _idle_stacks(results: Results) -> Iterator[Question]:
+    manifest = results.manifest
+    searches = [*manifest.get("hunts", ()), *manifest.get("screens", ())]
+    for key, column in (("mpi", "mpi"), ("environments", "environment")):
+        used = {dict(note)[column] for note in searches}
+        for table in (results.cases, results.training):
+            used.update(table[column][table["status"] != Status.SKIP].unique())
+        if idle := [name for name in manifest["config"].get(key, ()) if name not in used]:
+            yield Question(f"the config names {key}: {listing(idle)}, which ran in no case", _LEAVE_OUT)
