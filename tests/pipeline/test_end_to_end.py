@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import sys
 from pathlib import Path
@@ -11,8 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support import REPO, finish, rankproof, start, wait_for
-from tests.support.pipeline import Ran, Running, begun, processes_of, run_pipeline, run_stages, write_config
+from tests.support import REPO, finish, rankproof, start
+from tests.support.pipeline import Ran, begun, processes_of, run_pipeline, run_stages, write_config
 
 SWEEP = {"name": "sweep", "collectives": ["all_gather", "all_reduce"], "sizes": [24, "64K"], "timing": 0.01}
 CONFIG = {
@@ -89,39 +88,26 @@ def test_launches_never_overlap(first):
     assert len(spans) == 4 and edges == sorted(edges)
 
 
-def test_an_unchanged_run_does_nothing_even_when_moved(first, moved):
-    again = run_pipeline(moved.parent, CONFIG, env=ENVIRONMENT)
-    assert again.code == 0
-    assert "Nothing to do" in again.output and " ago " in again.output
-    assert begun(moved) == begun(first.out)
-
-
-def test_a_changed_suite_reruns_only_its_launches(first, moved):
-    suites = [CONFIG["suites"][0], CONFIG["suites"][1] | {"sizes": 48}]
-    again = run_pipeline(moved.parent, CONFIG | {"suites": suites}, env=ENVIRONMENT)
-    assert again.code == 0, again.output
-    assert [name.split("-")[0] for name, _ in begun(moved).items() - begun(first.out).items()] == ["odd"]
-    assert "Running 4 cases in 1 launch" in again.output
-    assert set(again.suite("odd")["bytes"]) == {48}
-    assert list(again.suite("sweep")["time_us"]) == list(first.suite("sweep")["time_us"])
+def test_a_finished_run_is_judged_anew_without_a_launch_even_when_moved(first, moved):
+    again = run_pipeline(moved.parent, CONFIG | {"floors": {"time_us": 1e-3}}, "--continue", env=ENVIRONMENT)
+    assert again.code == 1 and "floor" in again.output
+    assert begun(moved) == begun(first.out) and not (moved / "previous").exists()
 
 
 def test_a_damaged_folder_is_mended_not_believed(first, moved):
     (moved / "summary.json").write_text("")
     shutil.rmtree(next(moved.glob("runs/sweep-mpi-*/attempt-1")))
     next(moved.glob("runs/odd-*/attempt-1/rank-2.jsonl")).write_text("")
-    again = run_stages(moved.parent, CONFIG, env=ENVIRONMENT)
+    again = run_stages(moved.parent, CONFIG, "--continue", env=ENVIRONMENT)
     assert [name.split("-")[:2] for name, _ in begun(moved).items() - begun(first.out).items()] == [["sweep", "mpi"]]
     assert again.code == 1 and "PASS" not in set(again.suite("odd")["status"])
 
 
-def test_a_partial_run_says_so_and_loses_neither_config_nor_baseline(first, moved):
-    old = shutil.copytree(first.out, moved / "baseline/v1")
-    again = run_stages(moved.parent, CONFIG | {"baseline": old}, "--suite", "odd", env=ENVIRONMENT)
+def test_a_partial_run_says_so_and_loses_no_config(first, tmp_path):
+    again = run_stages(tmp_path, CONFIG | {"baseline": first.out}, "--suite", "odd", env=ENVIRONMENT)
     assert (again.code, again.summary["only"], set(again.cases["suite"])) == (0, ["suite odd"], {"odd"})
-    assert "Only suite odd" in again.output and "Only suite odd" in (moved / "summary.md").read_text()
-    assert "sweep" in (moved / "resolved-config.yaml").read_text()
-    assert (old / "report.html").exists()
+    assert "Only suite odd" in again.output and "Only suite odd" in (again.out / "summary.md").read_text()
+    assert "sweep" in (again.out / "resolved-config.yaml").read_text()
 
 
 def test_snakemake_options_that_would_be_ignored_are_refused(moved):
@@ -148,6 +134,8 @@ def test_the_folder_repeats_itself_under_plain_snakemake(first, tmp_path):
     assert "PASS: 20 passed" in done.stdout and "profiles/default" in done.stdout
     assert first.cases["worst_error"].max() > 0
     assert Ran(0, "", out).cases[VERDICTS].equals(first.cases[VERDICTS])
+    again = snakemake("--cores", "all", "--configfile", config, "--config", f"out={out}")
+    assert "Nothing to be done" in again.stdout and "PASS: 20 passed" in again.stdout
 
 
 def test_plain_snakemake_refuses_a_bad_config(tmp_path):
@@ -165,38 +153,11 @@ def test_a_dry_run_leaves_the_verdict_alone(first, moved):
 
 def test_a_compile_error_is_shown_and_no_pass_is_left(moved, tmp_path):
     broken = ENVIRONMENT | {"CXXFLAGS": "-Dsize_t=+", "RANKPROOF_CACHE": str(tmp_path / "cache")}
-    ran = run_pipeline(moved.parent, CONFIG, env=broken)
+    ran = run_pipeline(moved.parent, CONFIG | {"setup": "true"}, env=broken)
     assert ran.code == 2
     assert "kernels did not build" in ran.output and "error" in ran.output
     assert ran.summary["verdict"] == "FAIL" and set(ran.cases["status"]) == {"NOT_RUN"}
-
-
-def test_a_missing_tool_withdraws_the_verdict(moved):
-    ran = run_pipeline(moved.parent, CONFIG | {"mpi": {"site": {"launcher": "no-such-mpiexec"}}})
-    assert ran.code == 2 and "no-such-mpiexec was not found" in ran.output
-    assert not (moved / "summary.json").exists() and not (moved / "report.html").exists()
-
-
-def test_ctrl_c_while_probing_withdraws_the_verdict(moved):
-    running = Running(moved.parent, CONFIG | {"setup": "touch probing; sleep 60"})
-    wait_for((moved.parent / "probing").exists)
-    os.killpg(running.process.pid, signal.SIGINT)
-    assert running.finish().code == 1
-    assert not (moved / "summary.json").exists()
-
-
-def test_a_bad_config_loses_nothing(first, moved):
-    ran = run_pipeline(moved.parent, CONFIG | {"soc": "sm_9"})
-    assert ran.code == 2 and "is from an earlier run" in ran.output
-    assert ran.summary == first.summary
-
-
-def test_a_folder_of_someone_elses_is_left_alone(tmp_path):
-    (tmp_path / "results").mkdir()
-    (tmp_path / "results/report.html").write_text("mine")
-    ran = run_pipeline(tmp_path, CONFIG)
-    assert ran.code == 2 and "choose another folder" in ran.output
-    assert (tmp_path / "results/report.html").read_text() == "mine"
+    assert Ran(0, "", moved / "previous").summary["verdict"] == "PASS"
 
 
 def test_a_batch_job_on_condas_python_gets_its_verdict(tmp_path):

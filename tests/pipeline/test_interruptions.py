@@ -10,13 +10,10 @@ QUICK = {"backends": "mpi", "collectives": "all_reduce", "sizes": [64, 128], "ti
 
 
 def test_the_same_command_carries_on_after_ctrl_c_and_after_a_kill(tmp_path):
-    quick = {"soc": "host", "suites": [QUICK | {"name": "quick"}]}
-    assert run_stages(tmp_path, quick).code == 0
-    finished = begun(tmp_path / "results")
-    config = quick | {"suites": [*quick["suites"], QUICK | {"name": "slow", "soak": 2}]}
-
+    config = {"soc": "host", "suites": [QUICK | {"name": "quick"}, QUICK | {"name": "slow", "soak": 2}]}
     running = Running(tmp_path, config)
     wait_for(lambda: running.entered("slow"))
+    finished = {name: time for name, time in begun(running.out).items() if name.startswith("quick")}
     assert not (running.out / "summary.json").exists()
     os.killpg(running.process.pid, signal.SIGINT)
     ran = running.finish()
@@ -34,7 +31,7 @@ def test_the_same_command_carries_on_after_ctrl_c_and_after_a_kill(tmp_path):
 
     ran = run_pipeline(tmp_path, config)
     assert (ran.code, list(ran.cases["status"])) == (0, ["PASS"] * 4), ran.output
-    assert finished.items() <= begun(ran.out).items()
+    assert finished and finished.items() <= begun(ran.out).items()
 
 
 def test_wrong_data_seen_before_ctrl_c_is_not_forgotten(tmp_path):

@@ -1,83 +1,134 @@
-"""Which finished launches a change makes the next run start again."""
+"""What a run does with the one that its folder holds. It measures again, and loses nothing."""
 
 import json
-import os
 import shutil
-import sys
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from tests.support import NAMESPACES, REPO, finish, require_namespaces, site_mpi, start
-from tests.support.pipeline import write_config
-
-ALL = {"host", "mpi", "gloo"}
-
-# Prints the backends that have work to do, then marks that work as done.
-_OPEN = """
-import json, sys
-from pathlib import Path
-from rankproof.model.libraries import file_signature
+from rankproof.analysis.results import read_results
+from rankproof.model.errors import UsageError
+from rankproof.model.folder import Keeping
 from rankproof.pipeline.results_folder import open_run
 from rankproof.plan.request import Request
+from tests.support import rankproof
+from tests.support.pipeline import begun, run_stages, write_config
 
-folder = Path(sys.argv[1])
-run = open_run(Request(folder / "results", folder / "config.yaml", fresh="fresh" in sys.argv[2:]))
-for launch in [study.launch for study in run.pending]:
-    (done := folder / "results/runs" / launch.folder).mkdir(parents=True)
-    (done / "done").touch()
-    (done / "attempt-1").mkdir()
-    (done / "attempt-1/begin.json").touch()
-    loaded = [folder / "libfabric.so"] * (launch.backend == "gloo")
-    (done / "loaded.json").write_text(json.dumps({str(path): file_signature(str(path)) for path in loaded}))
-print(json.dumps([study.launch.backend for study in run.pending]))
-"""
+SUITE = {"backends": "mpi", "ranks": 1, "collectives": "all_reduce", "counts": 16, "timing": 0, "iterations": 1}
+OWN_TEST = {"name": "own", "command": "sh test.sh", "judge_by": "exit_status", "ranks": 1}
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    """Its suite fails, and so has a reproducer."""
+    layer = tmp_path_factory.mktemp("layer") / "libidle.so"
+    source = "int MPI_Allreduce() { return 0; } int MPI_Allreduce_c() { return 0; }"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", layer], input=source, text=True, check=True)
+    suites = [SUITE | {"name": "idle", "environments": "idle"}, OWN_TEST | {"environments": "plain"}]
+    return {"soc": "host", "environments": {"idle": {"LD_PRELOAD": layer}, "plain": {}}, "suites": suites}
+
+
+@pytest.fixture(scope="module")
+def first(config, tmp_path_factory):
+    """In a folder where the user has files with names like ours."""
+    home = tmp_path_factory.mktemp("first")
+    (home / "results/reproducers").mkdir(parents=True)
+    for name in ("results/reproducers/mine.c", "results/bad-nodes.txt"):
+        (home / name).write_text("mine")
+    (home / "test.sh").write_text("exit 0")
+    config["directory"] = home
+    ran = run_stages(home, config)
+    assert list(ran.cases["status"]) == ["FAIL", "PASS"], ran.output
+    return ran
 
 
 @pytest.fixture
-def pending(tmp_path):
-    """Runs from a copy of the sources, so that a test can change them."""
-    for name in ("workflow", "kernels", "config", "reports"):
-        shutil.copytree(REPO / name, tmp_path / "checkout" / name)
-    (tmp_path / "libfabric.so").write_text("1.0")
-    (tmp_path / "libmpi.so").write_text("1.0")
-    mpi = {"site": {"launcher": site_mpi("mpich") / "bin/mpiexec", "library": tmp_path / "libmpi.so"}}
-    write_config(tmp_path, {"soc": "host", "mpi": mpi, "suites": [{"backends": sorted(ALL)}]})
-
-    def open_run(*arguments, inside=(), **variables):
-        env = variables | {"PYTHONPATH": str(tmp_path / "checkout/workflow")}
-        done = finish(start(*inside, sys.executable, "-c", _OPEN, tmp_path, *arguments, env=env, cwd=tmp_path))
-        assert done.returncode == 0, done.stdout
-        return set(json.loads(done.stdout))
-
-    assert open_run() == ALL
-    return open_run
+def out(first, tmp_path):
+    (first.out.parent / "test.sh").write_text("exit 0")
+    return Path(shutil.copytree(first.out, tmp_path / "results"))
 
 
-def append(path, text):
-    path.write_text(path.read_text() + text)
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and ".rankproof" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
-def test_a_changed_file_reruns_what_it_touches(pending, tmp_path):
-    for name, touched in {
-        "checkout/reports/style/screen.css": set(),
-        "checkout/kernels/host/direct.cpp": {"host"},
-        "checkout/kernels/check/check.cpp": ALL,
-        "checkout/workflow/rankproof/distributed/uneven.py": {"gloo"},
-        "libmpi.so": {"mpi"},
-        "libfabric.so": {"gloo"},  # known only because its ranks had mapped it
-    }.items():
-        append(tmp_path / name, "\n")
-        assert pending() == touched, name
+def opened(out, config, **options):
+    run = open_run(Request(out, write_config(out.parent, config), **options))
+    run.lock.release()
+    return run
 
 
-def test_the_environment_under_test_counts_and_no_other(pending):
-    assert pending(EDITOR="ed") == set()
-    assert pending("fresh") == ALL
-    assert pending(UCX_TLS="tcp") == ALL
+def test_a_finished_run_is_measured_again_and_kept_whole(first, config, out):
+    (first.out.parent / "test.sh").write_text("exit 1")
+    reproducer = out / first.cases["reproducer"][0]
+    reproducer.write_text("edited")
+    (out / "runs/notes.txt").write_text("mine")
+    again = run_stages(out.parent, config)
+    assert list(again.cases["status"]) == ["FAIL", "FAIL"]
+    assert not begun(out).items() & begun(first.out).items()
+    assert begun(out / "previous") == begun(first.out)
+    assert list(read_results(out / "previous").cases["status"]) == ["FAIL", "PASS"]
+    assert "MPI_Allreduce" in (out / again.cases["reproducer"][0]).read_text()
+
+    assert rankproof("report", out).returncode == 1
+    opened(out, config)  # which replaces `previous`
+    assert list(read_results(out / "previous").cases["status"]) == ["FAIL", "FAIL"]
+    assert reproducer.read_text() == "edited"
+    assert {(out / name).read_text() for name in ("reproducers/mine.c", "bad-nodes.txt", "runs/notes.txt")} == {"mine"}
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores, to take one away")
-def test_another_machine_reruns_all(pending):
-    require_namespaces()
-    assert pending(inside=[*NAMESPACES, "--uts", "sh", "-c", 'hostname elsewhere && exec "$@"', "sh"]) == ALL
-    assert pending(inside=["taskset", "--cpu-list", min(os.sched_getaffinity(0))]) == ALL
+def test_continue_keeps_finished_studies_and_says_so(first, config, out):
+    changed = config | {"suites": [config["suites"][0], config["suites"][1] | {"name": "other"}]}
+    again = run_stages(out.parent, changed, "--continue")
+    assert [name.split("-")[0] for name, _ in begun(out).items() - begun(first.out).items()] == ["other"]
+    assert [(bool(study["finished"]), study["kept"]) for study in again.manifest["studies"]] == [(1, 1), (1, 0)]
+    assert "kept from an earlier run" in (out / "report.html").read_text()
+    assert begun(out / "previous") == begun(first.out)
+
+
+def test_a_run_that_was_cut_off_carries_on_but_not_on_another_stack(config, out, monkeypatch):
+    next(out.glob("runs/own-*/done")).unlink()
+    assert [study.launch.suite for study in opened(out, config).pending] == ["own"]
+    assert len(opened(out, config, dry_run=True, keeping=Keeping.NOTHING).pending) == 2
+    monkeypatch.setenv("UCX_TLS", "tcp")
+    assert len(opened(out, config).pending) == 2
+
+
+def test_a_run_without_results_never_replaces_one_that_has_some(first, config, out):
+    for keeping in (Keeping.UNFINISHED_RUN, Keeping.NOTHING):
+        opened(out, config, keeping=keeping)
+        assert not (out / "summary.json").exists()
+        assert json.loads((out / "previous/summary.json").read_text()) == first.summary
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"mpi": {"site": {"launcher": "no-such-mpiexec"}}}, "no-such-mpiexec was not found"),
+        ({"environments": {}, "suites": SUITE | {"launcher": "mpirunn -n {ranks}"}}, "mpirunn was not found"),
+        ({"soc": "sm_9"}, "sm_9"),
+        ({"suites": [], "hunt": {}}, "holds a whole run"),
+    ],
+)
+def test_a_run_that_is_refused_changes_nothing(first, config, out, change, message):
+    with pytest.raises(UsageError, match=f"(?s){message}.*is from an earlier run"):
+        opened(out, config | change)
+    assert contents(out) == contents(first.out)
+
+
+def test_a_search_or_a_part_goes_beside_the_sign_off(first, config, out):
+    assert opened(out, config | {"suites": [], "hunt": {}}, may_move=True).out == out / "hunt"
+    assert opened(out, config, suites=["own"], may_move=True).out == out / "rerun"
+    assert contents(out).items() >= contents(first.out).items()
+
+
+@pytest.mark.parametrize("name", ["report.html", "previous/notes.txt"])
+def test_a_folder_of_someone_elses_is_refused(config, tmp_path, name):
+    path = tmp_path / "results" / name
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    with pytest.raises(UsageError, match="choose another folder"):
+        opened(tmp_path / "results", config)
+    assert [each.name for each in tmp_path.glob("results/*")] == [Path(name).parts[0]] and path.read_text() == "mine"

@@ -1,7 +1,5 @@
 """The site's own MPIs, shell set-up and environments."""
 
-import subprocess
-
 import pytest
 
 from tests.support import site_mpi
@@ -68,20 +66,3 @@ def test_an_environment_reaches_the_ranks(ran):
 def test_a_failing_set_up_line_is_named(tmp_path):
     ran = run_stages(tmp_path, {"setup": "module load nothing", "suites": {"backends": "mpi"}})
     assert ran.code == 2 and "set-up failed: module load nothing" in ran.output
-
-
-def test_a_library_switched_by_a_link_is_tested_again_broken_or_mended(tmp_path):
-    sources = {"good": "", "bad": 'extern "C" int MPI_Allreduce() { __builtin_trap(); }'}
-    sources["bad"] += sources["bad"].replace("MPI_Allreduce", "MPI_Allreduce_c")
-    for name, source in sources.items():
-        (tmp_path / name).mkdir()
-        compile_it = ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", tmp_path / name / "libsite.so"]
-        subprocess.run(compile_it, input=source, text=True, check=True)
-    environments = {"plain": {"LD_PRELOAD": tmp_path / "current/libsite.so"}}
-    statuses = []
-    for name in ("bad", "good", "bad"):
-        (tmp_path / "current").unlink(missing_ok=True)
-        (tmp_path / "current").symlink_to(name)
-        ran = run_stages(tmp_path, {"soc": "host", "environments": environments, "suites": SUITE})
-        statuses += list(ran.cases["status"])
-    assert statuses == ["CRASH", "PASS", "CRASH"]

@@ -17,7 +17,7 @@ def resolved(folder, config, **picked):
     """With a survey that found nothing."""
     request = Request(folder, config, **picked)
     draft = draft_plan(request, request.load_config())
-    return resolve_plan(draft, Survey([Findings()] * len(draft.plan.launches), {}, "", "", True)).plan
+    return resolve_plan(draft, Survey([Findings()] * len(draft.plan.launches), {}, "", True))[1]
 
 
 def test_a_named_soc_has_rows_even_if_its_kernels_can_run_none(tmp_path):

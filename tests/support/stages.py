@@ -5,11 +5,11 @@ Where the server of `warm` is at hand, torch ranks are forked from it, and not s
 
 import os
 import sys
-from pathlib import Path
 
 import click
 
 from rankproof.cli import run_command
+from rankproof.cli.folder_options import folder_options
 from rankproof.launch.launchers import LAUNCHERS
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import withdraw_summaries
@@ -20,6 +20,7 @@ from rankproof.plan.request import Request
 from rankproof.quick_start import collect_rarely
 from tests.support import forked_ranks, warm
 
+FOLDER_OPTIONS = ("out", "continues", "fresh")
 TORCHRUN = LAUNCHERS["torchrun"]
 
 
@@ -31,23 +32,25 @@ def forking_launcher(start):
 
 
 def run_in_order(request):
-    run, out = open_run(request), request.out.absolute()
+    run = open_run(request)
+    out = run.out.absolute()
     builds = [name for name, build in run.plan.builds().items() if not build.path.exists()]
     if not any(run_stage("build", out, name) for name in builds):
         for study in run.pending:
             run_stage("launch", out, study.folder)
     withdraw_summaries(out)
     conclude(out)
-    return print_outcome(request.out)
+    return print_outcome(run.out)
 
 
-@click.command(params=run_command.command.params)
-def main(out: Path, config, fresh, ranks, socs, suites, cases, **snakemake_options):
+@click.command(params=[each for each in run_command.command.params if each.name not in FOLDER_OPTIONS])
+@folder_options
+def main(folder, config, ranks, socs, suites, cases, **snakemake_options):
     assert not any(snakemake_options.values()), "these options need Snakemake"
     collect_rarely()
     if warm.ADDRESS in os.environ:
         LAUNCHERS["torchrun"] = forking_launcher
-    request = Request(out, config, fresh=fresh, ranks=ranks, socs=socs, suites=suites, cases=cases)
+    request = Request(config=config, ranks=ranks, socs=socs, suites=suites, cases=cases, **folder)
     try:
         sys.exit(run_in_order(request))
     except (UsageError, OSError) as error:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import pandas as pd
 
@@ -13,8 +13,10 @@ from rankproof import __version__
 from rankproof.analysis import first_release, tables
 from rankproof.analysis.csv_files import read_table, write_table
 from rankproof.analysis.rows import Positions, case_places
+from rankproof.analysis.stored_secrets import without_secrets
 from rankproof.analysis.tables import make_table
 from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
+from rankproof.model.withheld import Withheld
 
 
 class Host(TypedDict):
@@ -50,6 +52,12 @@ class LaunchNote(TypedDict):
     transports: NotRequired[list[str]]
     gpus: NotRequired[list[str]]  # each rank's UUID and bus id
     nics: NotRequired[list[str]]  # each rank's
+
+
+class StudyNote(TypedDict):
+    folder: str
+    finished: str  # ISO 8601; empty if it has no launch that ended
+    kept: bool  # an earlier run measured it
 
 
 class Difference(TypedDict):
@@ -140,11 +148,12 @@ class Manifest(TypedDict):
     versions: dict[str, str]
     libraries: list[Library]
     hosts: dict[str, Host]
-    environment: dict[str, str]  # only variables on the allow-list
+    environment: dict[str, str]  # only libraries' settings
     not_found: list[str]  # hardware that `soc: auto` looked for
     launches: list[LaunchNote]
     errors: list[str]  # what stopped the pipeline itself, such as a compiler's message
     only: NotRequired[list[str]]  # the suites or cases that were picked from the config
+    studies: NotRequired[list[StudyNote]]
     rerun: NotRequired[str]  # the command that runs its config again
     baseline: NotRequired[Baseline]
     versus: NotRequired[Versus]
@@ -200,7 +209,7 @@ def new_manifest(source: str, created: str, config: dict[str, Any]) -> Manifest:
         rankproof=__version__,
         source=source,
         created=created,
-        config=config,
+        config=Withheld().withhold(config),  # the plan of an earlier release has its values
         seed=config.get("seed"),
         versions={},
         libraries=[],
@@ -221,9 +230,13 @@ def write_results(results: Results, folder: Path) -> None:
     write_text(folder / "manifest.json", json.dumps(results.manifest, indent=2))
 
 
+def read_manifest(folder: Path) -> Manifest:
+    return cast(Manifest, without_secrets(read_versioned(folder / "manifest.json")))
+
+
 def read_results(folder: Path, ranks: pd.DataFrame | None = None) -> Results:
     """Whoever has just written the folder can give its `ranks`, the one table that takes long to read."""
-    manifest: Any = read_versioned(folder / "manifest.json")
+    manifest = read_manifest(folder)
     files = {name: folder / f"{name}.csv" for name in _TABLES}
     if manifest["format_version"] == 1:
         files = {name: file for name, file in files.items() if name not in _LATER_TABLES or file.exists()}

@@ -16,7 +16,8 @@ from rankproof.model.plan import RUNS
 from rankproof.model.records import WAITING_FILE, attempt_folders, records_file
 from rankproof.model.study import FixedList, Hunt, Screen, Study, Versus
 from rankproof.model.work import Training
-from rankproof.pipeline.results_folder import Run, is_done
+from rankproof.pipeline.earlier_run import is_done
+from rankproof.pipeline.results_folder import Run
 
 _LOOK_S = 1.0  # looking takes time from the ranks
 
@@ -65,14 +66,14 @@ def _announcement(studies: list[Study]) -> str:
 
 
 @contextmanager
-def showing_progress(run: Run, out: Path) -> Iterator[Callable[[], None]]:
+def showing_progress(run: Run) -> Iterator[Callable[[], None]]:
     """A line for each finished launch; on a terminal, a bar as well."""
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    waiting = list(run.pending)
+    out, waiting = run.out, list(run.pending)
     total = _task_count(waiting)
     builds = [build for build in run.plan.builds().values() if waiting and not build.path.exists()]
     if waiting:
-        kept = len(run.plan.studies) - len(waiting)
+        kept = len(run.plan.kept)
         console.print(_announcement(waiting) + (f"; keeping {kept:,} finished" if kept else ""))
     if builds:
         console.print(f"Building kernels: {', '.join(f'{build.library} ({build.soc})' for build in builds)}")

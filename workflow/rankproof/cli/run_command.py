@@ -2,20 +2,20 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
+from rankproof.cli.folder_options import folder_options
 from rankproof.pipeline.driver import DEFAULT_ARGUMENTS, Snakemake
 from rankproof.pipeline.snakemake_arguments import read_snakemake_arguments
 
 _PATH = click.Path(path_type=Path)
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
 @click.option("--config", "-c", type=_PATH, help="The config file. Without one, the default validation runs.")
-@click.option("--out", "-o", type=_FOLDER, default="results", show_default=True, help="The results folder.")
-@click.option("--fresh", is_flag=True, help="Run every launch again, changed or not.")
+@folder_options
 @click.option("--ranks", metavar="N[,N...]", help="Replace every suite's rank counts.")
 @click.option("--soc", "socs", multiple=True, metavar="NAME", help="Add a SoC's kernels.")
 @click.option("--suite", "suites", multiple=True, metavar="NAME", help="Run only this suite or training.")
@@ -25,8 +25,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.argument("snakemake_args", nargs=-1, metavar="[-- SNAKEMAKE_ARGS]")
 def command(
     config: Path | None,
-    out: Path,
-    fresh: bool,
+    folder: dict[str, Any],
     ranks: str | None,
     socs: tuple[str, ...],
     suites: tuple[str, ...],
@@ -35,7 +34,7 @@ def command(
     verbose: bool,
     snakemake_args: tuple[str, ...],
 ) -> None:
-    """Build, run, collect and report. Only what has changed is run again."""
+    """Build, run, collect and report. A run that was cut off carries on; a finished one is measured again."""
     arguments = [*snakemake_args, *(["--executor", executor] if executor else [])]
     executor, dry_run = read_snakemake_arguments(arguments, DEFAULT_ARGUMENTS)
     with Snakemake(executor) as snakemake:
@@ -43,5 +42,14 @@ def command(
         from rankproof.cli.running import run_pipeline
         from rankproof.plan.request import Request
 
-        request = Request(out, config, fresh, ranks, socs, suites, cases, executor, dry_run)
+        request = Request(
+            config=config,
+            ranks=ranks,
+            socs=socs,
+            suites=suites,
+            cases=cases,
+            executor=executor,
+            dry_run=dry_run,
+            **folder,
+        )
         sys.exit(run_pipeline(request, snakemake, arguments, verbose))

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,7 +15,7 @@ from rankproof.plan.request import Request
 @click.command()
 @search_options
 @click.option("--hosts", metavar="A,B,...", help="Only these nodes.  [default: the whole allocation]")
-def command(config: Path | None, out: Path, fresh: bool, hosts: str | None) -> None:
+def command(config: Path | None, folder: dict[str, Any], hosts: str | None) -> None:
     """Find the nodes of the present Slurm allocation that give wrong data, hang, crash or are slow.
 
     It writes nodes.csv and bad-nodes.txt, and never drains a node. Unless the config names an MPI, it takes the one
@@ -22,4 +23,4 @@ def command(config: Path | None, out: Path, fresh: bool, hosts: str | None) -> N
     """
     values = search_config("screen", config, {"hosts": hosts, "nodes": None} if hosts else {})
     with Snakemake("local") as snakemake:
-        sys.exit(run_pipeline(Request(out, values, fresh), snakemake))
+        sys.exit(run_pipeline(Request(config=values, **folder), snakemake))

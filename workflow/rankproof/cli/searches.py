@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from rankproof.cli.folder_options import folder_options
 from rankproof.launch.mpis import embedded_mpi
 from rankproof.plan.config import JOB_KEYS
 from rankproof.plan.loader import load_config
@@ -15,14 +16,8 @@ _ABOUT_SUITES = ("baseline", "versus", "floors")
 
 
 def search_options(function: Callable[..., None]) -> Callable[..., None]:
-    folder = click.Path(file_okay=False, path_type=Path)
-    for option in (
-        click.option("--fresh", is_flag=True, help="Start again, even if nothing has changed."),
-        click.option("--out", "-o", type=folder, default="results", show_default=True, help="The results folder."),
-        click.option("--config", "-c", type=click.Path(path_type=Path), help="A config file. Its suites are not run."),
-    ):
-        function = option(function)
-    return function
+    config = click.option("--config", "-c", type=click.Path(path_type=Path), help="A config. Its suites are not run.")
+    return config(folder_options(function))
 
 
 def search_config(key: str, path: Path | None, settings: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from rankproof.analysis.results import read_results
 from rankproof.cli.progress import showing_progress
 from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
+from rankproof.model.folder import Keeping
 from rankproof.model.plan import ERRORS, PLAN_FILE, Plan
 from rankproof.pipeline.driver import Snakemake
 from rankproof.pipeline.results_folder import open_run
@@ -49,7 +50,7 @@ def _run(out: Path, snakemake: Snakemake) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         config = Path(scratch, "selftest.yaml")
         config.write_text(dump_config(selftest_config()))
-        run = open_run(Request(out, config, fresh=True))
-    with showing_progress(run, out) as tick:
+        run = open_run(Request(out, config, Keeping.NOTHING))
+    with showing_progress(run) as tick:
         snakemake.run(out, run.plan, [], tick)
     conclude(out)

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from rankproof.model.launch import Stack
 from rankproof.model.paths import PACKAGE
 from rankproof.model.settings import is_library_setting, shown
+from rankproof.model.withheld import NOTHING_WITHHELD, Withheld
 
 # Left by a launcher around rankproof itself, they would pass for our ranks' own.
 _OUTER_RANK = re.compile(r"PMI_\w+|PMIX_(?!MCA)\w+|OMPI_COMM_\w+|(LOCAL_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)|PET_\w+")
@@ -57,11 +58,11 @@ def with_variables(variables: Mapping[str, str], command: Sequence[str]) -> list
     return ["env", *(f"{name}={value}" for name, value in variables.items()), *command] if variables else list(command)
 
 
-def with_setup(stack: Stack, command: Sequence[str]) -> list[str]:
+def with_setup(stack: Stack, command: Sequence[str], withheld: Withheld = NOTHING_WITHHELD) -> list[str]:
     """The command, after the site's shell lines and with the config's variables, which win."""
-    command = with_variables(stack.variables, command)
+    command = list(map(withheld.reveal, with_variables(stack.variables, command)))
     if not stack.setup and not stack.directory:
         return command
-    lines = [f"cd {shlex.quote(stack.directory)}", *stack.setup] if stack.directory else stack.setup
+    lines = [*([f"cd {shlex.quote(stack.directory)}"] if stack.directory else []), *map(withheld.reveal, stack.setup)]
     steps = [f"{{ {line}\n}} || {{ echo {shlex.quote(f'set-up failed: {line}')} >&2; exit 1; }}" for line in lines]
     return ["bash", "-c", "\n".join([*steps, f"exec {shlex.join(command)}"])]

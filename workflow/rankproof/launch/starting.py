@@ -20,6 +20,7 @@ from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.model.nccl import logging_variables
 from rankproof.model.paths import PACKAGE
 from rankproof.model.records import COMMAND_NCCL_LOG
+from rankproof.model.withheld import NOTHING_WITHHELD, Withheld
 from rankproof.model.work import Command, Demo, Reproducing, Work
 
 # An MPI that spins while it waits keeps the rank it waits for off the core.
@@ -39,6 +40,7 @@ _PRINT_FREE_PORT = "import socket; print(socket.create_server(('', 0)).getsockna
 
 class Invocation(NamedTuple):
     words: list[str]
+    shown_words: list[str]  # with stand-ins for what is withheld
     environment: dict[str, str]
     processes: int
     oversubscribed: bool
@@ -68,7 +70,9 @@ def hosts_of(launch: Launch, allocation: Allocation | None) -> tuple[str, ...]:
     return allocation.hosts[: launch.placement.nodes] if allocation else (socket.gethostname(),)
 
 
-def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) -> Invocation:
+def command_for(
+    launch: Launch, attempt: Path, allocation: Allocation | None, withheld: Withheld = NOTHING_WITHHELD
+) -> Invocation:
     require_nodes(launch, allocation)
     launcher, hosts = launch.launcher, hosts_of(launch, allocation)
     if allocation and allocation.is_here(hosts) and launcher not in ("srun", "template"):
@@ -105,7 +109,8 @@ def command_for(launch: Launch, attempt: Path, allocation: Allocation | None) ->
         words = [*LAUNCHERS[launcher](start), *stack.container, *with_variables(variables, rank)]
     if isinstance(launch.work, Reproducing):
         words = building_first(words, launch.work, stack, attempt)
-    return Invocation(with_setup(stack, words), environment, start.processes, oversubscribed)
+    real, shown = with_setup(stack, words, withheld), with_setup(stack, words)
+    return Invocation(real, shown, environment, start.processes, oversubscribed)
 
 
 def _launcher_binds(launch: Launch) -> bool:

@@ -32,6 +32,7 @@ from rankproof.model.records import (
     records_file,
     request_halt,
 )
+from rankproof.model.withheld import NOTHING_WITHHELD, Withheld
 from rankproof.model.work import Reproducing
 
 _POLL_S = 0.25
@@ -57,13 +58,20 @@ class Cancellation:
         return self._ending or (Ending.INTERRUPTED if os.getppid() != self._parent else None)
 
 
-def run_attempts(launches: Mapping[Path, Launch], allocation: Allocation | None, cancellation: Cancellation) -> None:
+def run_attempts(
+    launches: Mapping[Path, Launch],
+    allocation: Allocation | None,
+    cancellation: Cancellation,
+    withheld: Withheld = NOTHING_WITHHELD,
+) -> None:
     """All at once, each in its folder."""
     adopt_orphans()
     raise_open_file_limit()
     try:
         # Forking is safe only before there are threads.
-        started = [_Supervisor(launch, attempt, allocation, cancellation) for attempt, launch in launches.items()]
+        started = [
+            _Supervisor(launch, attempt, allocation, cancellation, withheld) for attempt, launch in launches.items()
+        ]
         with ThreadPoolExecutor(len(started)) as pool:
             list(pool.map(_Supervisor.see_to_the_end, started))
     finally:
@@ -76,10 +84,15 @@ def run_attempts(launches: Mapping[Path, Launch], allocation: Allocation | None,
 
 class _Supervisor:
     def __init__(
-        self, launch: Launch, attempt: Path, allocation: Allocation | None, cancellation: Cancellation
+        self,
+        launch: Launch,
+        attempt: Path,
+        allocation: Allocation | None,
+        cancellation: Cancellation,
+        withheld: Withheld,
     ) -> None:
         self._launch, self._attempt, self._cancellation = launch, attempt, cancellation
-        command = command_for(launch, attempt, allocation)
+        command = command_for(launch, attempt, allocation, withheld)
         attempt.mkdir(exist_ok=True)
         self._watched = [attempt / LAUNCHER_LOG]
         if launch.keeps_records:
@@ -91,7 +104,11 @@ class _Supervisor:
         write_text(attempt / LAUNCH_FILE, json.dumps(launch.to_json()))
         if isinstance(launch.work, Reproducing):
             write_text(attempt / launch.work.file_name, launch.work.source)
-        begin = {"processes": command.processes, "oversubscribed": command.oversubscribed, "command": command.words}
+        begin = {
+            "processes": command.processes,
+            "oversubscribed": command.oversubscribed,
+            "command": command.shown_words,
+        }
         write_text(attempt / BEGIN_FILE, json.dumps(begin | {"at": _now()}))
         self._began = time.monotonic()
         with (attempt / LAUNCHER_LOG).open("wb") as log:

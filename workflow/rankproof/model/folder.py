@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import tempfile
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,22 @@ TABLES = (
         for table in ("cases", "ranks", "samples", "training", "curves", "comparison", "findings", "nodes")
     ),
 )
-# What states a verdict, or is made from the records: gone as soon as there is new work to do.
+# What states a verdict, or is made from the records: gone from the top as soon as there is new work to do.
 SUMMARIES = (*REPORTS, *TABLES)
 
+STATE = ".rankproof"  # scratch: nothing in it is evidence
 REPRODUCERS = "reproducers"
+TUNING = "tuning"
 BAD_NODES = "bad-nodes.txt"  # only after a screen
 _LEAST_FREE_BYTES = 64 * 1024
+
+
+class Keeping(Enum):
+    """Which of a results folder's finished studies are not measured again."""
+
+    NOTHING = auto()
+    UNFINISHED_RUN = auto()
+    ALL = auto()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -69,5 +80,5 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 
 def withdraw_summaries(folder: Path) -> None:
-    for name in (*SUMMARIES, BAD_NODES):
+    for name in SUMMARIES:
         (folder / name).unlink(missing_ok=True)

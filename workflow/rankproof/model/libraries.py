@@ -1,4 +1,4 @@
-"""Which shared libraries a process really has, and whether they are the ones of last time."""
+"""Which shared libraries a process really has."""
 
 import ctypes
 import hashlib
@@ -32,10 +32,3 @@ def preloaded_libraries() -> list[str]:
         except OSError as error:
             raise MissingToolError(f"LD_PRELOAD names {name}, which could not be loaded ({error})") from None
     return names
-
-
-def search_path() -> dict[str, object]:
-    """What the loader's variables lead to: a library that appears earlier on the path replaces the one tested."""
-    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
-    offered = {folder: sorted(path.name for path in Path(folder).glob("*.so*")) for folder in folders}
-    return {**offered, **{name: file_signature(name) for name in preloaded_libraries()}}

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, Self
 from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
-from rankproof.model.folder import FORMAT_VERSION, SUMMARIES, read_versioned, write_text
-from rankproof.model.hashing import hash_value
+from rankproof.model.folder import FORMAT_VERSION, STATE, read_versioned, write_text
 from rankproof.model.launch import Launch
 from rankproof.model.records import DONE_FILE
 from rankproof.model.study import FixedList, Hunt, Screen, Sides, Study, Versus
@@ -18,11 +17,10 @@ PLAN_FILE = "plan.json"
 CONFIG_FILE = "resolved-config.yaml"
 RUNS = "runs"
 BASELINE = "baseline"
-STATE = ".rankproof"  # scratch: nothing in it is evidence
 ERRORS = f"{STATE}/errors"  # a file for each stage of this run that failed
 REFUSED = ".refused"  # the suffix of such a file when the fault is the user's to fix
 BUILT = f"{STATE}/built"
-REPORTED = f"{STATE}/reported"  # the state of the evidence when the report was written
+UNFINISHED = f"{STATE}/unfinished"  # from the start of a run until it has reported on all its studies
 PASSED = f"{STATE}/passed"
 
 
@@ -53,7 +51,7 @@ class Plan:
     skipped: list[Skipped]
     hosts: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    environments: dict[str, dict[str, str]] = field(default_factory=dict)  # on the allow-list, by launch folder
+    environments: dict[str, dict[str, str]] = field(default_factory=dict)  # libraries' settings, by launch folder
     not_found: list[str] = field(default_factory=list)
     embedded_mpi: str = ""  # the real path of its library
     cluster: dict[str, str] = field(default_factory=dict)  # variables that Snakemake removes from a submitted job
@@ -63,7 +61,8 @@ class Plan:
     hunts: list[Hunt] = field(default_factory=list)
     screens: list[Screen] = field(default_factory=list)
     algorithms: dict[str, list[Algorithm]] = field(default_factory=dict)  # of each MPI that a suite asked, by its name
-    key: str = ""  # a hash of all that the tables and the report depend on
+    kept: list[str] = field(default_factory=list)  # the folders of the studies that an earlier run measured
+    baseline_created: str = ""
 
     @property
     def runnable(self) -> list[Launch]:
@@ -81,12 +80,6 @@ class Plan:
             for library, path in launch.libraries.items()
         }
 
-    def evidence_state(self, out: Path) -> str:
-        """Changes with the plan, and when a summary or a record is cut short or removed."""
-        records = [path for study in self.studies for path in (out / RUNS / study.folder).glob("attempt-*/*.json*")]
-        files = [path for path in (*(out / name for name in SUMMARIES), *sorted(records)) if path.exists()]
-        return hash_value([self.key, [(path.name, path.stat().st_size) for path in files]])
-
     def write(self, path: Path) -> None:
         launches = [launch.to_json() for launch in self.launches]
         skipped = [(suite, case.axes(), reason) for suite, case, reason in self.skipped]
@@ -100,6 +93,7 @@ class Plan:
     def read(cls, path: Path) -> Self:
         content = read_versioned(path)
         del content["format_version"]
+        content.pop("key", None)  # of formats 1 and 2
         try:
             content["versus"] = [_read_versus(study, content["launches"]) for study in content.get("versus", ())]
             content["hunts"] = list(map(_read_hunt, content.get("hunts", ())))

@@ -12,6 +12,7 @@ from rankproof.model.hashing import hash_value
 
 SETTINGS_FILE = "settings.json"  # in an attempt's folder
 STAND_IN = re.compile(r"<withheld:[0-9a-f]{4}\+*>")
+ASSIGNED_NAME = re.compile(r"(?<![\w-])[\w-]+=")
 
 _LIBRARY_SETTING = re.compile(
     r"(NCCL|RCCL|HCCL|TORCH_NCCL|GLOO|ASCEND|UCX|UCC|FI|HCOLL|SHARP|PSM\d?"
@@ -31,11 +32,12 @@ def is_library_setting(name: str) -> bool:
 
 
 def is_secret(name: str, value: str = "") -> bool:
-    return bool(_SECRET.search(name) or _LOGIN_IN_URL.search(value))
+    """A value may hold further variables, as that of Open MPI's mca_base_env_list does."""
+    return any(map(_SECRET.search, [name, *ASSIGNED_NAME.findall(value)])) or bool(_LOGIN_IN_URL.search(value))
 
 
 def may_show(name: str, value: str = "") -> bool:
-    return is_library_setting(name) and not is_secret(name, value)
+    return is_library_setting(name) and not (is_secret(name, value) or STAND_IN.search(value))
 
 
 def stand_in(name: str, value: str) -> str:

@@ -14,7 +14,6 @@ class Findings:
     nodes: list[Answer] = field(default_factory=list)  # each with the launch's own `socs`, and the node's `identity`
     cores: int = 0  # of a node that a scheduler gives
     memory_mb: int = 0
-    sources: list[str] = field(default_factory=list)  # hashes of our code that it runs, and of its data
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,6 @@ class Survey:
     findings: list[Findings]  # in the order of the drafted launches
     cluster: dict[str, str]  # how Slurm's commands find their cluster
     embedded_mpi: str  # the real path of its library
-    own_sources: str  # a hash of all of rankproof
     saw_nodes: bool  # False where the executor gives no way to reach them
     allocated: tuple[str, ...] = ()  # the hosts of the allocation around this run
 

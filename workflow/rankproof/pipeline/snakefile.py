@@ -1,16 +1,19 @@
 """What the Snakefile needs, so that its rules only declare."""
 
+import atexit
 import shlex
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rankproof.launch.environment import own_variables, with_setup, with_variables
+from rankproof.launch.environment import own_variables, with_variables
 from rankproof.model.errors import UsageError
-from rankproof.model.launch import Launch, Stack
-from rankproof.model.plan import BUILT, PASSED, PLAN_FILE, STATE, Plan, done_file
+from rankproof.model.folder import STATE, Keeping
+from rankproof.model.launch import Launch
+from rankproof.model.plan import BUILT, PASSED, PLAN_FILE, Plan, done_file
 from rankproof.model.study import Study
+from rankproof.model.withheld import forget_withheld
 from rankproof.pipeline import stages
 from rankproof.quick_start import python_module
 
@@ -43,7 +46,7 @@ class Pipeline:
     def _open(self, settings: Mapping[str, Any], files: list[Path], values: dict[str, Any] | None) -> Plan:
         from rankproof.pipeline.results_folder import open_run
         from rankproof.pipeline.snakemake_arguments import read_snakemake_arguments
-        from rankproof.pipeline.terminal import print_age, print_summary
+        from rankproof.pipeline.terminal import print_summary
         from rankproof.plan.request import Request
 
         try:
@@ -52,23 +55,24 @@ class Pipeline:
             if len(files) > 1:
                 raise UsageError("give one --configfile: rankproof does not merge configs")
             executor, dry_run = read_snakemake_arguments(sys.argv[1:])
+            is_fresh = str(settings.get("fresh", "")).lower() in ("1", "true", "yes")
             request = Request(
                 self.out,
                 files[0] if files else values or None,
-                fresh=str(settings.get("fresh", "")).lower() in ("1", "true", "yes"),
+                keeping=Keeping.NOTHING if is_fresh else Keeping.ALL,
                 ranks=str(settings["ranks"]) if "ranks" in settings else None,
                 socs=[str(settings["soc"])] if "soc" in settings else [],
                 executor=executor,
                 dry_run=dry_run,
+                is_snakemakes=True,
             )
             self._run = open_run(request)
         except (UsageError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)
-        if self._run.is_current and not dry_run:
-            print_age(self.out)
-            if (self.out / PASSED).exists():  # Snakemake calls no handler when it has nothing to do
-                print_summary(self.out)
+        if (self.out / PASSED).exists() and not dry_run:  # Snakemake calls no handler when it has nothing to do
+            atexit.register(forget_withheld, self.out)
+            print_summary(self.out)
         return self._run.plan
 
     def no_environment(self, wildcards: Any) -> None:
@@ -117,9 +121,7 @@ class Pipeline:
     def command(self, stage: str) -> Callable[[Any], str]:
         def words(wildcards: Any) -> str:
             module = [*python_module(stages.__name__), stage, str(self.out.absolute()), *wildcards]
-            stack = self._builds[wildcards.build].launch.stack if stage == "build" else Stack()
-            command = with_setup(stack, [*stack.container, *module])
-            return shlex.join(with_variables(own_variables() | self.plan.cluster, command))
+            return shlex.join(with_variables(own_variables() | self.plan.cluster, module))
 
         return words
 

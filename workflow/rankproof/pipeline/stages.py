@@ -3,6 +3,7 @@
 Each imports only its own part, since every job is a new interpreter.
 """
 
+import subprocess
 import sys
 import traceback
 from collections.abc import Callable
@@ -11,15 +12,27 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rankproof.launch.environment import with_setup
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned, withdraw_summaries, write_text
-from rankproof.model.plan import ERRORS, PLAN_FILE, REFUSED, REPORTED, RUNS, Plan
+from rankproof.model.plan import ERRORS, PLAN_FILE, REFUSED, RUNS, UNFINISHED, Plan
+from rankproof.model.withheld import Withheld, forget_withheld
+from rankproof.quick_start import python_module
 
 if TYPE_CHECKING:
     from rankproof.analysis.results import Results
 
 
 def build(out: Path, name: str) -> int:
+    """Compile after the site's set-up, which is no part of a rule, since Snakemake logs those."""
+    stack = Plan.read(out / PLAN_FILE).builds()[name].launch.stack
+    if not (stack.setup or stack.variables or stack.container):
+        return compile_library(out, name)
+    command = [*stack.container, *python_module(f"{__package__}.stages"), "compile_library", str(out), name]
+    return subprocess.call(with_setup(stack, command, Withheld.of_run(out)))
+
+
+def compile_library(out: Path, name: str) -> int:
     from rankproof.toolchain.build import build
 
     wanted = Plan.read(out / PLAN_FILE).builds()[name]
@@ -32,7 +45,7 @@ def launch(out: Path, name: str) -> int:
     from rankproof.study.runner import run_study
 
     withdraw_summaries(out)  # Snakemake may have been told to force this job
-    return 0 if run_study(Plan.read_study(out / PLAN_FILE, name), out / RUNS) else 1
+    return 0 if run_study(Plan.read_study(out / PLAN_FILE, name), out / RUNS, Withheld.of_run(out)) else 1
 
 
 def collect(out: Path) -> int:
@@ -55,8 +68,7 @@ def report(out: Path, collected: "Results | None" = None) -> int:
     from rankproof.report import write_reports
 
     write_reports(read_results(out, collected.ranks if collected else None), out)
-    (out / REPORTED).parent.mkdir(exist_ok=True)  # it is scratch, which may have been deleted
-    write_text(out / REPORTED, Plan.read(out / PLAN_FILE).evidence_state(out))
+    (out / UNFINISHED).unlink(missing_ok=True)
     return 0
 
 
@@ -72,6 +84,8 @@ def conclude(out: Path) -> None:
 
     if not (out / "summary.json").exists():
         _keeping_errors(out, ["collect"], collect_then_report)
+    if (out / "summary.json").exists():  # so the logs have been scrubbed
+        forget_withheld(out)
 
 
 def run_stage(stage: str, out: Path, *names: str) -> int:
@@ -96,7 +110,9 @@ def _keeping_errors(out: Path, job: list[str], work: Callable[[], int]) -> int:
     return 2
 
 
-_STAGES: dict[str, Callable[..., int]] = {stage.__name__: stage for stage in (build, launch, collect, report, gate)}
+_STAGES: dict[str, Callable[..., int]] = {
+    stage.__name__: stage for stage in (build, compile_library, launch, collect, report, gate)
+}
 
 if __name__ == "__main__":
     sys.exit(run_stage(sys.argv[1], Path(sys.argv[2]), *sys.argv[3:]))

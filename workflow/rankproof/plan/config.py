@@ -101,6 +101,8 @@ class Config(Section):
     """The words that run a command [in a container](clusters.md#containers)."""
     directory: UserPath | None = None
     """Where `setup`, a launcher template and a `command` start; by default, the config's folder."""
+    withheld_from: UserPath | None = None
+    """In a `resolved-config.yaml`: the original config, which has its [withheld values](formats.md#secrets)."""
     mpi: dict[Name, Annotated[MpiInstallation, MayBeEmpty]] = {}
     """[MPI installations](clusters.md#the-sites-own-stack), by name."""
     environments: dict[Name, Annotated[Variables, MayBeEmpty]] = {}

@@ -12,8 +12,10 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from rankproof.model.errors import UsageError
 from rankproof.model.paths import CONFIGS
+from rankproof.model.withheld import Withheld
 from rankproof.plan.config import JOB_KEYS, Config
 from rankproof.plan.problems import describe
+from rankproof.plan.restoring import restore_withheld
 
 DEFAULT_CONFIG = CONFIGS / "config.yaml"
 MAX_CONFIG_BYTES = 1024**2
@@ -31,6 +33,14 @@ for _tag in ("bool", "int", "float", "timestamp"):
 def load_config(path: Path | None = None) -> Config:
     """A config that names no job takes the default suites and training."""
     path = path or DEFAULT_CONFIG
+    config = _as_written(path)
+    restore_withheld(config, _as_written, str(path))
+    if Withheld().withhold(config) != config:
+        config.withheld_from = config.withheld_from or path.resolve()
+    return config
+
+
+def _as_written(path: Path) -> Config:
     return _with_default_jobs(_read(path), path.absolute().parent, str(path))
 
 
@@ -42,7 +52,9 @@ def config_from_values(values: Mapping[str, Any], folder: Path) -> Config:
         texts = _as_text(values)
     except RecursionError:
         raise UsageError(f"{source} is nested too deeply") from None
-    return _with_default_jobs(texts, folder.absolute(), source)
+    config = _with_default_jobs(texts, folder.absolute(), source)
+    restore_withheld(config, _as_written, source)
+    return config
 
 
 def parse_config(values: dict[str, Any], path: Path) -> Config:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.model.errors import UsageError
+from rankproof.model.folder import Keeping
 from rankproof.plan.config import SEARCHES, Config
 from rankproof.plan.fields import unknown
 from rankproof.plan.loader import DEFAULT_CONFIG, config_from_values, load_config, parse_config
@@ -15,13 +16,15 @@ from rankproof.plan.loader import DEFAULT_CONFIG, config_from_values, load_confi
 class Request:
     out: Path
     config: Path | dict[str, Any] | None = None  # a file, or the values that a Snakemake module was given
-    fresh: bool = False
+    keeping: Keeping = Keeping.UNFINISHED_RUN
     ranks: str | None = None  # replaces every suite's rank counts
     socs: Sequence[str] = ()  # are added to the config's
     suites: Sequence[str] = ()  # only these
     cases: Sequence[str] = ()
     executor: str = "local"
     dry_run: bool = False
+    may_move: bool = False  # into a folder within `out`, since the user named none
+    is_snakemakes: bool = False
 
     @property
     def is_default(self) -> bool:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
+from rankproof import __version__
 from rankproof.model.algorithms import Algorithm, offered_by
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
@@ -16,7 +16,7 @@ from rankproof.model.plan import Plan, Skipped
 from rankproof.model.study import Sides
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.units import format_size
-from rankproof.model.work import Cases, Command, Drawing, Screening
+from rankproof.model.work import Cases, Drawing, Screening
 from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.config import SEARCHES, Config
 from rankproof.plan.draft import Draft, kernel_suite
@@ -32,13 +32,7 @@ _EMBEDDED_SHM_BYTES = 5400 * 1024  # per rank; MPICH 5.0.2 takes 5,272 KiB in MP
 _Surveyed = list[tuple[Launch, Findings]]
 
 
-class Resolved(NamedTuple):
-    config: Config
-    plan: Plan
-    signatures: dict[str, dict[str, str]]  # by folder: what the files that earlier ranks had loaded are now
-
-
-def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
+def resolve_plan(draft: Draft, survey: Survey) -> tuple[Config, Plan]:
     request = draft.request
     present = {name: _devices(name, survey) for name in FAMILIES}
     found = {name: list(dict.fromkeys(present[name])) for name in draft.open_families}
@@ -59,7 +53,7 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
         surveyed = _keep_cases(plan, surveyed, set(request.cases), config.sides)
     check_limits([launch for launch, _ in surveyed])
 
-    signatures, with_cores = {}, []
+    with_cores = []
     for launch, findings in surveyed:
         if findings.refusal:
             raise MissingToolError(findings.refusal)
@@ -67,7 +61,7 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
             launch, first = _at_the_site(launch, findings), findings.nodes[0]
             plan.hosts |= {node["host"]: node["hardware"] for node in findings.nodes}
             plan.versions |= first["socs"][launch.soc]["versions"]
-            plan.environments[launch.folder], signatures[launch.folder] = first["environment"], first["files"]
+            plan.environments[launch.folder] = first["environment"]
         plan.launches.append(launch)
         if not (survey.saw_nodes and _lacks_cores(launch, findings)):
             with_cores.append(launch)
@@ -75,36 +69,30 @@ def resolve_plan(draft: Draft, survey: Survey) -> Resolved:
     if config.sides and any(facing_launches(config.sides, plan.launches)):  # what was picked may have only one side
         plan.sides, plan.versus = config.sides, versus_studies(config, with_cores)
     if config.hunt:
-        _gather_hunts(plan, config.hunt, signatures)
+        _gather_hunts(plan, config.hunt)
     if config.screen:
-        _gather_screens(plan, config.screen, signatures, survey, submits=request.executor != "local")
-    folders = [study.folder for study in plan.studies]
-    plan.key = hash_value([plan.config, folders, plan.not_found, plan.only, survey.own_sources])
-    return Resolved(config, plan, signatures)
+        _gather_screens(plan, config.screen, survey, submits=request.executor != "local")
+    return config, plan
 
 
-def _gather_hunts(plan: Plan, settings: HuntSettings, signatures: dict[str, dict[str, str]]) -> None:
-    """The launches of one stack become one study, which has their variables and files."""
+def _gather_hunts(plan: Plan, settings: HuntSettings) -> None:
+    """The launches of one stack become one study, which has their variables."""
     drawing = [launch for launch in plan.launches if isinstance(launch.work, Drawing)]
     plan.launches = [launch for launch in plan.launches if not isinstance(launch.work, Drawing)]
     plan.hunts = hunt_studies(settings, drawing, plan.algorithms)
     for hunt in plan.hunts:
         planned = next(launch for launch in drawing if launch.case_axes == hunt.launch.case_axes)
         plan.environments[hunt.folder] = plan.environments.get(planned.folder, {})
-        signatures[hunt.folder] = signatures.get(planned.folder, {})
     for launch in drawing:
         plan.environments.pop(launch.folder, None)
 
 
-def _gather_screens(
-    plan: Plan, settings: ScreenSettings, signatures: dict[str, dict[str, str]], survey: Survey, submits: bool
-) -> None:
+def _gather_screens(plan: Plan, settings: ScreenSettings, survey: Survey, submits: bool) -> None:
     launches = [launch for launch in plan.launches if isinstance(launch.work, Screening)]
     plan.launches = [launch for launch in plan.launches if not isinstance(launch.work, Screening)]
     plan.screens = screen_studies(settings, launches, survey, submits) if launches else []
     for launch, study in zip(launches, plan.screens, strict=True):
         plan.environments[study.folder] = plan.environments.pop(launch.folder, {})
-        signatures[study.folder] = signatures.get(launch.folder, {})
 
 
 def _devices(family: str, survey: Survey) -> list[str]:
@@ -189,7 +177,7 @@ def _lacks_cores(launch: Launch, findings: Findings) -> bool:
 
 
 def _at_the_site(launch: Launch, findings: Findings) -> Launch:
-    """With its paths, and in a folder that is named by all that could change its outcome."""
+    """With its paths, and in a folder that is named by it and its site, so that no run resumes on another stack."""
     first, stack = findings.nodes[0], launch.stack
     if lacking := [node["host"] for node in findings.nodes if launch.soc not in node["socs"]]:
         raise MissingToolError(f"{launch.suite} runs on {launch.soc}, and {lacking[0]} has no such device")
@@ -209,18 +197,14 @@ def _at_the_site(launch: Launch, findings: Findings) -> Launch:
     # A build's folder is named by its sources and compiler; where the cache lies changes nothing.
     builds = {name: Path(path).parent.name for name, path in launch.libraries.items()}
     under_test = [_under_test(launch, node) for node in findings.nodes]
-    key = hash_value([launch.to_json() | {"libraries": builds}, under_test, findings.sources])
+    key = hash_value([launch.to_json() | {"libraries": builds}, under_test, __version__])
     label = re.sub(r"[^A-Za-z0-9]+", "-", f"{launch.suite[:40]} {launch.backend} {launch.ranks}").strip("-")
     return replace(launch, folder=f"{label}-{key}")
 
 
 def _under_test(launch: Launch, node: Answer) -> list[object]:
-    facts = [node["identity"], node["environment"], node["search_path"], node["socs"][launch.soc]["versions"]]
-    if launch.uses_mpi:
-        facts += [node["mpi"]["signatures"], node["tuning_files"]]
-    if isinstance(launch.work, Command):
-        facts.append(node["programs"][launch.work.words[0]])
-    return facts
+    facts = [node["identity"], node["environment"], node["socs"][launch.soc]["versions"]]
+    return [*facts, node["mpi"]["signature"]] if launch.uses_mpi else facts
 
 
 def _lack_of_shm(launch: Launch, node: Answer) -> str:

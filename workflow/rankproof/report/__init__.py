@@ -4,7 +4,8 @@ from pathlib import Path
 
 from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
-from rankproof.model.folder import BAD_NODES, write_text
+from rankproof.model.folder import BAD_NODES, REPORTS, write_text
+from rankproof.model.own_files import remove_own, write_own
 from rankproof.report.findings import gather_findings
 from rankproof.report.junit import junit_xml
 from rankproof.report.page import report_html
@@ -16,11 +17,12 @@ __all__ = ["write_reports"]
 def write_reports(results: Results, folder: Path) -> Verdict:
     """Write report.html, summary.md, junit.xml and summary.json: a folder that has the last has them all."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name in ("summary.json", "junit.xml", "summary.md", "report.html", BAD_NODES):
+    for name in REPORTS:
         (folder / name).unlink(missing_ok=True)
+    remove_own(folder, BAD_NODES)
     findings = gather_findings(results)
     if nodes := findings.verdict.screened:
-        write_text(folder / BAD_NODES, ",".join(nodes.bad_hosts) + "\n")
+        write_own(folder, BAD_NODES, ",".join(nodes.bad_hosts) + "\n")
     write_text(folder / "report.html", report_html(results, findings, folder))
     write_text(folder / "summary.md", summary_markdown(results, findings))
     write_text(folder / "junit.xml", junit_xml(results, findings.verdict))

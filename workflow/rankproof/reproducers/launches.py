@@ -6,7 +6,7 @@ from dataclasses import replace
 from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
-from rankproof.model.settings import is_secret
+from rankproof.model.settings import may_show
 from rankproof.model.status import Status
 from rankproof.model.work import Reproducing
 from rankproof.reproducers import mpi_program, nccl_program, torch_program
@@ -25,12 +25,15 @@ def reproducing(
     if case.ranks > MOST_RANKS or not program.can_show(case):
         return None
     variables = launch.stack.variables | (algorithm.variables if algorithm else {})
-    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items() if not is_secret(name)]
+    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items() if may_show(name, value)]
+    unseen = [name for name, value in variables.items() if not may_show(name, value)]
     *build, run = program.commands(case)
     head = [
         f"{program.call_name(case)} {_SYMPTOMS[status]} with {library}.",
         f"It needs: {needs}." if needs else "",
-        *(f"  {line}" for line in (*launch.stack.setup, *build, " ".join([*settings, run]))),
+        *(f"  {line}" for line in (*build, " ".join([*settings, run]))),
+        "That was after the config's `setup` lines." if launch.stack.setup else "",
+        f"The config also set {', '.join(unseen)}." if unseen else "",
         f"The shell also had {', '.join(launch.stack.inherited)} set." if launch.stack.inherited else "",
         "It exits with status 0 if every result is right.",
     ]

@@ -14,13 +14,14 @@ from rankproof.launch.supervisor import Cancellation, run_attempts
 from rankproof.model.folder import require_disk_space, write_text
 from rankproof.model.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
 from rankproof.model.study import Screen, Study
+from rankproof.model.withheld import Withheld
 from rankproof.study.machine_lock import try_lock
 from rankproof.study.strategies import strategy_of
 
 _RETRY_S = 0.5
 
 
-def run_study(study: Study, runs: Path) -> bool:
+def run_study(study: Study, runs: Path, withheld: Withheld) -> bool:
     """Carry on from where an earlier run was cut off. False if this one is cut off too."""
     planned, strategy, folder = study.launch, strategy_of(study, runs), runs / study.folder
     cancellation, allocation = Cancellation(), current_allocation()
@@ -41,7 +42,7 @@ def run_study(study: Study, runs: Path) -> bool:
         while launches := strategy(journal):
             numbered = enumerate(launches, len(journal) + 1)
             attempts = {attempt_folder(folder, number): launch for number, launch in numbered}
-            run_attempts(attempts, allocation, cancellation)
+            run_attempts(attempts, allocation, cancellation, withheld)
             if cancellation.ending:
                 require_disk_space(folder)
                 return False

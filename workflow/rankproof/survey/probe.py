@@ -6,7 +6,6 @@ It runs where the ranks will, after the same set-up, so it imports nothing slow.
 import json
 import os
 import platform
-import re
 import shutil
 import socket
 import subprocess
@@ -23,7 +22,7 @@ from rankproof.launch.mpis import SHM, embedded_mpi, site_mpi
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.folder import write_text
-from rankproof.model.libraries import file_signature, search_path
+from rankproof.model.libraries import file_signature, preloaded_libraries
 from rankproof.model.machine import usable_cores
 from rankproof.toolchain.build import library_path
 from rankproof.toolchain.hardware import describe_host
@@ -32,7 +31,6 @@ from rankproof.toolchain.socs import FAMILIES
 
 QUESTION_FILE = "question.json"
 ANSWER_FILES = "answer-*.json"
-_TUNING_FILE = re.compile(r"OMPI_MCA_\w+_rules_filename|MPIR_CVAR_\w+_JSON_FILE\w*|I_MPI_TUNING(_BIN)?")
 _LISTING_TIMEOUT_S = 120
 
 
@@ -42,14 +40,13 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
         return found
     if question["gloo_across_nodes"]:
         _require_reachable_name()
+    preloaded_libraries()
+    for name in question["programs"]:
+        _require_program(name)
     found |= {
         "environment": recordable(os.environ),
-        "search_path": search_path(),
         "mpi": question["mpi"] and _describe_mpi(question["mpi"]),
         "backends": [_describe_socs(need, question["open_families"]) for need in question["backends"]],
-        "files": {path: file_signature(path) for path in question["files"]},
-        "programs": {name: _program(name) for name in question["programs"]},
-        "tuning_files": [file_signature(path) for name, path in os.environ.items() if _TUNING_FILE.fullmatch(name)],
         "unusable": {},
         "shm_bytes": shutil.disk_usage(SHM).free if SHM.exists() else 0,
     }
@@ -66,7 +63,7 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
 
 def _describe_mpi(site: Any) -> dict[str, Any]:
     mpi = embedded_mpi() if site == "embedded" else site_mpi(**site)
-    return mpi._asdict() | {"signatures": [file_signature(mpi.mpiexec), file_signature(mpi.library)]}
+    return mpi._asdict() | {"signature": file_signature(mpi.library)}
 
 
 def _list_algorithms(library: str) -> Any:
@@ -137,10 +134,9 @@ def _version(package: str) -> str:
         raise MissingToolError(f"{package} is not installed; run `{sys.executable} -m pip install {wanted}`") from None
 
 
-def _program(name: str) -> str:
-    if not (path := shutil.which(name)):
+def _require_program(name: str) -> None:
+    if not shutil.which(name):
         raise MissingToolError(f"{name} was not found, or cannot be run; give its path, or load it in `setup`")
-    return f"{Path(path).absolute()} {file_signature(path)}"
 
 
 def main(folder: Path) -> None:

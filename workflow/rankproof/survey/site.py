@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,34 +18,30 @@ from rankproof.launch.slurm import count_gpus, current_allocation
 from rankproof.launch.starting import require_nodes
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError
-from rankproof.model.hashing import hash_sources
 from rankproof.model.launch import Launch, Placement
-from rankproof.model.paths import PACKAGE, TEMPLATES
 from rankproof.model.survey import Answer, Findings, Survey
-from rankproof.model.work import Command, Training
+from rankproof.model.withheld import Withheld
+from rankproof.model.work import Command
 from rankproof.survey.probe import ANSWER_FILES, QUESTION_FILE
 from rankproof.toolchain.socs import FAMILIES
 
 _PROBE = (sys.executable, "-P", "-m", "rankproof.survey.probe")
 _PROBE_MINUTES = 5
-_LAUNCH_SOURCES = ("model", "native", "backends", "worker", "launch", "study", "hunting", "reproducers")
 
 
 class Site:
     """This host, the Slurm allocation around it, or the cluster that it submits to."""
 
-    def __init__(self, executor: str, scratch: Path) -> None:
+    def __init__(self, executor: str, scratch: Path, withheld: Withheld) -> None:
         self._submits = executor != "local"
         self._can_probe = executor in ("local", "slurm")
         self._allocation = None if self._submits else current_allocation()
         self._scratch = scratch
+        self._withheld = withheld
 
-    def survey(
-        self, launches: list[Launch], open_families: list[str], loaded: list[str], forcing: Container[str] = ()
-    ) -> Survey:
-        """Nodes choose the SoCs of the `open_families` by their devices. `loaded` are files that earlier ranks had.
-
-        The `forcing` suites need to know their MPI's algorithms.
+    def survey(self, launches: list[Launch], open_families: list[str], forcing: Container[str] = ()) -> Survey:
+        """Nodes choose the SoCs of the `open_families` by their devices. The `forcing` suites need to know their MPI's
+        algorithms.
         """
         findings = [Findings()] * len(launches)
         groups: dict[str, list[int]] = defaultdict(list)
@@ -58,14 +54,13 @@ class Site:
                 findings[place] = Findings(str(error))
         for places in groups.values():
             try:
-                found = self._look([launches[place] for place in places], open_families, loaded, forcing)
+                found = self._look([launches[place] for place in places], open_families, forcing)
             except MissingToolError as error:
                 found = [Findings(str(error))] * len(places)
             for place, each in zip(places, found, strict=True):
                 findings[place] = each
-        own_sources = hash_sources([PACKAGE, TEMPLATES])
         allocated = self._allocation.hosts if self._allocation else ()
-        return Survey(findings, cluster_variables(), _embedded_library(), own_sources, self._can_probe, allocated)
+        return Survey(findings, cluster_variables(), _embedded_library(), self._can_probe, allocated)
 
     def ranks_that_fit(self, launch: Launch) -> int:
         """On each of its nodes: one per device, or one per core for a backend that runs on the CPU."""
@@ -87,18 +82,14 @@ class Site:
         nodes = where.nodes if self._allocation else 1
         return repr([launch.stack, launch.mpi, nodes, where.hosts, where.partition, where.account, where.gpus])
 
-    def _look(
-        self, launches: list[Launch], open_families: list[str], loaded: list[str], forcing: Container[str]
-    ) -> list[Findings]:
+    def _look(self, launches: list[Launch], open_families: list[str], forcing: Container[str]) -> list[Findings]:
         needs = list(dict.fromkeys(map(_need, launches)))
-        commands = [launch.work.words[0] for launch in launches if isinstance(launch.work, Command)]
         question = {
             "mpi": _mpi_question(launches),
             "algorithms": any(launch.backend == "mpi" and launch.suite in forcing for launch in launches),
             "backends": needs,
             "open_families": open_families,
-            "programs": list(dict.fromkeys(commands)),
-            "files": loaded,
+            "programs": list(dict.fromkeys(name for launch in launches for name in _programs(launch))),
             "gloo_across_nodes": self._can_probe and any(map(_needs_gloo_across_nodes, launches)),
         }
         answers = self._ask(launches[0], question)
@@ -109,7 +100,7 @@ class Site:
             place = needs.index(_need(launch))
             nodes = [answer | answer["backends"][place] | {"identity": self._identity(answer)} for answer in answers]
             refusal = next((self._located(node, launch) for node in nodes if "error" in node), "")
-            findings.append(Findings(refusal, nodes, cores, memory_mb, _source_hashes(launch)))
+            findings.append(Findings(refusal, nodes, cores, memory_mb))
         return findings
 
     def _ask(self, launch: Launch, question: dict[str, Any]) -> list[Answer]:
@@ -120,7 +111,7 @@ class Site:
             reach = self._reach(launch.placement)
             if reach and self._submits:
                 print("Looking at a compute node; this waits in the queue.", file=sys.stderr)
-            probe = with_setup(launch.stack, [*launch.stack.container, *_PROBE, str(folder)])
+            probe = with_setup(launch.stack, [*launch.stack.container, *_PROBE, str(folder)], self._withheld)
             done = subprocess.run(
                 ["env", *reach, *probe],
                 env=submitting_environment() if self._submits else launcher_environment(through_slurm=bool(reach)),
@@ -175,6 +166,14 @@ def _need(launch: Launch) -> tuple[str, str, int, bool]:
     return launch.backend, launch.soc, launch.local_ranks, isinstance(launch.work, Command)
 
 
+def _programs(launch: Launch) -> Iterator[str]:
+    """Those that the config names. A launcher template starts outside the container, where the probe cannot look."""
+    if isinstance(launch.work, Command):
+        yield launch.work.words[0]
+    if launch.launcher == "template" and not launch.stack.container and not {*"{="} & {*launch.placement.launcher[0]}:
+        yield launch.placement.launcher[0]
+
+
 def _needs_gloo_across_nodes(launch: Launch) -> bool:
     """Gloo is the side channel of every torch backend."""
     return launch.starts_torch and launch.placement.nodes > 1
@@ -195,22 +194,6 @@ def _embedded_library() -> str:
         return str(Path(embedded_mpi().library).resolve())
     except MissingToolError:
         return ""
-
-
-def _source_hashes(launch: Launch) -> list[str]:
-    paths = [PACKAGE / part for part in _LAUNCH_SOURCES]
-    if BACKENDS[launch.backend].world == "torch":
-        paths.append(PACKAGE / "distributed")
-    if isinstance(launch.work, Training):
-        paths.append(PACKAGE / "training")
-        if data := launch.work.settings["data"]:
-            paths.append(Path(data))
-    return list(map(_hash_path, paths))
-
-
-@cache
-def _hash_path(path: Path) -> str:
-    return hash_sources([path])
 
 
 def _partition_memories(partition: str) -> list[int]:

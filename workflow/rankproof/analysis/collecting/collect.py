@@ -10,27 +10,34 @@ from rankproof.analysis import tables
 from rankproof.analysis.collecting.case_tables import CaseTables
 from rankproof.analysis.collecting.hunts import HuntRecord, merge_findings, read_hunt
 from rankproof.analysis.collecting.networks import apply_expectations, note_network
-from rankproof.analysis.collecting.reproducers import clear_reproducers, with_reproducers
+from rankproof.analysis.collecting.reproducers import with_reproducers
 from rankproof.analysis.collecting.reruns import rerun_command
 from rankproof.analysis.collecting.screens import ScreenRecord, merge_nodes, read_screen
 from rankproof.analysis.collecting.settings import run_warnings
 from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.known_failures import mark_known
-from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, new_manifest, read_results
+from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, StudyNote, new_manifest, read_results
 from rankproof.analysis.tuning.gains import mark_unconfirmed
 from rankproof.analysis.tuning.settings_files import write_tuning
-from rankproof.evidence.journal import read_journal
+from rankproof.evidence.journal import read_end, read_journal
 from rankproof.evidence.paired_times import paired_times
+from rankproof.evidence.scrubbing import scrub_logs
 from rankproof.evidence.task_results import Evidence, evidence_of, read_evidence
 from rankproof.model.backends import BACKENDS
+from rankproof.model.folder import REPRODUCERS
+from rankproof.model.own_files import remove_own
 from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan, done_file
+from rankproof.model.records import attempt_folders
+from rankproof.model.settings import shown
 from rankproof.model.status import FAILING
+from rankproof.model.study import Study
 from rankproof.model.work import Command, Training
 
 
 def collect(folder: Path) -> Results:
     plan = Plan.read(folder / PLAN_FILE)
+    scrub_logs(folder)
     suites = CaseTables(folder)
     runs = [suites.add_launch(launch) for launch in plan.launches if launch.cases]
     for skipped in plan.skipped:
@@ -42,7 +49,7 @@ def collect(folder: Path) -> Results:
         suites.add_failure(attempt, task)
     cases, ranks, samples = suites.tables()
     trainings = [read_evidence(launch, folder) for launch in plan.launches if isinstance(launch.work, Training)]
-    clear_reproducers(folder)
+    remove_own(folder, REPRODUCERS)
     hunts = [read_hunt(study, folder) for study in plan.hunts]
     screens = [read_screen(study, folder) for study in plan.screens]
     manifest = _manifest(plan, folder, [*runs, *trainings, *_of_searches(hunts, screens, folder)])
@@ -97,10 +104,17 @@ def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest["hosts"] = {name: host for run in runs for name, host in run.hosts().items()} or plan.hosts
     manifest["libraries"], manifest["not_found"] = list(libraries.values()), plan.not_found
     manifest["launches"] = [_note(run) for run in runs if run.attempts]
+    manifest["studies"] = [_study_note(study, plan, folder) for study in plan.studies]
     manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
     if not all((folder / done_file(study.folder)).exists() for study in plan.versus):
         manifest["errors"].append("the two sides were not timed to the end; the same command carries on")
     return manifest
+
+
+def _study_note(study: Study, plan: Plan, folder: Path) -> StudyNote:
+    attempts = attempt_folders(folder / RUNS / study.folder)
+    finished = read_end(attempts[-1]).get("at", "") if attempts else ""
+    return StudyNote(folder=f"{RUNS}/{study.folder}", finished=finished, kept=study.folder in plan.kept)
 
 
 def _of_searches(hunts: list[HuntRecord], screens: list[ScreenRecord], folder: Path) -> list[Evidence]:
@@ -126,7 +140,7 @@ def _add_hunts(results: Results, hunts: list[HuntRecord]) -> None:
 
 def _add_environments(manifest: Manifest, plan: Plan) -> None:
     """What every launch had stands once; the rest stands with its launch."""
-    each = {f"{RUNS}/{folder}": set(variables.items()) for folder, variables in plan.environments.items()}
+    each = {f"{RUNS}/{folder}": set(shown(variables).items()) for folder, variables in plan.environments.items()}
     common = set.intersection(*each.values()) if each else set()
     manifest["environment"] = dict(sorted(common))
     for note in manifest["launches"]:

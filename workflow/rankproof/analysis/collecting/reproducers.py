@@ -1,38 +1,36 @@
 """The `reproducers` folder of a run."""
 
-import shutil
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
 from rankproof.analysis.rows import records
 from rankproof.model.algorithms import offered_by
-from rankproof.model.folder import REPRODUCERS, write_text
+from rankproof.model.folder import REPRODUCERS
+from rankproof.model.own_files import write_own
 from rankproof.model.plan import Plan
 from rankproof.model.status import BROKEN
 from rankproof.model.work import Reproducing
 from rankproof.reproducers.launches import reproducing
 
 _MOST_OF_SUITES = 100
+_NOT_ABOUT_DATA = ("memory leak", "file descriptor leak", "over the memory budget")  # a reproducer would pass
 _ONE_FOR_EACH = ["suite", "backend", "mpi", "environment", "collective", "status", "cause"]
 
 
-def clear_reproducers(folder: Path) -> None:
-    shutil.rmtree(folder / REPRODUCERS, ignore_errors=True)
-
-
 def keep_reproducer(work: Reproducing, folder: Path) -> str:
-    """Each has a folder of its own, so that the commands in its head work as they stand."""
-    path = folder / REPRODUCERS / f"{work.case.collective}-{work.case.case_id}" / work.file_name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path, work.source)
-    return path.relative_to(folder).as_posix()
+    """Each has a folder of its own, so that the commands in its head work as they stand. One that was edited stays."""
+    homes = (f"{work.case.collective}-{work.case.case_id}" + f"-{number}" * (number > 1) for number in count(1))
+    names = (f"{REPRODUCERS}/{home}/{work.file_name}" for home in homes)
+    return next(name for name in names if write_own(folder, name, work.source))
 
 
 def with_reproducers(cases: pd.DataFrame, plan: Plan, libraries: dict[str, str], folder: Path) -> pd.DataFrame:
     """For the smallest case of each kind of failure in a suite. `libraries` names what each launch folder loaded."""
     # A failure that has a time only missed a floor.
     failed = cases[cases["status"].isin(BROKEN) & (cases["injected"] == "") & cases["time_us"].isna()]
+    failed = failed[~failed["cause"].isin(_NOT_ABOUT_DATA)]
     chosen = failed.sort_values(["ranks", "bytes"]).drop_duplicates(_ONE_FOR_EACH).head(_MOST_OF_SUITES)
     paths = cases["reproducer"].copy()
     for index, row in zip(chosen.index, records(chosen), strict=True):

@@ -9,6 +9,7 @@ from rankproof.model.gpus import SOCS, soc_of_product
 from rankproof.model.units import format_size
 
 _UNKNOWN = "unknown"
+_PLACES = ("baseline", "withheld_from")  # where a file lies is no part of a setup
 
 
 def require_same_hardware(old_hosts: Mapping[str, Host], new_hosts: Mapping[str, Host]) -> None:
@@ -66,7 +67,7 @@ def _describe(manifest: Manifest) -> dict[str, str]:
         **{f"version of {name}": version for name, version in manifest["versions"].items()},
         **{item: _joined(loaded) for item, loaded in libraries.items()},
         **{f"variable {name}": value for name, value in manifest["environment"].items()},
-        **dict(_settings("config", {key: value for key, value in manifest["config"].items() if key != "baseline"})),
+        **dict(_settings("config", {key: value for key, value in manifest["config"].items() if key not in _PLACES})),
     }
 
 

@@ -17,10 +17,10 @@ from rankproof.analysis.csv_files import read_table
 from rankproof.analysis.history.hosts import Blame, read_blame
 from rankproof.analysis.importing.log_files import distinct_names
 from rankproof.analysis.results import Manifest, read_cases, untimed_suites
+from rankproof.analysis.stored_secrets import without_secrets
 from rankproof.model.errors import UsageError
-from rankproof.model.folder import read_versioned
+from rankproof.model.folder import STATE, read_versioned
 from rankproof.model.phrases import AXES
-from rankproof.model.plan import STATE
 
 MAX_FOLDERS = 2000
 MAX_ROWS = 5_000_000
@@ -86,7 +86,7 @@ def _read_manifest(folder: Path) -> Manifest:
         datetime.fromisoformat(content["created"])
     except (TypeError, ValueError):
         raise UsageError(f"{folder}/manifest.json: `created` is {content['created']!r}, not an ISO 8601 time") from None
-    return cast(Manifest, content)
+    return cast(Manifest, without_secrets(content))
 
 
 def _place(name: str, manifest: Manifest) -> tuple[object, ...]:
