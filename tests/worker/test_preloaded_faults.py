@@ -16,13 +16,13 @@ LEAKS = {120: "memory leak", 121: "file descriptor leak"}
 STRIKES = {"world": 101, "copy": 102, "after_barrier": 103, "burst": 104, "late_rank": 105, "remapped": 106}
 STRIKES |= {"misaligned": 107, "timed": TIMED}
 
+LAYER = Path(__file__).with_name("faulty_layer.c")
 SUITE = {"backends": "mpi", "collectives": "all_reduce", "ranks": 2, "timing": 0, "restarts": 0}
 
 
-def with_layer(name, library, folder):
+def with_layer(name, library, folder, source=LAYER):
     prefix, layer = site_mpi(name), folder / f"{name}.so"
     linked = [prefix / "lib" / library, f"-Wl,-rpath,{prefix / 'lib'}"]
-    source = Path(__file__).with_name("faulty_layer.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-I", prefix / "include", source, *linked, "-o", layer], check=True)
     return {"launcher": prefix / "bin/mpiexec", "env": {"LD_PRELOAD": layer}}
 
