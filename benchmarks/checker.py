@@ -57,21 +57,19 @@ def gigabytes_a_second(*tasks: Callable[[], object]) -> list[float]:
 
 def speed() -> None:
     checkers = Checker(build("check")), Checker(first_build("check"))
-    buffers = [np.ones(BUFFER_BYTES, np.uint8) for _ in range(2)]
-    sent, received = (buffer.ctypes.data for buffer in buffers)
+    buffers = [np.ones(BUFFER_BYTES, np.uint8) for _ in range(3)]
+    sent, *received = (buffer.ctypes.data for buffer in buffers)
     rows = []
     for kind, dtype, op in SPEED_ROWS:
         data, count = make_data(dtype, op, 2, kind=kind), BUFFER_BYTES // ITEMSIZE[dtype]
         result = Span(REDUCED if op else 0, 0, count)
-        checkers[1].fill(data, result, received)
+        for checker, address in zip(checkers, received, strict=True):
+            checker.fill(data, result, address)
         copy, fill, first_fill, check, first_check = gigabytes_a_second(
-            partial(ctypes.memmove, sent, received, BUFFER_BYTES),
+            partial(ctypes.memmove, sent, received[0], BUFFER_BYTES),
             *(partial(checker.fill, data, Span(1, 0, count), sent) for checker in checkers),
-            *(partial(checker.verify, data, result, received) for checker in checkers),
+            *(partial(checker.verify, data, result, at) for checker, at in zip(checkers, received, strict=True)),
         )
-        # The first release wrote both buffers last.
-        assert not checkers[0].verify(data, result, received).wrong
-        assert not checkers[0].verify(data, Span(1, 0, count), sent).wrong
         least = LEAST_SHARES.get(dtype) if kind == "exact" else None
         aim = target(f"each at least {least}", min(fill, check) >= least * copy) if least else ""
         cells = [

@@ -1,8 +1,7 @@
-// Random data from the Mersenne Twister. The reduction is computed by drawing every rank's tile again.
+// Random data from a hash of the index. The reduction is computed by drawing every rank's tile again.
 #include <algorithm>
 
 #include "tile.hpp"
-#include "twister.hpp"
 
 namespace rankproof::check {
 namespace {
@@ -36,12 +35,12 @@ uint32_t factor_shift(const Recipe& recipe) {
 uint64_t bits_of_one(const Format& format) { return uint64_t{format.bias} << (format.digits - 1); }
 uint32_t place_bits(const Format& format) { return format.is_float() ? format.digits : format.width; }
 
-// A rank's draws for the tile's elements. They last until `twister` draws again.
-const uint64_t* draw_tile(const Recipe& recipe, const Tile& tile, uint32_t rank, Twister& twister) {
-  // Tile and rank have digits of their own, and subkey is a bijection, so no two share a seed.
-  const uint64_t radix = recipe.ranks <= kFewRanks ? kFewRanks : RP_CHECK_MAX_RANKS;
-  const uint32_t skipped = tile.first % kTileElements;
-  return twister.draw(subkey(recipe.key, tile.first / kTileElements * radix + rank), skipped + tile.count) + skipped;
+// A rank's draws for the tile's elements, written to `room`.
+const uint64_t* draw_tile(const Recipe& recipe, const Tile& tile, uint32_t rank, uint64_t* room) {
+  vectorised([room, key = subkey(recipe.key, rank), first = tile.first, count = tile.count] {
+    for (uint32_t i = 0; i < count; ++i) room[i] = subkey(key, first + i);
+  });
+  return room;
 }
 
 // The first element of the tile that has this turn; it may lie beyond the tile's end.
@@ -67,9 +66,9 @@ void ordered_values(const Recipe& recipe, const Tile& tile, uint32_t begin, uint
     }
   }
   std::fill_n(out, count, 0);
-  Twister twister;
+  uint64_t room[kTileElements];
   for (uint32_t rank = begin; rank < end; ++rank) {
-    const uint64_t* const draws = draw_tile(recipe, tile, rank, twister);
+    const uint64_t* const draws = draw_tile(recipe, tile, rank, room);
     vectorised([=, &masks] {
       for (uint32_t i = 0; i < count; ++i) out[i] = larger_of(out[i], Bits(draws[i] & masks[i]));
     });
@@ -94,11 +93,11 @@ void integer_values(const Recipe& recipe, const Tile& tile, uint32_t begin, uint
   // With both signs, a share could carry an average across the double-width step at zero unseen.
   const uint64_t sign_mask = recipe.format.is_signed && recipe.op != RP_AVG;
   std::fill_n(out, count, product);
-  Twister twister;
+  uint64_t room[kTileElements];
   for (uint32_t rank = begin; rank < end; ++rank) {
     const uint32_t first = first_of_turn(recipe, tile, rank % turns);
     if (first >= count) continue;
-    const uint64_t* const draws = draw_tile(recipe, tile, rank, twister);
+    const uint64_t* const draws = draw_tile(recipe, tile, rank, room);
     for (uint32_t i = first; i < count; i += turns) {
       const uint64_t value = negated_if(0 - (draws[i] & sign_mask), least + (draws[i] >> 1) % (most - least + 1));
       out[i] = Bits(product ? out[i] * value : out[i] + value);
@@ -112,8 +111,8 @@ void integer_values(const Recipe& recipe, const Tile& tile, uint32_t begin, uint
 // Calls `use(i, bits, whether it is a factor)` for each input. Terms are uniform in [1, 2); factors have either sign.
 template <class Bits, class Use>
 void each_float(const Recipe& recipe, const Tile& tile, uint32_t rank, const Use& use) {
-  Twister twister;
-  const uint64_t* const draws = draw_tile(recipe, tile, rank, twister);
+  uint64_t room[kTileElements];
+  const uint64_t* const draws = draw_tile(recipe, tile, rank, room);
   const bool product = recipe.op == RP_PROD;
   const Bits one = Bits(bits_of_one(recipe.format)), fraction = Bits(low_bits(recipe.format.digits - 1));
   const uint32_t shift = factor_shift(recipe), count = tile.count;

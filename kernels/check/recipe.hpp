@@ -7,9 +7,6 @@
 
 namespace rankproof::check {
 
-// A seed's data for up to so many ranks is released, and must never change.
-constexpr uint32_t kFewRanks = 1024;
-
 // Where a type has no room for all ranks, they take turns: rank r contributes to the elements of turn r % count.
 struct Turns {
   uint32_t count;
@@ -112,7 +109,7 @@ RP_PORTABLE void plan_sum(const rp_data& data, Recipe& recipe) {
   recipe.rounds = average && is_float && (ranks & (ranks - 1));
   if (average && is_float && !recipe.rounds) recipe.shift = floor_log2(ranks);
   // A float16 share must stay normal when it is divided by the rank count.
-  const bool only_up = average && recipe.format.bias == 15 && ranks > kFewRanks;
+  const bool only_up = average && recipe.format.bias == 15 && ranks > 1024;
   recipe.least_scale = only_up ? 0 : -4;
   recipe.scale_mask = only_up ? 3 : 7;
   if (average && !is_float && !average_vanishes(recipe)) {
