@@ -50,6 +50,7 @@ STATUSES = {
     "failing footer under clean rows": (nccl_log(nccl_row(), footer="2 FAILED"), "PASS PASS FAIL"),
     "zeros with checking off": (nccl_log(nccl_row(), validation=0), "UNCHECKED UNCHECKED"),
     "no footer": (nccl_log(nccl_row(), footer=""), "PASS PASS CRASH"),
+    "time of nan": (nccl_log(nccl_row(time=float("nan"))), "CRASH SKIP"),
     "no row": (nccl_log(), "CRASH"),
     "row cut short": (nccl_log("  1024 256 float sum -1", nccl_row(2048)), "CRASH PASS PASS"),
     "crash before the footer": (nccl_log(nccl_row(), "gpu1: Test CUDA failure common.cu:9"), "PASS PASS CRASH"),
@@ -61,10 +62,18 @@ STATUSES = {
     "error of nan": (old_nccl("nan"), "FAIL PASS"),
     "starred error": (old_nccl("5e-07*"), "FAIL PASS"),
     "OSU validation": (osu_log("Allreduce Latency", OSU + "  Validation", "4 1.00 Pass", "8 1.10 Fail"), "PASS FAIL"),
+    "OSU one-sided": (sample("osu_acc_passed.log"), "PASS PASS PASS"),
+    "OSU one-sided wrong": (sample("osu_acc_failed.log"), "PASS FAIL PASS"),
+    "OSU one-sided skipped": (sample("osu_acc_passed.log").replace("passed", "skipped"), "UNCHECKED " * 3),
+    "OSU one-sided wrong on the target": (
+        sample("osu_acc_passed.log") + "FAILED: MPI_SUM on MPI_CHAR had 3 of 30 tests fail data validation.",
+        "PASS PASS PASS FAIL",
+    ),
     "OSU row cut": (osu_log("Allreduce Latency", OSU, "4 1.00", "8 1."), "UNCHECKED CRASH"),
     "OSU out of time": (osu_log("Allreduce Latency", OSU, "4 1.00", "*** JOB 1 CANCELLED AT 9"), "UNCHECKED CRASH"),
     "IMB defects": (imb_log("Bcast", "4 9 1.0 2.0 1.5 0.00", "8 9 1.0 2.0 1.5 0.50", extra="defects"), "PASS FAIL"),
     "IMB gives up": (imb_log("Bcast", "4 out-of-mem.; needed X=1 GB", "8 time-out.; Time limit"), "SKIP NOT_RUN"),
+    "IMB-MT ran nothing": (imb_log("BcastMT", "# NO SUCCESSFUL EXECUTIONS"), "FAIL CRASH"),
     "IMB error, then an abort": (sample("imb_check_error_abort.log"), "PASS FAIL CRASH"),
     "IMB error beside no defect": (sample("imb_check_error_noabort.log"), "PASS FAIL"),
     "IMB error of a whole gather": (
@@ -141,7 +150,7 @@ CELLS = {
     "further columns": (
         nccl_log(
             "  1024 256 half prod 1 10.0 0.2 0.2 0 9.0 2.5 11.0 0.1 0.1 0 9.5 2.0 2026-01-05 10:00:00",
-            columns="size count type redop root" + " cputime algbw busbw #wrong i_min i_cv%" * 2 + " timestamp",
+            columns="size count type redop root" + " time algbw busbw #wrong i_min i_cv%" * 2 + " timestamp",
             name="reduce",
         ),
         {"time_us": 10, "dtype": "float16", "op": "prod", "root": 1, "status": "PASS"},
@@ -170,6 +179,22 @@ CELLS = {
         {"collective": "ialltoall", "bytes": 32, "time_us": 4},
     ),
     "OSU bandwidth": (osu_log("Bandwidth", "# Size  Bandwidth (MB/s)", "1000 250.00"), {"time_us": 4}),
+    "OSU message rate": (
+        osu_log(
+            "Multiple Bandwidth", "# [ pairs: 3 ] [ window size: 64 ]", "# Size MB/s Messages/s", "1 0.01 12500.00"
+        ),
+        {"time_us": 80, "ranks": 6, "algorithm": "auto"},
+    ),
+    "OSU derived datatype": (osu_log("Broadcast Latency", OSU + " Transmit Size", "8 2.00 4"), {"bytes": 8}),
+    "OSU init": (osu_log("Init", "nprocs: 2, min: 106 ms, max: 137 ms, avg: 121 ms"), {"ranks": 2, "time_us": 121e3}),
+    "CPU time of a slow row": (
+        nccl_log(nccl_row()).replace(" time ", " cputime "),
+        {"time_us": None, "status": "PASS"},
+    ),
+    "JSON CPU time": (
+        NCCL_JSON.replace('"time"', '"cpu_time"').replace('"alg_bw": 0.32', '"alg_bw": 2.0'),
+        {"time_us": 2.048},
+    ),
     "IMB reduce_scatter": (imb_log("Reduce_scatter", "8 9 1.0 2.0 1.5"), {"bytes": 32, "time_us": 1.5}),
     "IMB 2018 reduce_scatter": (imb_log("Reduce_scatter", "8 9 1.0 2.0 1.5", version="2018 Update 1"), {"bytes": 8}),
     "IMB error": (
@@ -279,4 +304,4 @@ def test_a_damaged_log_is_read_or_refused(tmp_path_factory, text, place, lost, a
     except UsageError as error:
         assert "damaged.log" in str(error)
     else:
-        assert all(case_rows(run, {}) for run in runs)
+        assert all(case_rows([run], {}) for run in runs)

@@ -4,12 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from rankproof.analysis.importing.printed import Cause, Row, Run, Table
+from rankproof.analysis.importing.unread import describe_unread
 from rankproof.model.collectives import COLLECTIVES, bandwidths
 from rankproof.model.hashing import hash_value
-from rankproof.model.status import Status
+from rankproof.model.status import UNREAD_LINES, Status
 
 Cells = dict[str, Any]
 
@@ -17,7 +19,11 @@ Cells = dict[str, Any]
 AXES = ["backend", "collective", "algorithm", "ranks", "bytes", "dtype", "op", "root", "in_place", "nodes"]
 AXES += ["soc", "mpi", "environment"]
 
-_CAUSES = {Status.FAIL: Cause.WRONG_DATA, Status.CRASH: Cause.CUT_SHORT, Status.NOT_RUN: Cause.OUT_OF_TIME}
+_CAUSES: dict[Status, str] = {
+    Status.FAIL: Cause.WRONG_DATA,
+    Status.CRASH: Cause.CUT_SHORT,
+    Status.NOT_RUN: Cause.OUT_OF_TIME,
+}
 _LEGIBLE_GB_S = 0.1  # tools print two decimals
 
 
@@ -29,13 +35,14 @@ def supply(run: Run, collective: str, ranks: int | None) -> Run:
     return replace(run, tables=tables)
 
 
-def case_rows(run: Run, fixed: Mapping[str, Any]) -> list[Cells]:
-    """A row for each printed one, and one without a size for what befell the run. `fixed` overrides any cell."""
-    printed = [(table, row) for table in run.tables for row in table.rows]
-    printed += [(run.tables[-1], row) for row in _mishaps(run, {row.status for _, row in printed})]
+def case_rows(runs: list[Run], fixed: Mapping[str, Any]) -> list[Cells]:
+    """A row for each printed one, and one without a size for what befell a run. `fixed` overrides any cell.
+
+    No two have the same case id, since a log does not state all that sets two runs apart.
+    """
     seen: Counter[str] = Counter()
     rows = []
-    for table, row in printed:
+    for run, table, row in chain.from_iterable(map(_with_mishaps, runs)):
         cells = _axes(table, row) | _outcome(run, table, row) | {"nodes": len(run.devices) or None} | dict(fixed)
         name = hash_value({axis: cells[axis] for axis in AXES if cells.get(axis) not in (None, "")})
         # nccl-tests prints every size below one element per rank as 0.
@@ -53,11 +60,20 @@ def sample_rows(rows: list[Cells], repeat: int) -> list[Cells]:
     ]
 
 
+def _with_mishaps(run: Run) -> list[tuple[Run, Table, Row]]:
+    printed = [(run, table, row) for table in run.tables for row in table.rows]
+    return printed + [(run, run.tables[-1], row) for row in _mishaps(run, {row.status for _, _, row in printed})]
+
+
 def _mishaps(run: Run, statuses: set[Status]) -> Iterator[Row]:
     if run.failure and Status.FAIL not in statuses:
-        yield Row(None, status=Status.FAIL, reason=f"{run.tool} reports a failure: {run.failure}")
+        yield Row(
+            None, status=Status.FAIL, reason=f"{run.tool} reports a failure: {run.failure}", cause=Cause.TOOL_FAILED
+        )
     if run.cut_short:
         yield Row(None, status=Status.CRASH, reason=f"{run.tool} was cut short: {run.cut_short}")
+    if run.unread:
+        yield Row(None, status=Status.SKIP, reason=describe_unread(run.unread), cause=UNREAD_LINES)
 
 
 def _axes(table: Table, row: Row) -> Cells:
@@ -65,7 +81,7 @@ def _axes(table: Table, row: Row) -> Cells:
     return {
         "backend": table.backend,
         "collective": table.collective,
-        "algorithm": table.algorithm,
+        "algorithm": table.algorithm if row.group is None else f"{table.algorithm} group {row.group}",
         "ranks": table.ranks,
         "bytes": _whole_size(table, row),
         "dtype": row.dtype,
@@ -91,11 +107,10 @@ def _outcome(run: Run, table: Table, row: Row) -> Cells:
         remarks.append(f"{run.tool} did not check it")
     if unconverted and row.size:
         remarks.append("the size is one rank's share")
-    cause = Cause.TOOL_FAILED if (row.size, row.status) == (None, Status.FAIL) else _CAUSES.get(row.status, "")
     cells: Cells = {
         "status": str(row.status),
         "reason": "; ".join(filter(None, remarks)),
-        "cause": str(cause),
+        "cause": str(row.cause or _CAUSES.get(row.status, "")),
         "wrong": row.wrong,
         "blamed_ranks": " ".join(map(str, row.blamed)),
         "timer": "tool",

@@ -43,7 +43,7 @@ def _rows(launch: Launch, log: Path, fixed: Cells) -> list[Cells]:
         return [_failure(launch, fixed, Cause.WRONG_WORLD, reason)]
     assert isinstance(launch.work, Command)
     collective = _named_collective(launch.work.words)
-    return [row for run in runs for row in case_rows(supply(run, collective, launch.ranks), fixed)]
+    return case_rows([supply(run, collective, launch.ranks) for run in runs], fixed)
 
 
 def _named_collective(command: tuple[str, ...]) -> str:

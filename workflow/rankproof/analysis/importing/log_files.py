@@ -10,6 +10,7 @@ from rankproof.analysis import tables
 from rankproof.analysis.importing.cases import Cells, case_rows, sample_rows, supply
 from rankproof.analysis.importing.printed import Run
 from rankproof.analysis.importing.reader import MAX_ROWS, read_log
+from rankproof.analysis.importing.unread import describe_unread
 from rankproof.analysis.results import Host, Manifest, Results, new_manifest
 from rankproof.model.errors import UsageError
 
@@ -39,9 +40,10 @@ def import_logs(
     repeat = 0
     for name, path in files.items():
         turns: Counter[str] = Counter()
+        fixed = {"log": name} | ({"backend": backend} if backend else {})
         for run in read_log(path):
             notes += [f"{path}: {note}" for note in _notes(run, collective, ranks)]
-            rows = case_rows(supply(run, collective, ranks), {"log": name} | ({"backend": backend} if backend else {}))
+            rows = case_rows([supply(run, collective, ranks)], fixed)
             turn = 1 + max((turns[row["case_id"]] for row in rows), default=0)
             for row in rows:
                 row["suite"], turns[row["case_id"]] = name if turn == 1 else f"{name} (run {turn})", turn
@@ -79,6 +81,8 @@ def _notes(run: Run, collective: str, ranks: int | None) -> Iterator[str]:
             yield "--ranks is not used where the log gives another count"
     if run.doubt:
         yield run.doubt
+    if run.unread:
+        yield describe_unread(run.unread)
 
 
 def _record_setup(manifest: Manifest, run: Run) -> None:

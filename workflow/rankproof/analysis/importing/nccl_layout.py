@@ -8,9 +8,11 @@ from rankproof.analysis.importing.printed import (
     BACK_TO_BACK,
     COUNT,
     ISOLATED,
+    NO_ROW,
     NUMBER,
     Row,
     Run,
+    algorithm_name,
     dtype_name,
     first_match,
     unreadable_row,
@@ -41,6 +43,7 @@ _OTHER = rf"{_FIGURE}|N/A|[A-Z][A-Z0-9_]*\b"
 # Old versions print the largest difference from the right value, and allow this much for each rank but one.
 _ALLOWED_ERROR = {"float16": 1e-2, "bfloat16": 1e-2, "float32": 1e-5, "float64": 1e-12}
 _ONE_DIGIT = 1.5  # by which printing may have rounded it up
+_LEGIBLE_ALGBW = 0.5  # its two decimals then give the time to 1%
 
 
 def read_devices(run: Run, comments: list[str]) -> None:
@@ -57,6 +60,27 @@ def set_world(run: Run, world: int, groups: int) -> None:
     run.tables[0].algorithm = "auto" if groups == 1 else "concurrent"
 
 
+def name_variant(run: Run, graph_launches: int, aggregated: int, unaligned: int = 0) -> None:
+    """Set apart a run with -G, -m or -u. Call it once the world is set."""
+    table = run.tables[0]
+    table.algorithm = algorithm_name(
+        table.algorithm.removeprefix("auto"),
+        "graph" if graph_launches else "",
+        f"{aggregated} aggregated" if aggregated > 1 else "",
+        f"unaligned by {unaligned}" if unaligned else "",
+    )
+
+
+def replace_cpu_time(run: Run, row: Row) -> None:
+    """With -C 1 the time is that of queueing the call. Only the bandwidth tells how long the call took."""
+    row.time_us = None
+    if row.size and row.bandwidths and row.bandwidths[0] >= _LEGIBLE_ALGBW:
+        row.time_us = row.size / row.bandwidths[0] / 1e3
+    else:
+        row.reason = row.reason or "-C 1 hides the call's time, and the bandwidth has too few digits to give it"
+        run.doubt = f"with -C 1, rows under {_LEGIBLE_ALGBW} GB/s have no time; run without it to compare them"
+
+
 def read_pacing(lines: list[str]) -> str:
     """A batch of calls is timed, unless -z puts a barrier after each. A time that includes the barrier is neither."""
     blocking = first_match(r"Blocking Enabled: (.*)", lines)
@@ -66,29 +90,31 @@ def read_pacing(lines: list[str]) -> str:
 
 
 def read_rows(
-    lines: list[str], columns: list[str], ranks: int | None, *, checked: bool, only_in_place: bool = False
-) -> list[Row]:
-    """From the lines below the header."""
-    return [
-        row for cells in _printed_rows(lines, columns) for row in _rows(columns, cells, ranks, checked, only_in_place)
-    ]
+    run: Run, lines: list[str], header: str, columns: list[str], *, checked: bool, only_in_place: bool = False
+) -> None:
+    table = run.tables[0]
+    for cells in _printed_rows(run, lines, lines.index(header), columns):
+        table.rows += _rows(columns, cells, table.ranks, checked, only_in_place)
+    if "cputime" in columns:
+        for row in table.rows:
+            replace_cpu_time(run, row)
 
 
 def read_footer(run: Run, lines: list[str]) -> None:
     if not (footer := first_match(r"Out of bounds values\s*: (\d+)", lines)):
         run.cut_short = "it has no closing `Out of bounds values` line"
     elif not run.tables[0].rows:
-        run.cut_short = "it printed no row"
+        run.cut_short = NO_ROW
     if failed := first_match(r"(Out of bounds values\s*: [1-9]|Avg bus bandwidth.*FAILED).*", lines):
         run.failure = failed[0] if footer else ""
 
 
-def _printed_rows(lines: list[str], columns: list[str]) -> Iterator[list[str]]:
+def _printed_rows(run: Run, lines: list[str], first: int, columns: list[str]) -> Iterator[list[str]]:
     """The cells of each row. A row is printed piece by piece, so debug lines can break it over several."""
-    figures = dict.fromkeys([*_TIMES, "algbw", "busbw"], _FIGURE)
+    figures = dict.fromkeys(_TIMES, NUMBER) | dict.fromkeys(["algbw", "busbw"], _FIGURE)
     patterns = [re.compile(rf"\s*(?<!\S)({(_CELLS | figures).get(column, _OTHER)})") for column in columns]
     cells: list[str] = []
-    for line in lines:
+    for place, line in enumerate(lines[first:], first):
         if _ROW_START.match(line):
             if cells:
                 yield cells
@@ -99,6 +125,7 @@ def _printed_rows(lines: list[str], columns: list[str]) -> Iterator[list[str]]:
         while len(cells) < len(patterns) and (cell := patterns[len(cells)].match(line, position)):
             cells.append(cell[1])
             position = cell.end()
+        run.taken[place] = line[position:]
     if cells:
         yield cells
 

@@ -15,6 +15,8 @@ COUNT = r"\d{1,15}"
 ISOLATED = "isolated"  # ranks meet at a barrier between two timed calls
 BACK_TO_BACK = "back_to_back"
 
+NO_ROW = "it printed no row"
+
 _COLLECTIVES = {name.replace("_", ""): name for name in COLLECTIVES} | {"bcast": "broadcast"}
 
 
@@ -35,12 +37,14 @@ class Row:
     time_us: float | None = None
     status: Status = Status.UNCHECKED
     reason: str = ""
+    cause: str = ""  # where the status does not tell it
     wrong: int | None = None
     blamed: tuple[int, ...] = ()
     dtype: str = ""
     op: str = ""
     root: int | None = None
     in_place: bool = False
+    group: int | None = None  # where groups of ranks run at once, and each has a row of its own
     bandwidths: tuple[float, float] | None = None  # algorithm and bus, where the tool defines them as we do
 
 
@@ -69,6 +73,14 @@ class Run:
     world: int | None = None
     devices: dict[str, list[str]] = field(default_factory=dict)  # by host
     versions: dict[str, str] = field(default_factory=dict)
+    # By place among the run's lines, what is left of each that was read. Any other that looks like data is `unread`.
+    taken: dict[int, str] = field(default_factory=dict)
+    unread: list[tuple[int, str]] = field(default_factory=list)  # each with its number in the file
+
+    def add_row(self, row: Row, place: int, rest: str = "") -> None:
+        """Add it to the last table, as read from the line at `place`, of which `rest` was not used."""
+        self.tables[-1].rows.append(row)
+        self.taken[place] = rest
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,11 @@ def collective_name(printed: str) -> str:
     return _COLLECTIVES.get(plain, plain)
 
 
+def algorithm_name(*differences: str) -> str:
+    """From what sets a benchmark apart from others of its operation. It is part of the case id."""
+    return " ".join(filter(None, differences)) or "auto"
+
+
 def program_collective(program: str) -> str:
     """From a path such as build/all_reduce_perf or all_gather_test."""
     return collective_name(re.sub(r"_(perf|test)\w*$", "", program.rpartition("/")[2]))
@@ -99,6 +116,12 @@ def dtype_name(printed: str) -> str:
 
 def first_match(pattern: str, lines: list[str]) -> re.Match[str] | None:
     return next(filter(None, map(re.compile(pattern).search, lines)), None)
+
+
+def split_cells(columns: list[str], line: str) -> tuple[dict[str, str], str]:
+    """The line's cells by column, and what follows the last."""
+    cells = line.split(None, len(columns))
+    return dict(zip(columns, cells, strict=False)), "".join(cells[len(columns) :])
 
 
 def unreadable_row(size: int | None, line: str) -> Row:

@@ -6,7 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from rankproof.analysis.importing.formats import FORMATS
-from rankproof.analysis.importing.printed import Format, Run, Table, quote
+from rankproof.analysis.importing.printed import NO_ROW, Format, Run, Table, quote
+from rankproof.analysis.importing.unread import looks_like_data, unread_lines
 from rankproof.model.errors import UsageError
 from rankproof.model.phrases import listing
 from rankproof.model.records import MAX_LOG_BYTES
@@ -18,6 +19,7 @@ MAX_ROWS = 100_000
 
 _LONGEST_PREFIX = 200
 _ROW = re.compile(r"\n[ \t]*\d+[ \t|]+\d")
+_DAY_OR_MONTH = re.compile(r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\b")
 _UNPRINTED = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\x00")
 
 # What tools, launchers, shells and schedulers print when a run dies. Searched one by one, which is far quicker.
@@ -56,13 +58,16 @@ def read_log(path: Path) -> list[Run]:
         raise UsageError(f"{path} holds more than the limit of {MAX_RUNS:,} runs; split it")
 
     ends = [start for start, _, _ in starts[1:]] + [len(text)]
-    runs, room = [], MAX_ROWS
+    preamble = text[: starts[0][0]]
+    runs, room, line_number = [], MAX_ROWS, 1 + preamble.count("\n")
     for (start, prefix, kind), end in zip(starts, ends, strict=True):
         bare = _without_prefix(text[start:end], prefix)
         if (room := room - len(_ROW.findall(bare))) < 0:
             raise UsageError(f"{path} holds more than the limit of {MAX_ROWS:,} rows; split it")
-        runs.append(_read_run(kind, bare, text[start:end]))
-    if death := _last_words(text[: starts[0][0]]):
+        runs.append(_read_run(kind, bare, text[start:end], line_number))
+        line_number += bare.count("\n")
+    runs[0].unread[:0] = unread_lines(_without_prefix(preamble, starts[0][1]).split("\n"), {}, 1)
+    if death := _last_words(preamble):
         unborn = Table(runs[0].tables[0].backend)
         runs.insert(0, Run(runs[0].tool, [unborn], cut_short=f"a run died before its first line: {death}"))
     return runs
@@ -82,13 +87,20 @@ def _run_starts(text: str) -> Iterator[tuple[int, str, Format]]:
             continue
         if number != current or (order <= reached and order < len(FORMATS[number].openings)):
             start = text.rfind("\n", 0, position) + 1
-            yield start, text[max(start, position - _LONGEST_PREFIX) : position], FORMATS[number]
+            prefix = text[max(start, position - _LONGEST_PREFIX) : position]
+            if prefix[-1:].strip() and looks_like_data(prefix):  # the last row of a log that ended without a line break
+                start, prefix = position, ""
+            yield start, prefix, FORMATS[number]
         current, reached = number, order
 
 
-def _read_run(kind: Format, bare: str, text: str) -> Run:
+def _read_run(kind: Format, bare: str, text: str, line_number: int) -> Run:
     """Deaths are looked for in the `text` that still has its prefixes, since those name the host."""
-    run = kind.read(bare.split("\n"))
+    lines = bare.split("\n")
+    run = kind.read(lines)
+    run.unread = list(unread_lines(lines, run.taken, line_number))
+    if run.unread and run.cut_short == NO_ROW:  # it did, in a layout that we do not know
+        run.cut_short = ""
     # A tool that finds wrong data exits with an error, and its launcher then says that it died.
     found_wrong = run.failure or any(row.status == Status.FAIL for table in run.tables for row in table.rows)
     if kind.shows_deaths and (run.cut_short or not found_wrong) and (death := _last_words(text)):
@@ -97,14 +109,16 @@ def _read_run(kind: Format, bare: str, text: str) -> Run:
 
 
 def _without_prefix(text: str, prefix: str) -> str:
-    """Every line has a prefix like the first line's, but with other numbers: ranks, times and hosts."""
+    """Every line has a prefix like the first line's, but with other ranks, dates, times and hosts' numbers."""
     if not prefix:
         return text
     words = (re.sub(r"\d+", r"\\d+", re.escape(word)) for word in prefix.split())
-    pattern = r"[ \t]+".join(words)
+    pattern = _DAY_OR_MONTH.sub(_DAY_OR_MONTH.pattern.replace(r"\b", ""), r"[ \t]+".join(words))
     text = re.sub(rf"(?m)^[ \t]*{pattern}(?:[ \t]+(?=#))?", "", text)
-    # mpirun tags each write, so a row that is printed in pieces has tags inside it.
-    return re.sub(rf"{pattern}(?= +[\dN])", "", text) if prefix.startswith("[") else text
+    if not (prefix.startswith("[") or "<stdout>" in prefix):
+        return text
+    # mpirun tags each write, so there are tags inside a row that is printed in pieces, or right behind its header.
+    return re.sub(rf"{pattern}(?= +[\dN])|(?<=\)){pattern}(?=\d)", "", text)
 
 
 def _last_words(text: str) -> str:

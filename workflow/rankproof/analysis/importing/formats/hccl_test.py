@@ -5,6 +5,7 @@ import re
 from rankproof.analysis.importing.printed import (
     BACK_TO_BACK,
     COUNT,
+    NO_ROW,
     NUMBER,
     Format,
     Row,
@@ -28,13 +29,14 @@ def read(lines: list[str]) -> Run:
     header = first_match(_HEADER, lines)
     columns = [cell.strip(" \t:") for cell in header[0].split("|")] if header else []
     complaints: dict[int | None, set[int]] = {}
-    for line in lines:
+    for place, line in enumerate(lines):
         if failed := _RANK_FAILED.search(line):
             size = re.match(COUNT, failed[2] or "")
             complaints.setdefault(int(size[0]) if size else None, set()).add(int(failed[1]))
             run.failure = run.failure or quote(line)
+            run.taken[place] = line[: failed.start()]
         elif columns and (size := re.match(rf"\s*({COUNT})\s*\|", line)):
-            table.rows.append(_row(int(size[1]), columns, line))
+            run.add_row(_row(int(size[1]), columns, line), place, "|".join(line.split("|")[len(columns) :]))
     for row in table.rows:
         # The table is rank 0's, and may say "success" of a size that another rank got wrong.
         if row.size in complaints or row.status == Status.FAIL:
@@ -43,7 +45,7 @@ def read(lines: list[str]) -> Run:
 
     banner, sizes = first_match(_BANNER, lines), [row.size for row in table.rows if row.size]
     if not table.rows:
-        run.cut_short = "it printed no row"
+        run.cut_short = NO_ROW
     elif banner and sizes and _next_size(sizes) <= int(banner[1]) * 1.01:  # sizes are rounded to whole shards
         run.cut_short = f"it stops at {sizes[-1]} of {banner[1]} bytes"
     return run

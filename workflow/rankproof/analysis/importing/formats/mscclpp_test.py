@@ -30,8 +30,9 @@ def read(lines: list[str]) -> Run:
         table.algorithm = f"kernel {banner[2]}"
     checked = bool(banner and banner[1] != "0")
     if header := first_match(_HEADER, lines):
-        starts = filter(None, map(_ROW_START.match, lines[lines.index(header.string) :]))
-        table.rows = [_row(start, checked) for start in starts]
+        for place in range(lines.index(header.string), len(lines)):
+            if start := _ROW_START.match(lines[place]):
+                run.add_row(_row(start, checked), place)
     read_footer(run, lines)
     return run
 

@@ -18,7 +18,7 @@ def read(lines: list[str]) -> Run:
     if header := first_match(_HEADER, lines):
         columns = [_LATER_NAMES.get(column, column) for column in header[0].split()[1:]]
         checked = not first_match(r"validation: 0\b", lines)
-        table.rows = read_rows(lines[lines.index(header.string) :], columns, table.ranks, checked=checked)
+        read_rows(run, lines, header.string, columns, checked=checked)
     for row in table.rows:
         if row.time_us:
             row.time_us = round(row.time_us * 1000, 3)

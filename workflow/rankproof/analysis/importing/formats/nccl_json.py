@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from pydantic_core import from_json, to_json
 
-from rankproof.analysis.importing.nccl_layout import judge, set_world
+from rankproof.analysis.importing.nccl_layout import judge, name_variant, replace_cpu_time, set_world
 from rankproof.analysis.importing.printed import (
     BACK_TO_BACK,
     Format,
@@ -35,6 +35,8 @@ class _Settings(BaseModel):
     nthreads: _Several = 1
     ngpus: _Several = 1
     validation: int = 0
+    graph: int = 0
+    aggregated_iterations: int = 1
     blocking_collectives: bool = False
     devices: list[_Device] = []
 
@@ -62,7 +64,7 @@ class _Axes(BaseModel):
 
 
 class _Figures(BaseModel):
-    time: float = Field(ge=0, validation_alias=AliasChoices("time", "cpu_time"))
+    time: float = Field(ge=0, allow_inf_nan=False, validation_alias=AliasChoices("time", "cpu_time"))
     alg_bw: float
     bus_bw: float
     nwrong: _Count | None
@@ -82,7 +84,7 @@ def read(lines: list[str]) -> Run:
         return run
 
     _read_setup(run, report)
-    table.rows = [row for result in report.results for row in _rows(result, bool(report.config.validation))]
+    table.rows = [row for result in report.results for row in _rows(run, result, bool(report.config.validation))]
     if not report.out_of_bounds:
         run.cut_short = "it has no closing `out_of_bounds`"
     elif not table.rows:
@@ -107,9 +109,10 @@ def _read_setup(run: Run, report: _Report) -> None:
         set_world(run, len(settings.devices) * gpus, groups=len({device.group for device in settings.devices}))
         for device in settings.devices:
             run.devices.setdefault(device.hostname, []).extend([device.device_info] * gpus)
+    name_variant(run, settings.graph, settings.aggregated_iterations)
 
 
-def _rows(result: dict[str, Any], checked: bool) -> list[Row]:
+def _rows(run: Run, result: dict[str, Any], checked: bool) -> list[Row]:
     try:
         axes = _Axes.model_validate(result)
     except ValidationError:
@@ -126,6 +129,8 @@ def _rows(result: dict[str, Any], checked: bool) -> list[Row]:
             row = Row(axes.size, figures.time, bandwidths=(figures.alg_bw, figures.bus_bw))
             if figures.nwrong or (checked and figures.nwrong == 0):
                 judge(row, {"#wrong": str(figures.nwrong)}, None)
+            if "cpu_time" in result[place]:
+                replace_cpu_time(run, row)
         row.dtype, row.in_place = dtype_name(axes.type), place == "in_place"
         row.op = "" if axes.redop == "none" else axes.redop
         row.root = axes.root if axes.root >= 0 else None

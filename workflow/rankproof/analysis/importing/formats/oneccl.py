@@ -6,25 +6,29 @@ from rankproof.analysis.importing.printed import (
     BACK_TO_BACK,
     COUNT,
     ISOLATED,
+    NO_ROW,
     NUMBER,
     Format,
     Row,
     Run,
     Table,
+    algorithm_name,
     collective_name,
     dtype_name,
     first_match,
     quote,
+    split_cells,
     unreadable_row,
 )
 from rankproof.model.status import Status
 
 # Each alone could be any program's line, so the next line must fit too.
+_BACKEND = r"backend:[ \t]+\w+\s*\n.*(?:loop|iters):"
 _OPTIONS = r"warmup_iters:[ \t]+\d+\s*\n.*(?:iter_policy|buf_count):"
 _CHECK = r"check:[ \t]+\w+\s*\n.*(?:cache|collectives):"
 _TABLE = r"datatype: \w+\s*\n.*reduction: "
 
-_SETTING = re.compile(r"\s*(buf_count|check|inplace|datatype|reduction):\s+(\w{1,20})\s*$")
+_SETTING = re.compile(r"\s*(backend|buf_count|elem_offset|check|inplace|datatype|reduction):\s+(\w{1,20})\s*$")
 _BENCHMARK = re.compile(r"\s*# Benchmarking: (\w[\w ]*)")
 _PROCESSES = re.compile(r"\s*# #processes: (\d{1,6})")
 _WRONG = r"\w+ (?:send|recv)_bufs: buf_idx .*|ASSERT .* unexpected value"
@@ -35,7 +39,7 @@ def read(lines: list[str]) -> Run:
     run = Run("oneCCL's benchmark", [])
     settings: dict[str, str] = {}
     columns: list[str] = []
-    for line in lines:
+    for place, line in enumerate(lines):
         if setting := _SETTING.match(line):
             settings[setting[1]] = setting[2]
         elif named := _BENCHMARK.match(line):
@@ -46,16 +50,18 @@ def read(lines: list[str]) -> Run:
         elif processes := _PROCESSES.match(line):
             run.world = run.tables[-1].ranks = int(processes[1])
         elif "#repetitions" in line:
-            columns = line.split()
+            columns = [] if run.tables[-1].rows else line.split()  # a second table under one title is not this one's
         elif columns and (size := re.match(rf"\s*({COUNT})\s+\d", line)):
-            run.tables[-1].rows.append(_row(int(size[1]), columns, line, run.tables[-1], settings))
+            run.add_row(
+                _row(int(size[1]), columns, line, run.tables[-1], settings), place, split_cells(columns, line)[1]
+            )
 
     if wrong := first_match(_WRONG, lines):
         run.failure = quote(wrong[0])
     elif not first_match("# All done", lines):
         run.cut_short = "it has no closing `All done` line"
     elif not any(table.rows for table in run.tables):
-        run.cut_short = "it printed no row"
+        run.cut_short = NO_ROW
     run.tables = run.tables or [Table("oneccl")]
     return run
 
@@ -65,13 +71,17 @@ def _table(names: list[str], settings: dict[str, str]) -> Table:
     table = Table("oneccl", "+".join(map(collective_name, names)))
     table.sizes_per_rank = table.collective in _PER_RANK
     table.pacing = ISOLATED if settings.get("check") == "all" else BACK_TO_BACK  # only a check brings a barrier
-    if settings.get("buf_count", "1") != "1":
-        table.algorithm = f"{settings['buf_count']} buffers at once"
+    buffers, offset = settings.get("buf_count", "1"), settings.get("elem_offset", "0")
+    table.algorithm = algorithm_name(
+        f"{buffers} buffers at once" if buffers != "1" else "",
+        "sycl memory" if settings.get("backend") == "sycl" else "",
+        f"unaligned by {offset}" if offset != "0" else "",
+    )
     return table
 
 
 def _row(size: int, columns: list[str], line: str, table: Table, settings: dict[str, str]) -> Row:
-    cells = dict(zip(columns, line.split(), strict=False))
+    cells, _ = split_cells(columns, line)
     figures = {"t_avg[usec]", *columns} - {"stddev[%]"}  # which is nan for a time of 0
     if len(cells) < len(columns) or not all(re.fullmatch(NUMBER, cells.get(column, "")) for column in figures):
         return unreadable_row(size, line)
@@ -84,4 +94,4 @@ def _row(size: int, columns: list[str], line: str, table: Table, settings: dict[
     return row
 
 
-FORMAT = Format("oneCCL's benchmark", (_OPTIONS, _CHECK), read, recurring=_TABLE)
+FORMAT = Format("oneCCL's benchmark", (_BACKEND, _OPTIONS, _CHECK), read, recurring=_TABLE)

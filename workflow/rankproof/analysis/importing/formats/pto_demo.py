@@ -10,14 +10,12 @@ _TITLE = re.compile(r"--- Demo \d+: (.*?) ---")
 _VERDICT = re.compile(r"\[(\w+) (PASS|FAIL)\](?: Rank (\d{1,6}):)?")
 _SHARD_BYTES = 256 * 4
 
-_Demo = tuple[str, bool]  # its algorithm, and whether it uses URMA
-
 
 def read(lines: list[str]) -> Run:
     stated = first_match(r"^\s*Ranks: (\d{1,5})\s*$", lines)
     ranks = int(stated[1]) if stated else None
     # Ranks print in any order, so a line belongs to the demo that its tag names.
-    verdicts: dict[_Demo, list[re.Match[str]]] = {}
+    verdicts: dict[str, list[re.Match[str]]] = {}
     for line in lines:
         if title := _TITLE.search(line):
             verdicts.setdefault(_demo(title[1]), [])
@@ -26,7 +24,7 @@ def read(lines: list[str]) -> Run:
 
     skipped = first_match(r"\[SKIP\] *(.*)", lines)
     run = Run("the PTO demo", [], world=ranks)
-    for (algorithm, _), said in verdicts.items():
+    for algorithm, said in verdicts.items():
         row = Row(_SHARD_BYTES, dtype="int32")
         if skipped and not said:
             row.status, row.reason = Status.SKIP, quote(skipped[1]) or "the demo skipped it"
@@ -46,9 +44,11 @@ def read(lines: list[str]) -> Run:
     return run
 
 
-def _demo(name: str) -> _Demo:
+def _demo(name: str) -> str:
+    """Its algorithm."""
     name = name.upper()
-    return "ring" if "RING" in name else "get" if "TGET" in name else "put", "URMA" in name
+    algorithm = "ring" if "RING" in name else "get" if "TGET" in name else "put"
+    return f"{algorithm} urma" if "URMA" in name else algorithm
 
 
 def _judge(row: Row, said: list[re.Match[str]], ranks: int | None) -> None:

@@ -6,6 +6,7 @@ from rankproof.analysis.importing.printed import (
     BACK_TO_BACK,
     COUNT,
     ISOLATED,
+    NO_ROW,
     Format,
     Row,
     Run,
@@ -20,7 +21,7 @@ from rankproof.analysis.importing.printed import (
 _OPENING = r"Collective:[ \t]+\w[\w \t]*\s*\n.*Memory type:"
 _SETTING = re.compile(r"\s*(Collective|Memory type|Data ?type|Reduction|Inplace|Iteration mode):\s*(\S.*)")
 _ROW_START = re.compile(rf"\s*(?:{COUNT}\s+({COUNT})|N/A\s+N/A)(?=\s|$)")
-_TIMES = re.compile(r"\s+(\d{1,20}\.\d\d)(?:\s+\d+\.\d\d){2}(?=\s|$)")  # avg, min and max
+_TIMES = re.compile(r"\s+(\d{1,20}\.\d\d)(?:\s+\d+\.\d\d){2}(?:\s+(?:\d+\.\d\d|N/A))*(?=\s|$)")  # avg, min, max; GB/s
 
 
 def read(lines: list[str]) -> Run:
@@ -38,14 +39,16 @@ def read(lines: list[str]) -> Run:
     sends_shards = bool(re.search("scatter|all_to_all", table.collective))
     table.sizes_per_rank = "gather" in table.collective or (sends_shards and not is_recent)
 
-    if header := first_match(r"Count\s+Size\s+Time, us", lines):
-        starts = filter(None, map(_ROW_START.match, lines[lines.index(header.string) :]))
-        table.rows = [_row(start, settings) for start in starts]
     run = Run("ucc_perftest", [table])
+    if header := first_match(r"Count\s+Size\s+Time, us", lines):
+        for place in range(lines.index(header.string), len(lines)):
+            if start := _ROW_START.match(lines[place]):
+                times = _TIMES.match(lines[place], start.end())
+                run.add_row(_row(start, times, settings), place, lines[place][times.end() :] if times else "")
     if failed := first_match("(Benchmark failed with status|UCC perftest error).*", lines):
         run.cut_short = quote(failed[0])
     elif not table.rows:
-        run.cut_short = "it printed no row"
+        run.cut_short = NO_ROW
     elif is_recent and not closed:
         run.cut_short = "it has no closing `Total time` line"
     elif not closed:
@@ -55,9 +58,9 @@ def read(lines: list[str]) -> Run:
     return run
 
 
-def _row(start: re.Match[str], settings: dict[str, str]) -> Row:
+def _row(start: re.Match[str], times: re.Match[str] | None, settings: dict[str, str]) -> Row:
     size = int(start[1] or 0)
-    if not (times := _TIMES.match(start.string, start.end())):
+    if not times:
         return unreadable_row(size, start.string)
     row = Row(size, float(times[1]), dtype=dtype_name(settings.get("datatype", "")))
     row.op, row.in_place = settings.get("reduction", "").replace("N/A", ""), settings.get("inplace") == "1"
