@@ -15,11 +15,11 @@ import pandas as pd
 
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.analysis import tables
-from rankproof.analysis.comparing.compare import DEFAULT_THRESHOLD, compare
+from rankproof.analysis.comparing.compare import compare
 from rankproof.analysis.comparing.noise import Floats
 from rankproof.analysis.results import Results, new_manifest, read_results
 from rankproof.model.case import Case
-from rankproof.model.status import Outcome
+from rankproof.model.status import DEFAULT_THRESHOLD, Outcome
 
 CASES, REPEATS, TRIALS = 1000, 5, 100
 SLOWDOWN = 1.2

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from benchmarks.support import ROOT, environment_for, first_release, out_folder, print_table, run_parts, target
 from rankproof.analysis.results import read_results
+from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.dtypes import DTYPES
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
 from rankproof.model.records import BEGIN_FILE, END_FILE
 
@@ -25,7 +27,12 @@ SMALL = {
 }
 LARGE = {
     "soc": "host",
-    "suites": {"collectives": "all", "dtypes": "all", "ranks": [2, 4], "sizes": {"min": 64, "max": "8M"}},
+    "suites": {
+        "collectives": list(COLLECTIVES),
+        "dtypes": list(DTYPES),
+        "ranks": [2, 4],
+        "sizes": {"min": 64, "max": "8M"},
+    },
 }
 _PLAN = """
 import sys

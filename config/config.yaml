@@ -6,14 +6,14 @@ soc: auto
 # The same seed gives the same data.
 seed: 0
 
-# To compare with an earlier results folder, name it here and give each suite `repeats: 5`.
+# To compare with an earlier results folder, name it here. Each timed suite then has 5 launches.
 # baseline: last-release
 
 # A suite's cases are every combination of its lists. Your own list of suites replaces this one.
 suites:
   - name: sweep
     backends: [host, mpi, gloo] # also cuda, nccl, nccl-local, ascend, hccl, rankproof, cuda-sim, ascend-sim
-    collectives: [all_gather, all_reduce, reduce_scatter] # or `all`, for the 13
+    collectives: [all_gather, all_reduce, reduce_scatter] # or `all` that each backend has
     algorithms: [put, get, ring] # of the host all_gather; elsewhere the library chooses
     ranks: [2, 4]
     sizes: {min: 64, max: 16M, factor: 4} # bytes of the whole array, as in nccl-tests

@@ -19,3 +19,4 @@ suites:
     collectives: [all_gather, all_reduce, broadcast]
     ranks: all # one per core
     sizes: {min: 64, max: 4M, factor: 16}
+    repeats: 5 # separate launches, from which a comparison estimates the noise

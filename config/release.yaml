@@ -25,11 +25,20 @@ known_failures:
     reason: MPICH 5.0.2 copies between overlapping ranges in a large in-place MPI_Reduce_scatter, and aborts
 
 suites:
-  - name: types
+  - name: calls
     backends: [host, mpi, gloo]
     collectives: all
     ranks: [2, 3]
     counts: [4099] # per rank; a prime leaves a ragged tail
+    dtypes: [int8, uint8, int32, int64, float16, bfloat16, float32, float64]
+    ops: [sum, prod, min, max, avg]
+    timing: 0
+
+  - name: types
+    backends: [host, mpi, gloo]
+    collectives: [all_gather, all_reduce]
+    ranks: [2]
+    counts: [4099]
     dtypes: all
     ops: all
     timing: 0
@@ -60,7 +69,8 @@ suites:
     ranks: [2]
     sizes: [1M]
     data: random
-    soak: 10s
+    soak: 10s # a leak of memory or of file descriptors fails it too
+    timing: 0
 
 training:
   - name: training

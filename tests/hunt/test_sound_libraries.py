@@ -15,8 +15,8 @@ from tests.support.pipeline import run_stages
 
 SUITE = {"backends": "mpi", "ranks": 3, "counts": 6, "timing": 0, "iterations": 2}
 SUITES = {
-    "calls": {"collectives": "every", "forms": ["blocking", "nonblocking", "persistent"], "in_place": [False, True]},
-    "types": {"collectives": ["all_gather", "all_reduce"], "dtypes": "every", "ops": "every"},
+    "calls": {"collectives": "all", "forms": ["blocking", "nonblocking", "persistent"], "in_place": [False, True]},
+    "types": {"collectives": ["all_gather", "all_reduce"], "dtypes": "all", "ops": "all"},
     "shapes": {"collectives": "all_to_all", "send_types": "all", "recv_types": ["predefined", "vector"]},
     "gaps": {"collectives": ["gather_v", "all_to_all_w"], "displacements": "all", "shares": ["ramp", "some_empty"]},
     "graphs": {"collectives": "neighbor_all_gather", "topologies": "all", "communicators": "all"},

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import bandwidths
 from rankproof.model.errors import UsageError
@@ -51,6 +52,16 @@ def test_an_axis_applies_only_where_it_means_something():
     ]
 
 
+@pytest.mark.parametrize("backend", ["mpi", "gloo", "host", "cuda-sim"])
+def test_all_is_all_that_the_backend_has(backend):
+    everything = dict.fromkeys(("collectives", "dtypes", "ops", "forms"), "all")
+    planned, spec = plan(everything | {"backends": backend, "counts": 4}), BACKENDS[backend]
+    found = [case for launch in planned.launches for case in launch.cases]
+    for axis in ("collective", "dtype", "op", "form"):
+        assert {getattr(case, axis) for case in found} - {""} == set(getattr(spec, f"{axis}s"))
+    assert not [each for each in planned.skipped if each.reason.startswith((f"{backend} has no", "float32 has no"))]
+
+
 def test_bus_bandwidth_is_that_of_nccl_tests():
     assert bandwidths("all_reduce", 8, 275_490, 1.0) == pytest.approx((275.49, 482.11), abs=0.01)
 
@@ -79,6 +90,7 @@ def test_installations_and_environments_are_axes():
 @pytest.mark.parametrize(
     ("suite", "told"),
     [
+        ({"dtypes": "every"}, "`every` is gone; write `all`"),
         ({"groups": [[1, 5]]}, "needs more than 2 ranks"),
         ({"collectives": "all_gather_v", "shares": [1, 2, 3]}, "no group has 3 ranks"),
         ({"collectives": "broadcast", "roots": 4}, "no rank 4"),
@@ -94,6 +106,11 @@ def test_installations_and_environments_are_axes():
 def test_what_would_not_be_tried_is_refused(suite, told):
     with pytest.raises(UsageError, match=told):
         plan(suite)
+
+
+def test_a_screen_is_refused_what_it_would_leave_out():
+    with pytest.raises(UsageError, match="collectives would run in no case: gloo has no scan"):
+        plan(screen={"backends": "gloo", "collectives": ["all_reduce", "scan"]})
 
 
 def test_a_plan_is_read_back_as_it_was_written(tmp_path):

@@ -10,7 +10,7 @@ from tests.support.pipeline import run_stages
 
 BACKENDS = ["host", "mpi", "gloo"]
 REDUCING = [name for name, collective in COLLECTIVES.items() if collective.reduces]
-QUICK = {"backends": BACKENDS, "collectives": "all", "iterations": 1, "timing": 0}
+QUICK = {"backends": BACKENDS, "collectives": list(COLLECTIVES), "iterations": 1, "timing": 0}
 
 
 def ready_suite(name):
@@ -20,8 +20,8 @@ def ready_suite(name):
 
 SUITES = [
     # Ranks that outnumber the cores are slow, so the many types run on two, and only a few cases on three.
-    QUICK | {"name": "types", "ranks": 2, "counts": 37, "dtypes": "all", "ops": "all"},
-    QUICK | {"name": "odd", "ranks": 3, "collectives": "all_reduce", "counts": 37, "dtypes": "all", "ops": "all"},
+    QUICK | {"name": "types", "ranks": 2, "counts": 37, "dtypes": DTYPES, "ops": OPS},
+    QUICK | {"name": "odd", "ranks": 3, "collectives": "all_reduce", "counts": 37, "dtypes": DTYPES, "ops": OPS},
     QUICK
     | {
         "name": "places",
@@ -42,7 +42,7 @@ SUITES = [
         "ranks": 3,
         "counts": 5000,
         "dtypes": ["int8", "float16", "float32", "float64"],
-        "ops": "all",
+        "ops": OPS,
         "data": "random",
     },
     ready_suite("gloo-strided"),

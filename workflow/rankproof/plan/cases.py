@@ -4,23 +4,25 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from rankproof.model.backends import BACKENDS
+from rankproof.model.backends import BACKENDS, BackendSpec
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
-from rankproof.model.elements import ELEMENTS
+from rankproof.model.elements import ELEMENTS, has_op
 from rankproof.model.launch import Launch
 from rankproof.model.legality import meaningful, why_lacking, why_undefined
 from rankproof.model.shapes import PREDEFINED
 from rankproof.model.shares import pairing_rounds
-from rankproof.plan.suite import Suite, type_names
+from rankproof.plan.suite import All, Suite, type_names
 
 _NCCL_TESTS_SHARD_BYTES = 16  # it rounds each shard down to a multiple of this
+_ONLY_IN_MPI = ("communicators", "send_types", "recv_types", "displacements")
 
 
 def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
     """An axis applies only where it means something: no op for a gather, no root for an all_reduce."""
     spec = BACKENDS[launch.backend]
-    fixed = launch.case_axes
+    pairs_freely = isinstance(suite.dtypes, All) or isinstance(suite.ops, All)
+    suite, fixed = _within_reach(suite, spec), launch.case_axes
     groups = [tuple(group) for group in suite.groups if max(group, default=0) < launch.ranks]
     for group, name in product(groups, suite.collectives):
         size = len(group) or launch.ranks
@@ -51,9 +53,20 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
         for dtype in suite.dtypes:
             extents = dict.fromkeys(_extents(suite, collective, size, ELEMENTS[dtype].itemsize))
             for chosen in _combinations(axes):
+                if chosen["op"] and pairs_freely and not has_op(dtype, chosen["op"]):
+                    continue
                 for shares, count in extents:
                     case = Case(**fixed, **chosen, dtype=dtype, shares=shares, count=count)
                     yield meaningful(case) if case.is_spread or case.mixed_types else case
+
+
+def _within_reach(suite: Suite, spec: BackendSpec) -> Suite:
+    """With each `all` narrowed to what the backend has."""
+    offered: dict[str, Any] = {key: getattr(spec, key) for key in ("collectives", "dtypes", "ops", "forms")}
+    if not spec.is_mpi:
+        offered |= {key: Suite.default_of(key) for key in _ONLY_IN_MPI}
+    alls = {key: values for key in offered if isinstance(values := getattr(suite, key), All)}
+    return suite.model_copy(update={key: [each for each in alls[key] if each in offered[key]] for key in alls})
 
 
 def _combinations(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -103,5 +116,5 @@ def unused_settings(suite: Suite, cases: list[Case]) -> Iterator[str]:
         yield f"buffers: none of its backends has {suite.buffers[0]} buffers"
     if not any(case.is_spread for case in cases):
         for key in ("send_types", "recv_types", "displacements"):
-            if getattr(suite, key) != Suite.model_fields[key].default:
+            if key in (suite.named or ()):
                 yield f"{key}: none of its collectives has a use for {getattr(suite, key)[-1]}"

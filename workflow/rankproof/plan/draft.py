@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import UsageError
 from rankproof.model.plan import Plan
+from rankproof.model.status import USUAL_REPEATS
 from rankproof.plan.config import Config
 from rankproof.plan.launches import make_plan
 from rankproof.plan.request import Request
@@ -76,6 +77,7 @@ def kernel_suite(family: str, config: Config, devices: int, **settings: object) 
             "algorithms": list(BACKENDS[family].algorithms["all_gather"]),
             "ranks": fitting if devices and family == "ascend" else first.ranks,
             "sizes": {"min": "1K", "max": "16M", "factor": 4},
+            "repeats": USUAL_REPEATS if config.baseline else 1,
             "partition": first.partition,
             "account": first.account,
             **settings,

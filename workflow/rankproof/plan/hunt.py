@@ -72,6 +72,10 @@ class HuntSettings(Suite):
     def minutes(self) -> None:
         return None
 
+    @classmethod
+    def default_of(cls, key: str) -> Any:
+        return _DEFAULTS[key] if key in _DEFAULTS else super().default_of(key)
+
     @model_validator(mode="wrap")
     @classmethod
     def _with_wider_defaults(cls, given: Any, validate: Any) -> Self:
@@ -80,12 +84,12 @@ class HuntSettings(Suite):
         values = cls.under_own_keys(given)
         if not values.keys() & {"ranks", "ranks_per_node"}:
             values |= {"ranks_per_node": _RANKS_PER_NODE} if "nodes" in values else {"ranks": _RANKS}
-        hunt: Self = validate(_DEFAULTS | values)
+        hunt: Self = validate({"named": list(values)} | _DEFAULTS | values)
         if "algorithms" not in values:
             can_force = any(BACKENDS[backend].has_library_algorithms for backend in hunt.backends)
             hunt.algorithms = [*ALGORITHMS, LIBRARY] if can_force else list(ALGORITHMS)
         for key in _ONLY_FOR_SUITES:
-            if getattr(hunt, key) != _DEFAULTS.get(key, Suite.model_fields[key].default):
+            if getattr(hunt, key) != cls.default_of(key):
                 raise ValueError(f"a hunt has no use for {key}; leave it out")
         return hunt
 

@@ -9,6 +9,7 @@ from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Effort, Launch, Placement, Stack
 from rankproof.model.plan import Plan, Skipped
+from rankproof.model.suite_keys import AXIS_COLUMNS
 from rankproof.model.work import Cases, Command, Drawing, Screening, Training
 from rankproof.plan.cases import cases_of, unused_settings, why_skipped
 from rankproof.plan.config import EMBEDDED, Config, MpiInstallation
@@ -93,6 +94,11 @@ def _screening_launches(screen: ScreenSettings, launches: list[Launch]) -> Itera
     _add_suite(alone, screen, launches, MAX_CASES)
     if len(alone.launches) < len(launches):
         raise UsageError(f"{screen.name}: {alone.skipped[0].reason}")
+    kept = [case for launch in alone.launches for case in launch.cases]
+    for key in screen.named or ():
+        tried = {getattr(case, AXIS_COLUMNS[key]) for case in kept}
+        if left_out := [each for each in alone.skipped if getattr(each.case, AXIS_COLUMNS[key]) not in tried]:
+            raise UsageError(f"{screen.name}: one of its {key} would run in no case: {left_out[0].reason}")
     for launch in alone.launches:
         placement = replace(launch.placement, hosts=tuple(screen.hosts or ())[: launch.placement.nodes])
         yield replace(launch, work=Screening(launch.cases), placement=placement)

@@ -4,17 +4,25 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    WrapSerializer,
+    WrapValidator,
+    model_validator,
+)
 
 from rankproof.model.backends import BACKENDS, MAX_RANKS
 from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, THREAD_LEVELS
-from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
-from rankproof.model.dtypes import DTYPES, OPS
+from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS, EVERY_OP
 from rankproof.model.faults import CASE_FAULTS
 from rankproof.model.shapes import PREDEFINED, TYPES
 from rankproof.model.shares import PATTERNS
+from rankproof.model.suite_keys import AXIS_COLUMNS
 from rankproof.model.topologies import TOPOLOGIES
 from rankproof.plan.fields import (
     Listed,
@@ -98,10 +106,21 @@ def _expand_ranges(value: Any) -> Any:
     return [size for part in parts for size in part]
 
 
-def _all_or(names: Iterable[str], every: Iterable[str] | None = None) -> BeforeValidator:
-    """`all` keeps the meaning that it was released with, and `every` takes in what came later."""
-    meanings: dict[tuple[str, ...], list[str]] = {("all",): list(names), ("every",): list(every or names)}
-    return BeforeValidator(lambda value: meanings.get(tuple(str(name).lower() for name in as_list(value)), value))
+class All(list[str]):
+    """The values of a key that was given as `all`. Each backend runs those that it has."""
+
+
+def _all_or(names: Iterable[str]) -> WrapValidator:
+    def expand(value: Any, validate: Any) -> Any:
+        words = [str(word).lower() for word in as_list(value)]
+        if words == ["every"]:
+            raise ValueError("`every` is gone; write `all`, which now means all that each backend has")
+        return All(names) if words == ["all"] else validate(value)
+
+    return WrapValidator(expand)
+
+
+_STAYS_ALL = WrapSerializer(lambda value, serialize: "all" if isinstance(value, All) else serialize(value))
 
 
 def _algorithm(value: Any) -> str:
@@ -145,7 +164,7 @@ Shares = Annotated[Listed[Share], BeforeValidator(_one_or_many)]
 Groups = Annotated[Listed[Group], BeforeValidator(_one_or_many)]
 
 
-Types = Annotated[Listed[TypeName], _all_or(TYPE_NAMES)]
+Types = Annotated[Listed[TypeName], _all_or(TYPE_NAMES), _STAYS_ALL]
 
 
 class Expectation(Section):
@@ -159,12 +178,14 @@ class Suite(Job):
 
     backends: Listed[BackendName] = ["host", "mpi", "gloo"]
     """What is tested. One that cannot run here is exit status 2."""
-    collectives: Annotated[Listed[CollectiveName], _all_or(COLLECTIVES, EVERY_COLLECTIVE)] = [
+    collectives: Annotated[Listed[CollectiveName], _all_or(EVERY_COLLECTIVE), _STAYS_ALL] = [
         "all_gather",
         "all_reduce",
     ]
-    """`all` is the first 13, and `every` adds those that only MPI has."""
-    algorithms: Annotated[Listed[Annotated[str, BeforeValidator(_algorithm)]], _all_or(ALGORITHMS)] = ["auto"]
+    """Here and below, `all` is all that each backend has. Only `mpi` has those after `barrier`."""
+    algorithms: Annotated[Listed[Annotated[str, BeforeValidator(_algorithm)]], _all_or(ALGORITHMS), _STAYS_ALL] = [
+        "auto"
+    ]
     """`all` is rankproof's own, each where a backend has it. Or `library`, or names of [the library's
     own](algorithms.md)."""
     sizes: Sizes | None = None
@@ -173,10 +194,10 @@ class Suite(Job):
     """In place of `sizes`: elements per rank."""
     rounding: Annotated[str, choice("rounding", ("elements", "nccl-tests"))] = "elements"
     """Shards are rounded down to whole elements, or to 16 bytes as in nccl-tests."""
-    dtypes: Annotated[Listed[DTypeName], _all_or(DTYPES, ELEMENTS)] = ["float32"]
-    """`all` is int8, uint8, int32, int64 and the four floats from float16 to float64. `every` is all of these."""
-    ops: Annotated[Listed[OpName], _all_or(OPS, EVERY_OP)] = ["sum"]
-    """`all` is the first five, and `every` all of these. An integer `avg` divides last, toward zero."""
+    dtypes: Annotated[Listed[DTypeName], _all_or(ELEMENTS), _STAYS_ALL] = ["float32"]
+    """The types of the elements, or `all`."""
+    ops: Annotated[Listed[OpName], _all_or(EVERY_OP), _STAYS_ALL] = ["sum"]
+    """With `all`, each dtype gets those that it has. An integer `avg` divides last, toward zero."""
     roots: Numbers[Annotated[int, Field(ge=-MAX_RANKS, lt=MAX_RANKS)]] = [0]
     """The root rank; `-1` is the last."""
     in_place: Listed[bool] = [False]
@@ -194,12 +215,12 @@ class Suite(Job):
     """The default is `registered` on our kernels and `nccl-local`, and `ordinary` elsewhere."""
     data: Listed[DataName] = ["exact"]
     """`special` has subnormals, infinities, NaN and -0."""
-    forms: Annotated[Listed[FormName], _all_or(FORMS)] = ["blocking"]
+    forms: Annotated[Listed[FormName], _all_or(FORMS), _STAYS_ALL] = ["blocking"]
     """`nonblocking` is `async_op` in torch. `persistent` is started again with new data; on `nccl-native` it is a
     CUDA graph."""
-    communicators: Annotated[Listed[CommunicatorName], _all_or(COMMUNICATORS)] = ["split"]
+    communicators: Annotated[Listed[CommunicatorName], _all_or(COMMUNICATORS), _STAYS_ALL] = ["split"]
     """The MPI communicator that the call is made on."""
-    topologies: Annotated[Listed[TopologyName], _all_or(TOPOLOGIES)] = ["ring"]
+    topologies: Annotated[Listed[TopologyName], _all_or(TOPOLOGIES), _STAYS_ALL] = ["ring"]
     """Of a neighbourhood collective. The first three are Cartesian."""
     send_types: Types = ["predefined"]
     """MPI derived datatypes, made of the dtype. A reduction takes one only with a user op."""
@@ -207,7 +228,7 @@ class Suite(Job):
     """As `send_types`. Both sides always have the same signature."""
     mixed_types: Listed[bool] = [False]
     """Odd ranks swap those two types."""
-    displacements: Annotated[Listed[DisplacementsName], _all_or(DISPLACEMENTS)] = ["packed"]
+    displacements: Annotated[Listed[DisplacementsName], _all_or(DISPLACEMENTS), _STAYS_ALL] = ["packed"]
     """Where the blocks of an MPI `_v` or `_w` collective lie."""
     pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] = ["isolated"]
     """One timed call after a barrier, or [a batch](timing.md#pacing). In a batch, non-blocking calls are completed in
@@ -223,7 +244,7 @@ class Suite(Job):
     judge_by: Annotated[str, choice("way to judge a command", ("output", "exit_status"))] = "output"
     """How a `command` is judged."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
-    """Separate launches of each case."""
+    """Separate launches of each case. A suite whose times go against a `baseline` has 5 by default."""
     iterations: Annotated[int, Field(ge=1, le=10**9)] | None = None
     """Ordinary calls per case; by default 20 up to 16 MiB, falling to 4 at 80 MiB."""
     soak: Seconds = 0.0
@@ -234,6 +255,28 @@ class Suite(Job):
     """A case fails if a rank uses more than this beyond its buffers, start-up included."""
     restarts: Annotated[int, Field(ge=0, le=100)] = 3
     """How often a launch starts again after a hang or a crash."""
+    named: list[str] | None = None
+    """Written into the resolved config: the keys whose every value must run in some case, or the run is UNDECIDED."""
+
+    @classmethod
+    def default_of(cls, key: str) -> Any:
+        return cls.default_sizes if key == "sizes" else cls.model_fields[key].default
+
+    def _is_named(self, key: str, given: set[str]) -> bool:
+        values = getattr(self, key)
+        if self.command or not values or isinstance(values, All):
+            return False
+        if values != self.default_of(key):
+            return True
+        # A default of several values may be typed on purpose. A resolved config spells all out, and says which were.
+        return len(values) > 1 and key in (given if self.named is None else self.named)
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether it may give times to compare."""
+        if self.command:
+            return self.judge_by == "output"
+        return self.timing > 0 and not all(BACKENDS[backend].simulated for backend in self.backends)
 
     @property
     def library_algorithms(self) -> list[str]:
@@ -249,7 +292,7 @@ class Suite(Job):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        given = self.model_fields_set
+        given = set(self.model_fields_set)
         if self.sizes and self.counts:
             raise ValueError("give sizes (bytes of the whole array) or counts (elements per rank), not both")
         if not self.counts:
@@ -271,4 +314,5 @@ class Suite(Job):
                 raise ValueError("`algorithms: library` is for the backends mpi and nccl-native, without a command")
             if name not in (*ALGORITHMS, *self.library_algorithms):
                 raise unknown("algorithm", name, ALGORITHMS)
+        self.named = [key for key in AXIS_COLUMNS if self._is_named(key, given)]
         return self

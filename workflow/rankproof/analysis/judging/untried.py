@@ -19,6 +19,8 @@ from rankproof.model.units import format_size
 Suite = dict[str, Any]  # as the resolved config has it
 
 _OF_DATA = ("sizes", "counts", "dtypes", "buffers")  # a barrier has cells for them, and no use
+_COUNTED_BY_A_HUNT = {"collectives", "dtypes", "ops", "forms", "communicators", "topologies", "data", "pacing"}
+_COUNTED_BY_A_HUNT |= {"send_types", "recv_types", "displacements"}
 _ROOTED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.rooted]
 _SHARDED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.sharded]
 _LEAVE_OUT = "change the config so that it can run, or leave it out"
@@ -36,6 +38,8 @@ def untried(results: Results) -> Iterator[Question]:
     if not any(each.startswith("case ") for each in picked):
         for suite in manifest["config"].get("suites", ()):
             yield from _of_suite(suite, cases[cases["suite"] == suite["name"]])
+    if "hunts" in manifest:
+        yield from _of_hunt(results)
     if manifest["source"] == "run" and not picked:
         yield from _idle_stacks(results)
 
@@ -43,7 +47,7 @@ def untried(results: Results) -> Iterator[Question]:
 def _of_suite(suite: Suite, cases: pd.DataFrame) -> Iterator[Question]:
     if len(cases) and (cases["status"] == Status.SKIP).all():
         return
-    for key in suite.get("named", ()):
+    for key in (key for key in suite.get("named", ()) if key in suite):  # `ranks: all` may not have been filled in
         rows = cases[cases["collective"] != "barrier"] if key in _OF_DATA else cases
         skipped, having = rows["status"] == Status.SKIP, _having(key, suite[key], rows)
         # Sizes that round to the same case share it, so one may have no row of its own.
@@ -109,6 +113,17 @@ def _shown(key: str, value: Any) -> str:
     if value == []:
         return "world"
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _of_hunt(results: Results) -> Iterator[Question]:
+    hunt = results.manifest["config"].get("hunt", {})
+    for key in (key for key in hunt.get("named", ()) if key in _COUNTED_BY_A_HUNT):
+        column = AXIS_COLUMNS[key]
+        drawn = {value for note in results.manifest["hunts"] for value in note["covered"].get(column, ())}
+        drawn.update(results.findings[column])
+        if lacking := [value for value in hunt[key] if _as_cell(value) not in drawn]:
+            text = f"the hunt names {key}: {listing(lacking)}, which ran in no case"
+            yield Question(text, "raise the hunt's `time`, or leave out what its backends lack")
 
 
 def _idle_stacks(results: Results) -> Iterator[Question]:
