@@ -109,6 +109,12 @@ def test_growth_that_a_stored_folder_did_not_follow_up_is_no_pass(screens):
         assert "UNDECIDED" in text and "emory grew steadily in 1 case" in text
 
 
+def test_studies_that_were_not_measured_now_are_told(screens):
+    studies = [{"folder": "runs/a", "finished": f"2026-02-0{day}T10:00:00+00:00", "kept": day < 3} for day in (2, 1, 3)]
+    for text in screens(results_of(ROWS, manifest={"studies": studies})):
+        assert "2 of 3 studies, the oldest from 2026-02-01 10:00" in text
+
+
 def test_a_warning_of_many_launches_is_told_once(screens):
     warning = {"kind": "setting", "text": "Open MPI has no <b>OMPI_MCA_x", "backend": "mpi", "mpi": "site", "log": ""}
     warnings = [warning | {"suite": suite, "environment": "tuned"} for suite in "aab"]

@@ -77,6 +77,27 @@ def test_compare_exits_1_on_a_regression(call, tmp_path):
     assert (tmp_path / "comparison" / read_results(tmp_path / "comparison").cases["log"][0]).is_file()
 
 
+def test_compare_keeps_the_runs_own_regressions_and_threshold(call, tmp_path):
+    for name, time in (("old", 100), ("slow", 200), ("new", 204), ("near", 180)):
+        (tmp_path / f"{name}.log").write_text("".join(nccl_log(nccl_row(time=time + run)) for run in range(5)))
+        call(f"import {name}.log --out {name}")
+    assert call("compare old new --out judged --threshold 30%").exit_code == 1
+    again = call("compare slow judged")
+    assert (again.exit_code, "own comparison with old (REGRESSED by up to 102%)" in again.output) == (1, True)
+    assert call("compare old judged --threshold 150%").exit_code == 0
+    assert call("compare near new").exit_code == 1
+    assert call("compare near new --out judged --threshold 30%").exit_code == call("compare near judged").exit_code == 0
+
+
+def test_compare_exits_3_with_one_run_a_side(call, tmp_path):
+    (tmp_path / "slow.log").write_text(nccl_log(nccl_row(time=280)))
+    (tmp_path / "fast.log").write_text(nccl_log(nccl_row(time=100)))
+    assert call("import slow.log --out new").exit_code == call("import fast.log --out old").exit_code == 0
+    undecided = call("compare old new")
+    assert undecided.exit_code == 3
+    assert undecided.output.endswith("to decide it, import the logs of 5 runs of each side\n")
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

@@ -83,6 +83,12 @@ def test_a_template_can_pass(name):
     assert verdict_of(load_config(CONFIGS / f"{name}.yaml")).reasons == []
 
 
+def test_what_goes_against_a_baseline_gets_five_launches():
+    suites = [{}, {"command": "osu_allreduce"}, {"repeats": 2}, {"timing": 0}, {"backends": "cuda-sim"}]
+    assert [suite.repeats for suite in config_of({"baseline": "old", "suites": suites}).suites] == [5, 5, 2, 1, 1]
+    assert [suite.repeats for suite in config_of({"suites": suites}).suites] == [1, 1, 2, 1, 1]
+
+
 def test_a_named_mpi_must_be_tested():
     config = config_of({"mpi": {"site": {}}, "suites": {"backends": "host"}})
     assert verdict_of(config).reasons == ["the config names mpi: site, which ran in no case"]

@@ -72,6 +72,8 @@ class Baseline(TypedDict):
     differences: list[Difference]
     threshold: NotRequired[float]
     repeats: NotRequired[list[int]]  # the fewest launches behind a compared time: in the baseline, and now
+    kept_failures: NotRequired[list[str]]  # of the run's own comparison, which `rankproof compare` has replaced
+    kept_questions: NotRequired[list[list[str]]]  # likewise: what it left open, and what would decide that
 
 
 class Versus(TypedDict):

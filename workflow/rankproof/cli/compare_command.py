@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from rankproof.analysis.comparing.compare import compare
+from rankproof.analysis.comparing.sides import sides_of
+from rankproof.analysis.judging.speeds import keep_own_comparison
 from rankproof.analysis.results import Results, read_results
 from rankproof.cli.derived_folder import FILE_COLUMNS, check_folder, write_folder
 from rankproof.model.status import DEFAULT_THRESHOLD
@@ -14,7 +16,9 @@ from rankproof.pipeline.terminal import print_summary
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def _fraction(_context: click.Context, _option: click.Parameter, text: str) -> float:
+def _fraction(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
     percent = click.FLOAT(text.removesuffix("%"))
     # Without its sign, 0.1 may well be meant as 10%.
     if not (0 if text.endswith("%") else 0.999) < percent < 1000:
@@ -29,26 +33,28 @@ def _fraction(_context: click.Context, _option: click.Parameter, text: str) -> f
 @click.option(
     "--threshold",
     metavar="PERCENT",
-    default=f"{DEFAULT_THRESHOLD:.0%}",
-    show_default=True,
     callback=_fraction,
-    help="The smallest change in time that matters.",
+    help=f"The smallest change in time that matters.  [default: that of NEW's run, or {DEFAULT_THRESHOLD:.0%}]",
 )
 @click.option("--allow-other-hardware", is_flag=True, help="Compare though the CPUs or devices differ.")
-def command(old: Path, new: Path, out: Path, threshold: float, allow_other_hardware: bool) -> None:
+def command(old: Path, new: Path, out: Path, threshold: float | None, allow_other_hardware: bool) -> None:
     """Compare two results folders, case by case.
 
     Exits 1 if a case regressed, fails or is missing, and 3 if one could still be slower by more than twice the
-    threshold. OLD and NEW are only read.
+    threshold. What NEW's run found against another baseline, or in its `versus`, still counts.
+    OLD and NEW are only read.
     """
     check_folder(out, "compare", [old, new])
+    run = read_results(new)
+    config = run.manifest["config"]
     results = compare(
         read_results(old),
-        read_results(new),
+        run,
         old_folder=str(old),
-        allow_other_hardware=allow_other_hardware,
-        threshold=threshold,
+        allow_other_hardware=allow_other_hardware or config.get("allow_other_hardware", False),
+        threshold=threshold or sides_of(run.manifest).threshold or config.get("threshold", DEFAULT_THRESHOLD),
     )
+    keep_own_comparison(run, results)
     write_folder(results, out, "compare", _logs(results, new.resolve()))
     if any("unknown" in (entry["old"], entry["new"]) for entry in results.manifest["baseline"]["differences"]):
         click.echo("Note: one side does not record all of its hardware, so that may differ", err=True)

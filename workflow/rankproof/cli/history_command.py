@@ -21,12 +21,16 @@ def command(folders: tuple[Path, ...], out: Path) -> None:
     """Show many results folders as one trend.
 
     Finds step changes in speed, cases that fail now and then, and hosts that are blamed again and again. The folders
-    are only read. A history gives no verdict, so it exits 0 whatever it finds.
+    are only read. It exits 0 whatever it finds: the gate is `rankproof nightly`.
     """
     # A pattern such as nights/* also matches the history that an earlier night wrote there.
     inputs = [folder for folder in folders if not is_history_folder(folder)]
     _check_folder(out, inputs)
-    history = History(inputs)
+    show_history(inputs, out)
+
+
+def show_history(folders: list[Path], out: Path) -> None:
+    history = History(folders)
     for note in history.left_out:
         click.echo(f"Note: {one_line(note)}", err=True)
     told = write_history(history, out)

@@ -16,6 +16,7 @@ from rankproof.launch.environment import with_setup
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import read_versioned, withdraw_summaries, write_text
 from rankproof.model.plan import ERRORS, PLAN_FILE, REFUSED, RUNS, UNFINISHED, Plan
+from rankproof.model.status import Ruling
 from rankproof.model.withheld import Withheld, forget_withheld
 from rankproof.quick_start import python_module
 
@@ -73,7 +74,7 @@ def report(out: Path, collected: "Results | None" = None) -> int:
 
 
 def gate(out: Path) -> int:
-    return 0 if read_versioned(out / "summary.json")["verdict"] == "PASS" else 1
+    return Ruling(read_versioned(out / "summary.json")["verdict"]).exit_status
 
 
 def conclude(out: Path) -> None:

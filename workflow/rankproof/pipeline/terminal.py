@@ -2,11 +2,9 @@
 
 import json
 from collections import Counter
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
-import humanize
 
 from rankproof.model.plan import ERRORS, REFUSED
 from rankproof.model.status import Ruling
@@ -35,11 +33,18 @@ def print_summary(folder: Path) -> int:
         print_list(summary["undecided"], "INCONCLUSIVE ")
     if summary["only"]:
         click.echo(f"Only {', '.join(summary['only'])}; the rest of the config was left out.")
+    if summary["kept"]:
+        click.echo(summary["kept"])
     for topic in ("correctness", "speed"):
         print_answer(topic.capitalize(), summary[topic]["tone"], summary[topic]["text"])
     for reason in summary["reasons"]:
         click.echo(f"Why not PASS: {reason}")
     click.echo(f"Report: {folder / 'report.html'}")
+    return print_ruling(folder)
+
+
+def print_ruling(folder: Path) -> int:
+    summary = json.loads((folder / "summary.json").read_bytes())
     ruling = Ruling(summary["verdict"])
     line = "; ".join(filter(None, [summary["tally"], summary["closing"]]))
     click.secho(f"{ruling}: {line}", fg=_RULING_COLOURS[ruling], bold=True)
@@ -59,14 +64,6 @@ def print_list(lines: list[str], label: str = "", most: int = _MOST_LINES) -> No
         click.echo(f"  {label}{line}")
     if len(lines) > most:
         click.echo(f"  and {len(lines) - most} more")
-
-
-def print_age(folder: Path) -> None:
-    created = datetime.fromisoformat(json.loads((folder / "manifest.json").read_bytes())["created"])
-    age = humanize.naturaldelta(datetime.now(UTC) - created)
-    when = f"{created.astimezone():%Y-%m-%d %H:%M %Z}"
-    click.echo(f"Nothing to do: nothing has changed since these results were made, {age} ago ({when}).")
-    click.echo("--fresh runs everything again.")
 
 
 def print_outcome(folder: Path) -> int:

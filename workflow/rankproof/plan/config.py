@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, model_validator
 
+from rankproof.model.status import DEFAULT_THRESHOLD, USUAL_REPEATS
 from rankproof.model.study import Sides
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Seconds, Section, Size, UserPath, unknown
 from rankproof.plan.hunt import HuntSettings
@@ -80,14 +81,14 @@ class Config(Section):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The random seed for data, hunts and sweeps."""
     strict: bool = False
-    """SKIP, INCONCLUSIVE, UNSURE and leaks fail the run too."""
+    """Any skipped case makes the run UNDECIDED, even if each of its values ran in another."""
     allow_unchecked: bool = False
-    """A run whose only rows are UNCHECKED passes."""
+    """A run whose only rows are UNCHECKED passes, and is not UNDECIDED."""
     baseline: UserPath | None = None
     """An earlier results folder to [compare](comparing.md) with."""
     versus: VersusSettings | None = None
     """[Two stacks to decide between](versus.md)."""
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    threshold: Annotated[float, Field(gt=0, lt=1)] = DEFAULT_THRESHOLD
     """The smallest change in time that matters."""
     allow_other_hardware: bool = False
     """Compare even if the baseline had other CPUs or devices."""
@@ -148,6 +149,15 @@ class Config(Section):
         templates = any(isinstance(job.launcher, list) for job in self.jobs)
         if self.setup or self.container or self.mpi or templates or any(suite.command for suite in self.suites):
             self.directory = self.directory or (info.context or {}).get("folder")
+        return self
+
+    @model_validator(mode="after")
+    def _comparisons_get_repeats(self) -> Self:
+        """A `versus` starts our own cases as often as it needs, but not a command."""
+        for suite in self.suites:
+            is_compared = suite.is_timed and (self.baseline or (self.versus and suite.command))
+            if is_compared and "repeats" not in suite.model_fields_set:
+                suite.repeats = USUAL_REPEATS
         return self
 
     @model_validator(mode="after")

@@ -73,6 +73,9 @@ def correctness(results: Results, verdict: Verdict) -> Answer:
 
 def speed(results: Results, verdict: Verdict, sides: Sides) -> Answer:
     parts = _against_old(verdict, sides) if verdict.outcomes else []
+    if baseline := results.manifest.get("baseline"):
+        parts += [("bad", failure) for failure in baseline.get("kept_failures", ())]
+        parts += [("doubt", text) for text, _ in baseline.get("kept_questions", ())]
     too_slow, idle_floors = _floor_counts(results)
     if too_slow:
         parts.append(("bad", f"{counted(too_slow, 'case')} missed a floor"))

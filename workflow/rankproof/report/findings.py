@@ -13,7 +13,7 @@ from rankproof.analysis.judging.failures import FailureGroup, group_changes, gro
 from rankproof.analysis.judging.known_failures import stale_entries
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
 from rankproof.analysis.judging.verdict import Verdict, decide
-from rankproof.analysis.results import Results, timing_is_off
+from rankproof.analysis.results import Manifest, Results, timing_is_off
 from rankproof.analysis.rows import Row
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import Outcome, Status
@@ -23,7 +23,7 @@ from rankproof.report.changes import method, worst_undecided
 from rankproof.report.hunt import finding_rows
 from rankproof.report.labels import target_label
 from rankproof.report.nodes import accusations
-from rankproof.report.text import percent
+from rankproof.report.text import moment, percent
 
 # They fail the run though no case failed: a new failure is already told as a failure.
 FAILING_OUTCOMES = [Outcome.REGRESSED, Outcome.MISSING]
@@ -122,6 +122,15 @@ def _run_warnings(results: Results) -> list[Notice]:
     return notices
 
 
+def kept_studies(manifest: Manifest) -> str:
+    studies = manifest.get("studies", [])
+    if not (kept := [study["finished"] for study in studies if study["kept"]]):
+        return ""
+    oldest = min(filter(None, kept), default="")
+    since = f", the oldest from {moment(oldest)}" if oldest else ""
+    return f"Kept from an earlier run, and not measured now: {len(kept):,} of {len(studies):,} studies{since}."
+
+
 def _caveats(results: Results, verdict: Verdict) -> list[str]:
     cases, manifest = results.cases, results.manifest
     oversubscribed = int((cases["oversubscribed"] & cases["time_us"].notna() & ~timing_is_off(results)).sum())
@@ -141,6 +150,7 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
         )
     if only := manifest.get("only"):
         caveats.insert(0, f"Only {listing(only)} ran, with no baseline; this is not a release run.")
+    caveats += filter(None, [kept_studies(manifest)])
     mpis = {library["mpi"]: library["embedded"] for library in manifest["libraries"] if library["backend"] == "mpi"}
     if embedded := [name or "no named MPI" for name, is_embedded in mpis.items() if is_embedded]:
         subject = "The mpi backend" if all(mpis.values()) else f"The mpi cases with {listing(embedded)}"

@@ -6,7 +6,7 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.folder import FORMAT_VERSION
 from rankproof.report.changes import doubts
-from rankproof.report.findings import Findings, first_reasons
+from rankproof.report.findings import Findings, first_reasons, kept_studies
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.templates import render
 from rankproof.report.text import one_line
@@ -26,6 +26,7 @@ def summary_json(results: Results, findings: Findings) -> str:
         "outcomes": verdict.outcomes,
         "created": results.manifest["created"],
         "only": results.manifest.get("only", []),
+        "kept": kept_studies(results.manifest),
         "tally": verdict.tally,
         "reasons": [one_line(reason) for reason in verdict.reasons],
         "closing": one_line(verdict.closing, 1000),

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rankproof.analysis.comparing.sides import sides_of
@@ -41,8 +42,30 @@ def judge_comparison(results: Results) -> Compared:
         Question(f"{counted(count, 'case')} could be more than {limit * 100:g}% slower than {sides.old}", remedy)
         for remedy, count in Counter(_remedies(timed[is_open], results)).most_common()
     ]
+    if baseline := results.manifest.get("baseline"):
+        failures += baseline.get("kept_failures", ())
+        questions += map(Question._make, baseline.get("kept_questions", ()))
     highs = timed["change_high"][~is_open].dropna()
     return Compared(failures, questions, int(is_open.sum()), max(0.0, float(highs.max())) if len(highs) else None)
+
+
+def keep_own_comparison(run: Results, compared: Results) -> None:
+    """Note in `compared` what the run's own comparison, which it replaces, had found or left open."""
+    own, note = run.manifest.get("baseline"), compared.manifest["baseline"]
+    if own and own["created"] == note["created"] and _have_one_old_side(run.comparison, compared.comparison):
+        # The same two runs are judged anew, perhaps with another threshold.
+        note["kept_failures"], note["kept_questions"] = own.get("kept_failures", []), own.get("kept_questions", [])
+        return
+    where = f"in the run's own comparison with {own['folder']}" if own else "in the run's own `versus`"
+    found = judge_comparison(run)
+    worst = run.comparison["change"][run.comparison["outcome"] == Outcome.REGRESSED].max()
+    extent = "" if pd.isna(worst) else f" (REGRESSED by up to {worst:.0%})"
+    note["kept_failures"] = [f"{where}{extent}: {failure}" for failure in found.failures]
+    note["kept_questions"] = [[f"{where}: {text}", remedy] for text, remedy in found.questions]
+
+
+def _have_one_old_side(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+    return len(one) == len(other) and np.allclose(one["old_time_us"], other["old_time_us"], equal_nan=True)
 
 
 def _remedies(cases: pd.DataFrame, results: Results) -> pd.Series:

@@ -1,7 +1,9 @@
 """The files that `rankproof history` writes."""
 
+import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,6 +14,7 @@ from rankproof.analysis.history.trend import History
 from rankproof.analysis.rows import Row, records
 from rankproof.analysis.tables import REAL, TEXT, WHOLE, make_table
 from rankproof.model.folder import write_text
+from rankproof.model.status import Ruling
 from rankproof.report.assets import page_assets
 from rankproof.report.history.charts import TrendCharts
 from rankproof.report.history.findings import Findings
@@ -52,6 +55,7 @@ def write_history(history: History, out: Path) -> Findings:
         charts=charts,
         charted={(view.topic, view.setting) for view in views},
         links=[_report_link(run, out) for run in history.runs],
+        rulings=[_ruling(run) for run in history.runs],
         version=__version__,
         limit=_PAGE_ROWS,
     )
@@ -62,6 +66,13 @@ def write_history(history: History, out: Path) -> Findings:
     write_text(out / "summary.md", render("history.md.j2", **shared, limit=_MARKDOWN_ROWS))
     write_text(out / "report.html", page)
     return findings
+
+
+def _ruling(run: Run) -> str:
+    """The verdict that the run was given; empty if its folder has no report."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return Ruling(json.loads((run.folder / "summary.json").read_bytes())["verdict"])
+    return ""
 
 
 def _report_link(run: Run, out: Path) -> str:
