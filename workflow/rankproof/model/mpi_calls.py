@@ -167,6 +167,10 @@ def mpi_call(case: Case, rank: int) -> MpiCall:
         "request": lambda: Own.REQUEST,
         "status": lambda: Own.STATUS,
     }
+    if not case.op and case.collective != "broadcast":  # those have one count and type, for both buffers
+        # As programs give the arguments that MPI ignores. A library must not read them.
+        for side in (side for side, address in (("send", send), ("recv", recv)) if address in (Own.IN_PLACE, Own.NULL)):
+            others |= {f"{side}_count": lambda: 0, f"{side}_type": lambda: Handle("MPI_DATATYPE_NULL")}
     arguments = (others[name]() if name in others else _describe(case, sides[name[:4]], name[5:]) for name in names)
     return MpiCall(function, tuple(arguments), names)
 

@@ -64,6 +64,8 @@ def hunt(launch: Launch, work: Drawing | Trying, session: Session, world: World,
     for number, case in _drawn(launch, work) if isinstance(work, Drawing) else enumerate(work.tried):
         os.pwrite(position, b"%12d" % number, 0)
         rounds = max(_ROUNDS[case.form], launch.effort.iterations or 0, work.rounds if isinstance(work, Trying) else 0)
+        if case.collective == "barrier":  # each rank must come late once
+            rounds = max(rounds, case.group_size)
         record = session.check_briefly(case, rounds)
         is_time_up = bool(tally and isinstance(work, Drawing) and tally.seconds > work.seconds)
         # No rank enters a case before all have left the last, so a hang or a crash belongs to exactly one.
