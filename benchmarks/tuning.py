@@ -11,11 +11,10 @@ import pandas as pd
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.analysis.results import Results, read_results
 from rankproof.analysis.rows import Row, records
-from rankproof.analysis.tuning.gains import against_default, slow_defaults
-from rankproof.analysis.tuning.settings_files import config_path
 from rankproof.model.status import Outcome
 from rankproof.model.units import format_size
 from rankproof.report.text import percent
+from rankproof.tuning.gains import against_default, slow_defaults
 
 _SUITE = {
     "name": "tuning",
@@ -49,10 +48,14 @@ def main(mpiexec: Path | None) -> None:
     sites = {"site": {"launcher": str(mpiexec.absolute())}} if mpiexec else {}
     (folder / "config.yaml").write_text(json.dumps({"mpi": sites, "suites": [_SUITE]}))
     search = _run(folder / "config.yaml", folder / "search")
-    written = folder / "search" / config_path("site" if mpiexec else "", "")
-    if not written.exists():
-        sys.exit("no setting beats the default by more than the threshold")
-    found = slow_defaults(against_default(search), search.manifest["config"]["threshold"])
+    [note] = search.manifest["tunings"]
+    if not note["config"]:
+        sys.exit("no setting beats the default by more than the threshold, and passes its check")
+    written = folder / "search" / note["config"]
+    withheld = [(each["collective"], each["algorithm"]) for each in note["withheld"]]
+    timed = against_default(search.cases, [])
+    timed = timed[~timed.set_index(["collective", "algorithm"]).index.isin(withheld)]
+    found = slow_defaults(timed, search.manifest["config"]["threshold"])
     key = ["collective", "bytes"]
     compared = _run(written, folder / "confirm").comparison[[*key, "outcome", "change", "change_low", "change_high"]]
     table: pd.DataFrame = compared.merge(found[[*key, "algorithm", "slower"]], on=key, how="left").sort_values(key)

@@ -1,30 +1,23 @@
-"""The algorithms of real MPI libraries: found, forced, checked, and turned into settings."""
+"""The algorithms of real MPI libraries: found, forced and checked."""
 
 import math
 import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
-from rankproof.analysis import tables
-from rankproof.analysis.judging.floors import apply_floors
-from rankproof.analysis.results import Results, new_manifest
-from rankproof.analysis.tuning.choices import Choice, choose
-from rankproof.analysis.tuning.gains import against_default
-from rankproof.analysis.tuning.settings_files import intel_variables, open_mpi_rules, write_tuning
-from rankproof.model.algorithms import DYNAMIC_RULES, Algorithm
+from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Launch
 from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
-from rankproof.model.plan import Plan
 from rankproof.model.work import Cases
 from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.draft import draft_plan
 from rankproof.plan.loader import parse_config
 from rankproof.plan.request import Request
-from rankproof.report import write_reports
+from rankproof.tuning.choices import Choice
+from rankproof.tuning.settings import settings_of
 from tests.support.pipeline import Running, run_stages
 
 SUITE = {"name": "s", "backends": "mpi", "ranks": 3, "sizes": 48, "timing": 0, "iterations": 2, "algorithms": "library"}
@@ -67,21 +60,9 @@ def test_open_mpi_switches_within_a_launch(tmp_path, installation, name):
     assert (len(ran.manifest["launches"]), ran.manifest["warnings"]) == (1, [])
 
 
-def test_open_mpi_follows_our_rules_file(tmp_path, installation):
-    """two_proc fails on three ranks, so a failure shows where the rule holds."""
-    choice = Choice(Algorithm(OPEN_MPI, "all_to_all", "two_proc", 5, True), 3, 48, 96)
-    (tmp_path / "rules").write_text("\n".join(open_mpi_rules([choice])) + "\n")
-    variables = DYNAMIC_RULES | {"OMPI_MCA_coll_tuned_dynamic_rules_filename": tmp_path / "rules"}
-    suite = SUITE | {"collectives": "all_to_all", "algorithms": "auto", "sizes": [36, 96, 48]}
-    ran = run_stages(
-        tmp_path, {"mpi": {"o": installation("openmpi")}, "environments": {"e": variables}, "suites": suite}
-    )
-    assert ran.cases.set_index("bytes")["status"].to_dict() == {36: "PASS", 96: "PASS", 48: "CRASH"}
-
-
 def test_intel_mpi_takes_a_preset_and_our_conditions(tmp_path, installation):
     preset = Algorithm(INTEL_MPI, "broadcast", "preset_2", 2, False)
-    variables = intel_variables([Choice(preset, 2, 8, 64), Choice(preset, 4, 0, math.inf)])
+    variables = settings_of([Choice(preset, 2, 8, 64), Choice(preset, 4, 0, math.inf)], across_nodes=False).variables
     assert variables == {"I_MPI_ADJUST_BCAST": "2:8-63@2-2;2:0-2147483647@4-4"}
     suite = SUITE | {"collectives": "all_reduce", "algorithms": "preset_3", "ranks": 2}
     ran = run_stages(tmp_path, {"mpi": {"i": installation("intel")}, "environments": {"e": variables}, "suites": suite})
@@ -113,47 +94,3 @@ def test_names():
     settings = {"environments": {"a": {}, "b": {}}, "versus": {"old": "a", "new": "b"}, "suites": [SUITE]}
     with pytest.raises(UsageError, match="versus cannot take"):
         draft_plan(Request(Path("out"), None), parse_config(settings, Path("c.yaml")))
-
-
-def timed_results(times, timing=0.05):
-    """`times` has microseconds by algorithm, at 64 B and at 4 KiB; None is wrong data."""
-    rows = [
-        tables.case_row(Case("mpi", "all_reduce", 2, count, op="sum", algorithm=name))
-        | {"suite": "s", "status": "PASS" if time else "FAIL", "time_us": time, "timer": "native"}
-        for name, each in times.items()
-        for count, time in zip((16, 1024), each, strict=True)
-    ]
-    manifest = new_manifest("run", "2026-01-01T00:00:00+00:00", config_of(timing=timing).resolved())
-    return Results(manifest, tables.make_table(tables.CASES, rows))
-
-
-def test_only_measured_times_count_and_so_do_those_that_missed_a_floor():
-    times = {"auto": (1, 10), "ring": (2, 5)}
-    assert against_default(timed_results(times, timing=0)).empty
-    results = timed_results(times)
-    results.cases = apply_floors(results.cases, [{"time_us": 1.5}])
-    assert against_default(results)[["default_us", "time_us"]].to_numpy().tolist() == [[1, 2], [10, 5]]
-
-
-def test_the_best_is_chosen_among_sound_algorithms(tmp_path):
-    results = timed_results({"auto": (1, 10), "ring": (2, 5), "tree": (0.98, 9), "wrong": (0.1, None)})
-
-    def offered(library):
-        return [Algorithm(library, "all_reduce", name, 4, True) for name in ("ring", "tree", "wrong")]
-
-    def chosen(library):
-        return [(each.algorithm.name, *each[1:]) for each in choose(against_default(results), offered(library), 0.05)]
-
-    assert chosen(OPEN_MPI) == [("ring", 2, 4096, 8193)]
-    assert chosen(MPICH) == [("tree", 0, 0, math.inf)]  # one for all sizes, so it may lose at none
-
-    plan = Plan(results.manifest["config"], [Launch("s", "mpi", 2)], [], algorithms={"": offered(OPEN_MPI)})
-    write_tuning(results, plan, tmp_path)
-    config = parse_config(yaml.safe_load((tmp_path / "tuning/embedded.yaml").read_text()), tmp_path / "c.yaml")
-    rules = Path(config.environments["tuned"]["OMPI_MCA_coll_tuned_dynamic_rules_filename"])
-    assert "4096 4 4 0 # ring" in rules.read_text()
-    assert len(draft_plan(Request(tmp_path, tmp_path / "c.yaml"), config).plan.launches) == 2
-    write_reports(results, tmp_path)
-    page = " ".join((tmp_path / "report.html").read_text().split())
-    assert "than its best algorithm in 1 of 2 cases" in page
-    assert "tuning/embedded.yaml" in page

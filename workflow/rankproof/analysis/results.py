@@ -17,6 +17,7 @@ from rankproof.analysis.stored_secrets import without_secrets
 from rankproof.analysis.tables import make_table
 from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
 from rankproof.model.withheld import Withheld
+from rankproof.tuning.notes import TuningNote
 
 
 class Host(TypedDict):
@@ -162,6 +163,7 @@ class Manifest(TypedDict):
     warnings: NotRequired[list[RunWarning]]
     hunts: NotRequired[list[HuntNote]]
     screens: NotRequired[list[ScreenNote]]
+    tunings: NotRequired[list[TuningNote]]
 
 
 _TABLES = {

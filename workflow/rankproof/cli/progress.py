@@ -14,7 +14,7 @@ from rankproof.model.launch import Launch
 from rankproof.model.phrases import axis_phrase, counted
 from rankproof.model.plan import RUNS
 from rankproof.model.records import WAITING_FILE, attempt_folders, records_file
-from rankproof.model.study import FixedList, Hunt, Screen, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Screen, Study, Tuning, Versus
 from rankproof.model.work import Training
 from rankproof.pipeline.earlier_run import is_done
 from rankproof.pipeline.results_folder import Run
@@ -29,6 +29,8 @@ def describe(study: Study) -> str:
         axes[1] = axis_phrase("ranks", [each.ranks for each in study.launches])
     if isinstance(study, Versus):
         axes[-1] = f"{_stack_name(launch) or 'embedded'} against {_stack_name(study.old) or 'embedded'}"
+    if isinstance(study, Tuning):
+        axes[1] = "checking the settings"
     if launch.soc != "host":
         axes.append(launch.soc)
     if launch.thread_level != "single":

@@ -11,7 +11,7 @@ from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, STATE, read_versioned, write_text
 from rankproof.model.launch import Launch
 from rankproof.model.records import DONE_FILE
-from rankproof.model.study import FixedList, Hunt, Screen, Sides, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Screen, Sides, Study, Tuning, Versus
 
 PLAN_FILE = "plan.json"
 CONFIG_FILE = "resolved-config.yaml"
@@ -60,6 +60,7 @@ class Plan:
     versus: list[Versus] = field(default_factory=list)
     hunts: list[Hunt] = field(default_factory=list)
     screens: list[Screen] = field(default_factory=list)
+    tunings: list[Tuning] = field(default_factory=list)
     algorithms: dict[str, list[Algorithm]] = field(default_factory=dict)  # of each MPI that a suite asked, by its name
     kept: list[str] = field(default_factory=list)  # the folders of the studies that an earlier run measured
     baseline_created: str = ""
@@ -70,7 +71,7 @@ class Plan:
 
     @property
     def studies(self) -> list[Study]:
-        return [*map(FixedList, self.runnable), *self.versus, *self.hunts, *self.screens]
+        return [*map(FixedList, self.runnable), *self.versus, *self.tunings, *self.hunts, *self.screens]
 
     def builds(self) -> dict[str, Build]:
         """By the name of the folder that each is built in."""
@@ -87,6 +88,7 @@ class Plan:
         content = {"format_version": FORMAT_VERSION} | vars(self) | {"launches": launches, "skipped": skipped}
         content["algorithms"] = {mpi: list(map(vars, offered)) for mpi, offered in self.algorithms.items()}
         content["screens"] = [vars(study) | {"launch": study.launch.to_json()} for study in self.screens]
+        content["tunings"] = list(map(_tuning_to_json, self.tunings))
         write_text(path, json.dumps(content | {"versus": versus, "hunts": list(map(_hunt_to_json, self.hunts))}))
 
     @classmethod
@@ -96,6 +98,7 @@ class Plan:
         content.pop("key", None)  # of formats 1 and 2
         try:
             content["versus"] = [_read_versus(study, content["launches"]) for study in content.get("versus", ())]
+            content["tunings"] = [_read_tuning(study, content["launches"]) for study in content.get("tunings", ())]
             content["hunts"] = list(map(_read_hunt, content.get("hunts", ())))
             content["screens"] = list(map(_read_screen, content.get("screens", ())))
             content["launches"] = [Launch.from_json(launch) for launch in content["launches"]]
@@ -120,6 +123,9 @@ class Plan:
         for study in content.get("screens", ()):
             if study["launch"]["folder"] == folder:
                 return _read_screen(study)
+        for study in content.get("tunings", ()):
+            if study["launch"]["folder"] == folder:
+                return _read_tuning(study, content["launches"])
         return FixedList(_read_launch(folder, content["launches"]))
 
 
@@ -134,6 +140,17 @@ def _read_versus(values: dict[str, Any], launches: list[dict[str, Any]]) -> Vers
 
 def _read_screen(values: dict[str, Any]) -> Screen:
     return Screen(Launch.from_json(values["launch"]), values["rounds"], values["nodes"], tuple(values["hosts"]))
+
+
+def _tuning_to_json(study: Tuning) -> dict[str, Any]:
+    algorithms = list(map(vars, study.algorithms))
+    return vars(study) | {"launch": study.launch.to_json(), "timed": study.after, "algorithms": algorithms}
+
+
+def _read_tuning(values: dict[str, Any], launches: list[dict[str, Any]]) -> Tuning:
+    timed = tuple(_read_launch(folder, launches) for folder in values["timed"])
+    algorithms = tuple(Algorithm(**each) for each in values["algorithms"])
+    return Tuning(Launch.from_json(values["launch"]), timed, algorithms, values["threshold"])
 
 
 def _hunt_to_json(hunt: Hunt) -> dict[str, Any]:

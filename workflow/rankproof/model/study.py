@@ -9,6 +9,7 @@ from rankproof.model.launch import Launch
 SKIPPED_FILE = "skipped.txt"  # in an attempt at given cases: the number of each that the ranks could not run
 MOST_TRIES = 25  # launches that shrink one failure of a hunt
 _FOLLOW_UP_FACTOR, _FOLLOW_UP_S = 3, 600.0
+_TUNING_MINUTES = 60
 
 
 @dataclass(frozen=True)
@@ -99,4 +100,31 @@ class Screen:
         return ()
 
 
-Study = FixedList | Versus | Hunt | Screen
+@dataclass(frozen=True)
+class Tuning:
+    """The settings that the times of one stack's algorithms suggest, checked on all that they can reach."""
+
+    launch: Launch  # the widest, with no work, and with none but the user's variables
+    timed: tuple[Launch, ...]
+    algorithms: tuple[Algorithm, ...]  # all that the library has
+    threshold: float
+
+    @property
+    def folder(self) -> str:
+        return self.launch.folder
+
+    @property
+    def after(self) -> tuple[str, ...]:
+        return tuple(launch.folder for launch in self.timed)
+
+    @property
+    def minutes(self) -> int:
+        return self.launch.placement.minutes or _TUNING_MINUTES
+
+    @property
+    def most_seconds(self) -> float:
+        """No launch begins after this. The rest of its minutes are for the last one."""
+        return self.minutes * 60 * 2 / 3
+
+
+Study = FixedList | Versus | Hunt | Screen | Tuning

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
-from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Screen, Study, Versus
+from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Screen, Study, Tuning, Versus
 from rankproof.screening.pairing import FOLLOW_UP_FACTOR
 
 _RANK_MB = {"mpi": 300, "torch": 1000, "threads": 1000}
@@ -27,6 +27,8 @@ def minutes(study: Study) -> int:
         return math.ceil(study.seconds / 60) + minutes(FixedList(launch))
     if isinstance(study, Hunt):  # its last failure may be followed up just before the time is up
         return math.ceil((study.most_seconds + patience.start_up_s + MOST_TRIES * hang_s) / 60)
+    if isinstance(study, Tuning):
+        return study.minutes
     if launch.placement.minutes:
         return launch.placement.minutes
     if isinstance(study, Screen):

@@ -26,6 +26,7 @@ def print_summary(folder: Path) -> int:
     print_list(summary["known_failures"] + known_findings, "KNOWN ")
     print_list(summary["suspects"], "SLOW ")
     print_list(summary["warnings"], "WARNING ")
+    print_list(summary["tuning"], "TUNING ")
     if outcomes := Counter(summary["outcomes"]).most_common():
         title, method = summary["comparison"]["title"], summary["comparison"]["method"]
         click.echo(f"{title}: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")

@@ -25,6 +25,7 @@ from rankproof.plan.launches import MAX_CASES, check_limits, make_plan
 from rankproof.plan.screen import ScreenSettings, screen_studies
 from rankproof.plan.versus import counterparts, facing_launches, versus_studies
 from rankproof.toolchain.socs import FAMILIES
+from rankproof.tuning.planning import tuning_studies
 
 _NOT_FOUND = {"cuda": "NVIDIA GPU (nvidia-smi lists none)", "ascend": "Ascend NPU (npu-smi lists none)"}
 _EMBEDDED_SHM_BYTES = 5400 * 1024  # per rank; MPICH 5.0.2 takes 5,272 KiB in MPI_Init, and no more later
@@ -68,6 +69,7 @@ def resolve_plan(draft: Draft, survey: Survey) -> tuple[Config, Plan]:
     with_cores = [launch for launch in with_cores if not isinstance(launch.work, Screening)]
     if config.sides and any(facing_launches(config.sides, plan.launches)):  # what was picked may have only one side
         plan.sides, plan.versus = config.sides, versus_studies(config, with_cores)
+    plan.tunings = tuning_studies(plan, draft.plan.launches)
     if config.hunt:
         _gather_hunts(plan, config.hunt)
     if config.screen:

@@ -74,7 +74,7 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         timers=set(timed["timer"]),
         leaks=records(leaking.assign(label=full_labels(leaking))),
         leak_count=leak_count(results),
-        tuning=tuning_section(results, folder, _MOST_ROWS),
+        tuning=tuning_section(results, _MOST_ROWS),
         hunts=covered(results),
         node_map=node_map(results),
         runs=runs,

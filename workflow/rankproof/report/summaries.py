@@ -5,6 +5,7 @@ import json
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.folder import FORMAT_VERSION
+from rankproof.report.algorithms import tuning_lines
 from rankproof.report.changes import doubts
 from rankproof.report.findings import Findings, first_reasons, kept_studies
 from rankproof.report.headline import best_figures, timed_cases
@@ -44,6 +45,7 @@ def summary_json(results: Results, findings: Findings) -> str:
         "nodes": [one_line(f"{row['verdict']} {row['title']}: {row['evidence']}") for row in findings.accused],
         "undecided": [one_line(line) for line in findings.undecided],
         "warnings": [one_line(warning.text) for warning in findings.warnings],
+        "tuning": [one_line(line, 1000) for line in tuning_lines(results.manifest)],
         "suspects": [one_line(suspect.text) for suspect in findings.suspects],
         "slow_hosts": {host: one_line(suspect.text) for suspect in findings.suspects for host in suspect.hosts},
         "doubts": [f"{count} inconclusive: {one_line(reason)}" for reason, count in doubts(results.comparison)],

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rankproof.evidence.journal import Attempt
 from rankproof.model.launch import Launch
-from rankproof.model.study import FixedList, Hunt, Screen, Study, Versus
+from rankproof.model.study import FixedList, Hunt, Screen, Study, Tuning, Versus
 from rankproof.study.fixed_list import remaining_work
 from rankproof.study.hunt import next_launch
 from rankproof.study.versus import checked_times, next_pair
@@ -27,3 +27,7 @@ def strategy_of(study: Study, runs: Path) -> Strategy:
             from rankproof.study.screen import next_round, present_cluster  # it takes NumPy, which is slow to load
 
             return partial(next_round, study, present_cluster(study))
+        case Tuning():
+            from rankproof.tuning.study import Tuner  # it takes pandas, which is slow to load
+
+            return Tuner(study, runs.parent).next_launch

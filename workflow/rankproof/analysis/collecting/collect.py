@@ -18,8 +18,6 @@ from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.known_failures import mark_known
 from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, StudyNote, new_manifest, read_results
-from rankproof.analysis.tuning.gains import mark_unconfirmed
-from rankproof.analysis.tuning.settings_files import write_tuning
 from rankproof.evidence.journal import read_end, read_journal
 from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.scrubbing import scrub_logs
@@ -33,6 +31,8 @@ from rankproof.model.settings import shown
 from rankproof.model.status import FAILING
 from rankproof.model.study import Study
 from rankproof.model.work import Command, Training
+from rankproof.tuning.files import write_tuning
+from rankproof.tuning.gains import mark_unconfirmed
 
 
 def collect(folder: Path) -> Results:
@@ -87,7 +87,8 @@ def collect(folder: Path) -> Results:
         manifest["screens"] = [screen.note for screen in screens]
         manifest["errors"] += [error for screen in screens for error in screen.errors]
         results.nodes = tables.make_table(tables.NODES, merge_nodes(screens))
-    write_tuning(results, plan, folder)
+    if plan.tunings:
+        manifest["tunings"] = [write_tuning(study, plan.config, folder) for study in plan.tunings]
     if plan.sides:
         from rankproof.analysis.comparing.versus import compare_sides  # it brings SciPy, which takes a second
 

@@ -1,11 +1,11 @@
 """Each case under the library's default, against the same case under each forced algorithm."""
 
+from collections.abc import Collection
 from dataclasses import fields
 
 import pandas as pd
 
 from rankproof.analysis import tables
-from rankproof.analysis.results import Results, timing_is_off
 from rankproof.model.algorithms import offered_by
 from rankproof.model.case import Case
 from rankproof.model.plan import Plan
@@ -35,17 +35,16 @@ def mark_unconfirmed(cases: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     return cases.assign(reason=cases["reason"].mask(marked, noted))
 
 
-def against_default(results: Results) -> pd.DataFrame:
+def against_default(cases: pd.DataFrame, untimed_suites: Collection[str]) -> pd.DataFrame:
     """The timed rows of forced algorithms, with the `default_us` and `default_id` of the same case under `auto`.
 
     An algorithm that went wrong in any case of a collective is no candidate for it.
     """
-    cases = results.cases
     rows = cases[(cases["backend"] == "mpi") & (cases["timer"] != "tool")]
     kind = ["mpi", "environment", "collective", "algorithm"]
     has_time = rows["time_us"].notna()  # a failure that has one only missed a floor
     broken = pd.MultiIndex.from_frame(rows.loc[rows["status"].isin(BROKEN) & ~has_time, kind])
-    timed = has_time & ~timing_is_off(results)[rows.index] & ~rows["oversubscribed"] & (rows["injected"] == "")
+    timed = has_time & ~rows["suite"].isin(untimed_suites) & ~rows["oversubscribed"] & (rows["injected"] == "")
     is_default = rows["algorithm"] == "auto"
     defaults = rows.loc[timed & is_default, [*SAME_CASE, "time_us", "case_id"]]
     forced = rows[timed & ~is_default & ~pd.MultiIndex.from_frame(rows[kind]).isin(broken)]

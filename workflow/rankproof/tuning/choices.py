@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from itertools import pairwise
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -10,47 +11,63 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, records
 from rankproof.model.algorithms import Algorithm
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH
+from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 
 _ONE_BUFFER = ("all_reduce", "broadcast", "reduce")  # whose message size can mean only one thing
+# To look up a rule for these, Open MPI reads the send count and type even where MPI ignores them: in place, or off the
+# root (coll_tuned_decision_dynamic.c). Ranks then take different algorithms and hang, or crash on the handle.
+_UNSAFE_IN_RULES = ("all_gather", "all_gather_v", "all_to_all", "gather", "scatter")
+ANY_RANKS = 0
 
 
 class Choice(NamedTuple):
     algorithm: Algorithm
-    ranks: int  # 0 for any number
+    ranks: int  # or ANY_RANKS
     start: int  # the message size in bytes, as the library counts it
     stop: float  # the first size that it is not for; may be infinite
 
+    def holds_on(self, ranks: int) -> bool:
+        return self.ranks in (ANY_RANKS, ranks)
 
-def choose(timed: pd.DataFrame, offered: list[Algorithm], threshold: float) -> list[Choice]:
+
+def choose(
+    timed: pd.DataFrame, offered: Collection[Algorithm], threshold: float, withheld: Collection[Algorithm] = ()
+) -> list[Choice]:
     """`timed` is `against_default` for one stack. A size stands for those up to the next, or its double."""
-    library = offered[0].library
-    named = {(each.collective, each.name): each for each in offered}
+    library = next(iter(offered)).library
+    named = {(each.collective, each.name): each for each in offered if each not in withheld}
     cells: dict[tuple[str, int], dict[int | None, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in records(timed[timed["group"] == ""]):
-        cells[row["collective"], 0 if library == MPICH else row["ranks"]][_message_size(library, row)].append(row)
+        ranks = ANY_RANKS if _is_set_for_all(library, row["collective"]) else row["ranks"]
+        cells[row["collective"], ranks][_message_size(library, row)].append(row)
     choices = []
     for (collective, ranks), by_size in sorted(cells.items()):
         sizes = sorted(size for size in by_size if size is not None)
         stops = dict(pairwise([*sizes, 2 * sizes[-1] + 1])) if sizes else {}
+        allowed = {name for of, name in named if of == collective}
         for size in sorted(by_size, key=lambda size: size or 0):
-            if best := _best(by_size[size], threshold):
+            if best := _best(by_size[size], allowed, threshold):
                 span = (0, math.inf) if size is None else (size, stops[size])
                 choices.append(Choice(named[collective, best], ranks, *span))
     return choices
 
 
+def _is_set_for_all(library: str, collective: str) -> bool:
+    """Whether its setting is a variable that holds for every size and rank count."""
+    return library == MPICH or (library == OPEN_MPI and collective in _UNSAFE_IN_RULES)
+
+
 def _message_size(library: str, row: Row) -> int | None:
     """None where one choice must serve every size."""
     collective = row["collective"]
-    if library == MPICH or collective in ("all_to_all_v", "barrier"):
+    if _is_set_for_all(library, collective) or collective in ("all_to_all_v", "barrier"):
         return None
     if library == INTEL_MPI and collective not in _ONE_BUFFER:
         return None
-    return int(row["bytes"] // row["ranks"] if collective == "all_gather_v" else row["bytes"])
+    return int(row["bytes"])
 
 
-def _best(rows: list[Row], threshold: float) -> str | None:
+def _best(rows: list[Row], allowed: set[str], threshold: float) -> str | None:
     """It must have run in all these cases, gain over them all, and lose in none."""
     speed_ups = defaultdict(list)
     for row in rows:
@@ -59,6 +76,6 @@ def _best(rows: list[Row], threshold: float) -> str | None:
     means = {
         name: geometric_mean(each)
         for name, each in speed_ups.items()
-        if len(each) == cases and min(each) * (1 + threshold) >= 1
+        if name in allowed and len(each) == cases and min(each) * (1 + threshold) >= 1
     }
     return max((name for name, mean in means.items() if mean > 1 + threshold), key=means.__getitem__, default=None)
