@@ -85,7 +85,7 @@ def large_cases() -> None:
     folder = out_folder("checker")
     (folder / "config.yaml").write_text(json.dumps({"suites": SUITES}))
     run = ["run", "--config", str(folder / "config.yaml"), "--out", str(folder / "results"), "--fresh"]
-    if subprocess.run([sys.executable, "-m", "rankproof", *run], stdout=subprocess.DEVNULL).returncode > 1:
+    if subprocess.run([sys.executable, "-m", "rankproof", *run], stdout=subprocess.DEVNULL).returncode == 2:
         sys.exit("the large cases did not run")
     cases, ranks = (
         pd.read_csv(folder / "results" / f"{name}.csv", dtype={"case_id": str}) for name in ("cases", "ranks")

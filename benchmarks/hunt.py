@@ -43,7 +43,7 @@ def hunt(name: str, settings: dict[str, Any], mpi: str = "") -> tuple[Results, f
     command = [sys.executable, "-m", "rankproof", "hunt", "--fresh", "--config", f"{name}.yaml", "--out", name]
     started = time.monotonic()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode > 1 or (results := read_results(folder / name)).manifest["errors"]:
+    if done.returncode == 2 or (results := read_results(folder / name)).manifest["errors"]:
         sys.exit(done.stdout + done.stderr)
     return results, (time.monotonic() - started) / 60
 

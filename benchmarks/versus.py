@@ -34,7 +34,7 @@ def trial(name: str, variables: dict[str, Any], measuring: str = MEASURING, thre
     started = time.monotonic()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     seconds = time.monotonic() - started
-    if done.returncode > 1 or set((results := read_results(folder / name)).cases["status"]) != {"PASS"}:
+    if done.returncode == 2 or set((results := read_results(folder / name)).cases["status"]) != {"PASS"}:
         sys.exit(done.stdout + done.stderr)
     outcomes = results.comparison["outcome"].value_counts().to_dict()
     print(f"{name}: {outcomes}, {results.manifest['versus']['launches']} pairs, {seconds:.0f} s", flush=True)

@@ -78,6 +78,7 @@ def test_versus_speaks_of_its_two_stacks_and_of_how_they_ran(screens, tmp_path):
         assert "1 regressed against ompi4" in text
         assert "the launches alternated, since both could not be resident: the GPU is too small" in text
         assert "baseline" not in text
+    assert text.endswith("; 1 regressed against ompi4\n")
     assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite[@name='versus']").get("failures") == "1"
 
 

@@ -37,7 +37,7 @@ def test_a_slower_stack_is_found_and_the_decision_is_kept(wrapper, tmp_path):
     assert (versus["resident"], versus["launches"]) == (True, 10)
     assert {"item": "variable LD_PRELOAD", "old": "", "new": str(wrapper)} in versus["differences"]
     before = begun(ran.out)
-    assert "Nothing to do" in run_pipeline(tmp_path, config).output and begun(ran.out) == before
+    assert run_pipeline(tmp_path, config, "--continue").code == 1 and begun(ran.out) == before
 
 
 def test_faults_that_show_only_in_turns_fail_their_own_side(wrapper, tmp_path):
@@ -63,7 +63,7 @@ def test_two_real_mpis_alternate_when_asked_to(tmp_path):
     suites = [SUITE | {"ranks": 1, "counts": 16}]
     ran = run_stages(tmp_path, {"soc": "host", "mpi": mpis, "versus": versus, "suites": suites})
     [row] = ran.table("comparison").itertuples()
-    assert (ran.code, row.outcome, row.mpi) == (0, "INCONCLUSIVE", "openmpi"), ran.output
+    assert (ran.code, row.outcome, row.mpi) == (3, "INCONCLUSIVE", "openmpi"), ran.output
     assert row.old_time_us > 0 and "1 pair of launches" in row.reason
     versus = ran.manifest["versus"]
     assert not versus["resident"] and "resident: false" in versus["why_not_resident"]
@@ -74,7 +74,7 @@ def test_two_real_mpis_alternate_when_asked_to(tmp_path):
 def test_torch_worlds_take_turns_too(tmp_path):
     config = {"soc": "host", "environments": {"a": {}, "b": {}}, "versus": {"old": "a", "new": "b", "time": ONE_PAIR}}
     ran = run_stages(tmp_path, config | {"suites": SUITE | {"backends": "gloo", "ranks": 1, "counts": 16}})
-    assert (ran.code, ran.manifest["versus"]["resident"], ran.manifest["versus"]["launches"]) == (0, True, 1)
+    assert (ran.code, ran.manifest["versus"]["resident"], ran.manifest["versus"]["launches"]) == (3, True, 1)
     assert ran.table("comparison")["change"].notna().all()
 
 

@@ -106,7 +106,7 @@ def test_a_containers_limits_give_skips_and_not_crashes(tmp_path):
     run = [sys.executable, "-m", "rankproof", "run", "--config", config, "--out", tmp_path / "results"]
     done = subprocess.run([*container, f'{mount} && exec "$@"', "sh", *run], capture_output=True, text=True)
     cases = Ran(done.returncode, done.stdout, tmp_path / "results").cases
-    assert (done.returncode, cases["status"].tolist()) == (0, ["PASS", "SKIP", "SKIP", "SKIP"]), done.stdout
+    assert (done.returncode, cases["status"].tolist()) == (3, ["PASS", "SKIP", "SKIP", "SKIP"]), done.stdout
     assert needed_and_available(cases["reason"][1])[0] > 4 * 1024 * MIB
     assert "/dev/shm" in cases["reason"][2]
     needed, available = needed_and_available(cases["reason"][2])

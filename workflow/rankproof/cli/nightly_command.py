@@ -51,6 +51,7 @@ def command(config: Path, out: Path, executor: str | None, snakemake_args: tuple
     except UsageError as error:
         click.echo(f"Error: the history was not updated: {error}", err=True)
         sys.exit(status or 2)
+    click.echo()
     print_ruling(night)
     sys.exit(status)
 
@@ -80,6 +81,7 @@ def _update_history(out: Path, night: Path) -> None:
     """Of the latest nights, as many as a history takes if none was more than twice as large as this one."""
     most = min(MAX_FOLDERS, MAX_ROWS // (2 * len(read_results(night).cases) + 1))
     nights = sorted(manifest.parent for manifest in (out / _NIGHTS).glob("*/manifest.json"))
+    click.echo("\nThe history:")
     show_history(nights[-most:], out / _HISTORY)
     summaries = [(folder / _SUMMARY).read_text(encoding="utf-8") for folder in (night, out / _HISTORY)]
     write_text(out / _SUMMARY, "\n".join(summaries))

@@ -62,12 +62,14 @@ class Verdict:
 
     @property
     def closing(self) -> str:
-        """What would decide an UNDECIDED, or the slowdown that a PASS has not ruled out."""
-        if self.word == Ruling.UNDECIDED:
+        """The first failure, what would decide an UNDECIDED, or the slowdown that a PASS has not ruled out."""
+        if self.failures:
+            return self.failures[0]
+        if self.questions:
             remedies = list(dict.fromkeys(question.remedy for question in self.questions))
             return "to decide it, " + "; and ".join(remedies[:_MOST_REMEDIES])
-        if not self.passed or (slowdown := self.compared.slowdown) is None:
-            return ""
+        if (slowdown := self.compared.slowdown) is None:
+            return "no time was compared" if self.outcomes else ""
         return f"a slowdown of up to {slowdown:.1%} is not ruled out" if slowdown else "every slowdown is ruled out"
 
     @property
