@@ -3,7 +3,8 @@
 import pytest
 
 from rankproof.hunting.drawing import Drawer
-from rankproof.hunting.features import fault_of, needs
+from rankproof.hunting.extent import Extent
+from rankproof.hunting.features import fault_of
 from rankproof.hunting.shrinking import simpler_cases
 from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
@@ -61,7 +62,7 @@ def test_failures_of_one_fault_shrink_to_what_it_needs():
 
     cases = [shrunk(case, fails) for case in drawn(1000, {"collectives": "all_gather"}) if fails(case)][:5]
     assert len(cases) == 5 and len(set(map(fault_of, cases))) == 1
-    assert all(needs(case).startswith("persistent, in place, 3 ranks, about") for case in cases)
+    assert all(Extent(case).needs.startswith("persistent, in place, 3 ranks, about") for case in cases)
     assert all(4096 <= case.bytes <= 2 * 4096 for case in cases)
 
 

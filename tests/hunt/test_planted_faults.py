@@ -23,9 +23,11 @@ HUNT = {
     "ops": ["sum", "max"],
     "forms": ["blocking", "nonblocking"],
     "sizes": [64, 1024],
+    # The crash costs a launch for each axis that has a second value.
+    **{"communicators": "split", "offsets": 0, "pacing": "isolated"},
 }
 FAILING_SUITE = {"backends": "mpi", "collectives": "all_reduce", "dtypes": "MPI_SHORT", "ops": "max", "timing": 0}
-KNOWN_CRASH = {"forms": "nonblocking", "in_place": True, "reason": "the vendor knows"}
+KNOWN_CRASH = {"forms": "nonblocking", "in_place": True, "status": "CRASH", "reason": "the vendor knows"}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def test_each_fault_is_found_once_shrunk_and_confirmed(ran):
     findings = read_results(ran.out).findings.sort_values("status")
     assert findings[["status", "needs", "confirmed", "known"]].values.tolist() == [
         ["CRASH", "nonblocking, in place", True, "the vendor knows"],
-        ["FAIL", "max, MPI_SHORT", True, ""],
+        ["FAIL", "blocking, max, MPI_SHORT", True, ""],
     ], ran.output
     assert "expected" in findings["output"].iloc[1] and "but got" in findings["output"].iloc[1]
 
@@ -68,7 +70,8 @@ def test_the_entry_that_a_finding_offers_is_a_valid_config(ran, tmp_path):
     [entry] = [row["entry"] for row in finding_rows(read_results(ran.out)) if row["entry"]]
     (tmp_path / "config.yaml").write_text("mpi: {site: {launcher: mpiexec}}\n" + entry)
     [known] = load_config(tmp_path / "config.yaml").known_failures
-    assert (known.ops, known.dtypes, known.mpi, known.collectives) == (["max"], ["MPI_SHORT"], ["site"], None)
+    assert (known.ops, known.dtypes, known.mpi, known.forms) == (["max"], ["MPI_SHORT"], ["site"], ["blocking"])
+    assert (known.collectives, known.status, known.in_place) == (["all_reduce"], ["FAIL"], None)
 
 
 def test_a_suite_gets_a_reproducer_that_fails_as_its_head_says(ran):

@@ -32,6 +32,13 @@ def judged(rows, *entries, **others):
     return results
 
 
+def offered(rows, folder):
+    write_reports(results_of(rows), folder)
+    text = re.search('entry">(.*?)</pre>', (folder / "report.html").read_text(), re.DOTALL)[1]
+    (entry,) = YAML(typ="safe").load(html.unescape(text))["known_failures"]
+    return entry
+
+
 def test_a_known_failure_keeps_its_status_is_listed_apart_and_passes(tmp_path):
     results = judged(faulty(), ENTRY)
     assert results.cases.query("known == 'reported upstream'")["status"].tolist() == ["FAIL"] * 4
@@ -58,7 +65,10 @@ def test_a_known_failure_keeps_its_status_is_listed_apart_and_passes(tmp_path):
         ({"message": "MPI_ERR_TYPE"}, {"reason": "rank 0 raised MPI_ERR_OP"}, False),
         ({"message": "MPI_ERR_OP"}, {"reason": "MPI_ERR_OP", "other_causes": "zeros"}, False),
         ({"status": "fail"}, {"other_causes": "died of SIGSEGV"}, False),
-        ({}, {"other_causes": "died of SIGSEGV"}, True),
+        ({}, {"other_causes": "died of SIGSEGV"}, False),
+        ({}, {"status": "CRASH"}, False),
+        ({}, {"status": "HANG"}, False),
+        ({"status": "hang"}, {"status": "HANG"}, True),
         ({}, {"status": "NOT_RUN"}, False),
         ({"mpi": "embedded", "groups": ["0", "1"], "ranks": "2, 4"}, {}, True),
         ({"mpi": "site"}, {}, False),
@@ -96,16 +106,35 @@ def test_an_entry_that_covers_nothing_is_pointed_out(rows, keys, words, tmp_path
 
 def test_a_known_failure_that_the_baseline_lacked_does_not_fail_the_comparison():
     results = compare(results_of(SOUND), judged(faulty(), ENTRY), old_folder="old")
-    assert decide(results).passed and decide(results).outcomes["NEW_FAILURE"] == 4
+    assert not decide(results).failures and decide(results).outcomes["NEW_FAILURE"] == 4
 
 
 def test_the_entry_that_the_page_offers_covers_those_failures_and_no_others(tmp_path):
     cause = "odd: {words}, #1 <b>"
-    write_reports(results_of(faulty(cause=cause, other_causes="stale data")), tmp_path)
-    offered = re.search('entry">(.*?)</pre>', (tmp_path / "report.html").read_text(), re.DOTALL)[1]
-    (entry,) = YAML(typ="safe").load(html.unescape(offered))["known_failures"]
+    entry = offered(faulty(cause=cause, other_causes="stale data"), tmp_path)
     assert decide(judged(faulty(cause=cause), entry)).passed
     assert decide(judged(fail(SOUND, lambda _: True, cause=cause), entry)).known.total() == 4
+
+
+def test_failures_that_no_axes_set_apart_are_offered_by_their_ids(tmp_path):
+    rows = fail(SOUND, lambda row: row["op"] and row["in_place"] == (row["bytes"] >= 1 << 18))
+    entry, failures = offered(rows, tmp_path), sum(row["status"] == "FAIL" for row in rows)
+    assert decide(judged(rows, entry)).passed
+    assert decide(judged(fail(SOUND, lambda _: True), entry)).known.total() == failures
+
+
+def test_the_entry_for_an_abort_covers_no_other_assertion(tmp_path):
+    def aborted(where):
+        return faulty(status="CRASH", cause="died of SIGABRT", reason=f"it printed: Assertion failed in file {where}")
+
+    entry = offered(aborted("src/pack.c at line 315"), tmp_path)
+    assert decide(judged(aborted("src/pack.c at line 317"), entry)).passed
+    assert not decide(judged(aborted("src/reduce.c at line 315"), entry)).passed
+
+
+def test_a_stored_entry_that_names_only_axes_still_covers_its_crash():
+    stored = {"collectives": ["all_reduce"], "reason": "as it was", "expired": False}
+    assert mark_known(results_of(faulty(status="CRASH")).cases, [stored])["known"].tolist().count("as it was") == 4
 
 
 @pytest.mark.parametrize(

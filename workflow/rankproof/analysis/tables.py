@@ -86,6 +86,7 @@ FINDINGS = {
     **{name: CASES[name] for name in ("ranks", "bytes", "status", "cause", "reason", "other_causes", "known")},
     "library": TEXT,
     "needs": TEXT,  # the features without which the case passes
+    "extent": TEXT,  # JSON: the values, sizes and causes that it has shown with, and the axes that limit it
     "confirmed": FLAG,  # its reproducer was built and run, and failed
     "why_unconfirmed": TEXT,
     "reproducer": TEXT,

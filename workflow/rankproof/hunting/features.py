@@ -1,4 +1,4 @@
-"""What sets a case apart from the plainest call of its collective. Of a shrunk case, that is what its fault needs."""
+"""What sets a case apart from the plainest call of its collective. A shrunk case's fault needs all of that."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -10,11 +10,9 @@ from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS, EVERY_OP
-from rankproof.model.phrases import axis_phrase, counted
 from rankproof.model.shapes import TYPES
 from rankproof.model.shares import PATTERNS, shard_counts, unit_of
 from rankproof.model.topologies import TOPOLOGIES
-from rankproof.model.units import format_size
 
 # Each axis's values from the plainest on. A value that is not listed comes last.
 GRADES: dict[str, tuple[Any, ...]] = {
@@ -70,21 +68,8 @@ def small_count(case: Case) -> int:
     return _SMALL_INSTANCES * unit_of(case) * case.group_size
 
 
-def needs(case: Case) -> str:
-    """The features of a shrunk case, in words."""
-    found = features(case)
-    words = [axis_phrase(axis, [_cell(value)]) for axis, value in found.items() if axis != EMPTY]
-    if EMPTY in found:
-        words.append("a count of 0")
-    if case.ranks > FEWEST_RANKS:
-        words.append(counted(case.ranks, "rank"))
-    if case.count > small_count(case):
-        words.append(f"about {format_size(case.bytes)} or more")
-    return ", ".join(words) or "nothing special"
-
-
-def _cell(value: Any) -> Any:
-    return " ".join(map(str, value)) if isinstance(value, tuple) else value
+def is_large(case: Case) -> bool:
+    return case.count > small_count(case)
 
 
 def fault_of(case: Case) -> tuple[Any, ...]:
@@ -102,14 +87,14 @@ def shows_in_any_collective(needed: Collection[str]) -> bool:
 class Likeness:
     """The cases that would most likely show a fault again, and so are not worth a restart."""
 
-    collectives: set[str] | None  # None for any
+    collectives: set[str]  # never one that it has not shown in, where another fault could hide
     needed: dict[str, Any]
     seen: dict[str, set[Any]]  # the values that it has shown with, for each unordered axis that matters
     ranks: int
     bytes: int
 
     def covers(self, case: Case, found: dict[str, Any]) -> bool:
-        if self.collectives and case.collective not in self.collectives:
+        if case.collective not in self.collectives:
             return False
         if not self.needed.keys() <= found.keys() or case.ranks < self.ranks or case.bytes < self.bytes:
             return False
@@ -122,7 +107,7 @@ def likenesses(failures: Iterable[tuple[Case, Case]]) -> list[Likeness]:
     """One for each fault. A failure is the case as it was drawn, and as it was shrunk."""
     by_fault = defaultdict(list)
     for drawn, shrunk in failures:
-        by_fault[fault_of(shrunk)].append((drawn, shrunk))
+        by_fault[fault_of(shrunk), is_large(shrunk)].append((drawn, shrunk))
     return list(map(_likeness, by_fault.values()))
 
 
@@ -131,9 +116,9 @@ def _likeness(failures: list[tuple[Case, Case]]) -> Likeness:
     needed, collectives = features(shrunk[0]), {case.collective for case in shrunk}
     seen = {axis: {getattr(case, axis) for case in every} for axis in needed.keys() & _UNORDERED}
     return Likeness(
-        collectives if len(collectives) < _ENOUGH_VALUES else None,
+        collectives,
         needed,
         {axis: values for axis, values in seen.items() if len(values) < _ENOUGH_VALUES},
         min(case.ranks for case in shrunk),
-        min(case.bytes if case.count > small_count(case) else 0 for case in shrunk),
+        min(case.bytes if is_large(case) else 0 for case in shrunk),
     )

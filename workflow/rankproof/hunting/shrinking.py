@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from rankproof.hunting.features import EMPTY, FEWEST_RANKS, GRADES, features, grade, plainest, small_count
+from rankproof.hunting.features import EMPTY, FEWEST_RANKS, GRADES, features, grade, is_large, plainest, small_count
 from rankproof.model.case import Case
 from rankproof.model.legality import meaningful, why_lacking, why_undefined
 from rankproof.model.shares import unit_of
@@ -43,25 +43,25 @@ def _resized(case: Case, count: int) -> Case:
     return replace(case, count=count, shares="ramp" if isinstance(case.shares, tuple) else case.shares)
 
 
-def _changed(case: Case, changes: dict[str, Any]) -> Case:
+def changed(case: Case, changes: dict[str, Any]) -> Case:
     """A fault that needs a size goes by bytes, and rounding must not take it below that size."""
-    changed = replace(case, **changes)
-    if isinstance(changed.shares, tuple):
-        return changed
-    count = case.count if case.count <= small_count(case) else -(-case.bytes // changed.itemsize)
-    return replace(changed, count=count + -count % unit_of(changed))
+    other = replace(case, **changes)
+    if isinstance(other.shares, tuple):
+        return other
+    count = -(-case.bytes // other.itemsize) if is_large(case) else case.count
+    return replace(other, count=count + -count % unit_of(other))
 
 
 def _with_fewer_features(case: Case) -> Iterator[Case]:
     axes = [axis for axis in features(case) if axis != EMPTY]
     for kept_count in dict.fromkeys([*range(min(_MOST_ADDED, len(axes)) + 1), max(0, len(axes) - 1), len(axes)]):
         for kept in combinations(axes, kept_count):
-            changed = _changed(case, {axis: plainest(axis, case) for axis in axes if axis not in kept})
-            if changed.root < changed.group_size and _shares_fit(changed):
-                yield changed
+            plainer = changed(case, {axis: plainest(axis, case) for axis in axes if axis not in kept})
+            if plainer.root < plainer.group_size and shares_fit(plainer):
+                yield plainer
 
 
-def _shares_fit(case: Case) -> bool:
+def shares_fit(case: Case) -> bool:
     return not isinstance(case.shares, tuple) or len(case.shares) == case.group_size
 
 
@@ -76,12 +76,14 @@ def _smaller(case: Case) -> Iterator[Case]:
 def _with_plainer_values(case: Case) -> Iterator[Case]:
     for axis, value in features(case).items():
         if axis not in (EMPTY, "buffers", "group"):
-            yield from (_changed(case, {axis: plainer}) for plainer in GRADES[axis][1 : grade(axis, value)])
+            yield from (changed(case, {axis: plainer}) for plainer in GRADES[axis][1 : grade(axis, value)])
     if case.op in ("minloc", "maxloc"):  # neither the op nor the type can be plain alone
-        yield _changed(case, {"op": "minloc", "dtype": "MPI_2INT"})
+        yield changed(case, {"op": "minloc", "dtype": "MPI_2INT"})
 
 
 def _on_fewer_ranks(case: Case) -> Iterator[Case]:
+    if len(case.group) >= FEWEST_RANKS and len(case.group) % case.nodes == 0:  # its size may be all that matters
+        yield replace(case, ranks=len(case.group), group=())
     for ranks in (count for count in _RANK_COUNTS if FEWEST_RANKS <= count < case.ranks and count % case.nodes == 0):
         group = tuple(rank for rank in case.group if rank < ranks)
         fewer = replace(_resized(case, case.count), ranks=ranks, group=group if len(group) < ranks else ())

@@ -42,6 +42,14 @@ class Screening(Cases):
 
 
 @dataclass(frozen=True)
+class Probing(Cases):
+    """Cases around the failure that a hunt is following up. Wrong data does not stop them."""
+
+    kind: ClassVar = "probing"
+    shrinks: bool = False  # they are simpler cases, and not variants of the simplest
+
+
+@dataclass(frozen=True)
 class Training:
     kind: ClassVar = "training"
     task_ids: ClassVar = ("training",)
@@ -88,6 +96,7 @@ class Trying:
     task_ids: ClassVar = Drawing.task_ids
     tried: tuple[Case, ...]
     rounds: int = 1
+    lead: int = 0  # the number of the failure that they follow up; 0 in format 2, for the latest
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,8 @@ def work_to_json(work: Work) -> dict[str, Any]:
             values["turns"] = {each.name: getattr(work, each.name) for each in fields(work) if each.name != "cases"}
         case Screening(cases, number):
             values |= {"cases": [case.axes() for case in cases], "round": number}
+        case Probing(cases, shrinks):
+            values |= {"cases": [case.axes() for case in cases], "shrinks": shrinks}
         case Cases(cases):
             values["cases"] = [case.axes() for case in cases]
         case Training(settings):
@@ -124,8 +135,8 @@ def work_to_json(work: Work) -> dict[str, Any]:
         case Drawing():
             avoided = [[case.axes() for case in pair] for pair in work.avoided]
             values["drawing"] = vars(work) | {"algorithms": list(map(vars, work.algorithms)), "avoided": avoided}
-        case Trying(tried, rounds):
-            values["trying"] = {"tried": [case.axes() for case in tried], "rounds": rounds}
+        case Trying(tried, rounds, lead):
+            values["trying"] = {"tried": [case.axes() for case in tried], "rounds": rounds, "lead": lead}
         case Reproducing(case):
             values["reproducing"] = vars(work) | {"case": case.axes()}
     return values
@@ -144,10 +155,12 @@ def work_from_json(values: dict[str, Any]) -> Work:
         avoided = tuple(tuple(map(Case.from_axes, pair)) for pair in drawing["avoided"])
         return Drawing(**drawing | {"algorithms": algorithms, "avoided": avoided})
     if trying := values.get("trying"):
-        return Trying(tuple(map(Case.from_axes, trying["tried"])), trying["rounds"])
+        return Trying(tuple(map(Case.from_axes, trying["tried"])), trying["rounds"], trying.get("lead", 0))
     if reproducing := values.get("reproducing"):
         return Reproducing(**reproducing | {"case": Case.from_axes(reproducing["case"])})
     cases = tuple(map(Case.from_axes, values["cases"]))
+    if "shrinks" in values:
+        return Probing(cases, values["shrinks"])
     if "round" in values:
         return Screening(cases, values["round"])
     return Turns(cases, **with_tuples(values["turns"])) if "turns" in values else Cases(cases)

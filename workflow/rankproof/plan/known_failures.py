@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from rankproof.model.case import PACINGS, THREAD_LEVELS
-from rankproof.model.status import BROKEN
+from rankproof.model.status import BROKEN, Status
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, Rank, RankCount, Section, Size, choice
 from rankproof.plan.job import BackendName
 from rankproof.plan.suite import (
@@ -38,6 +38,8 @@ class KnownFailure(Section):
 
     suites: Listed[Name] | None = None
     """Names of suites."""
+    cases: Listed[Name] | None = None
+    """Each one's `case_id`."""
     backends: Listed[BackendName] | None = None
     soc: Listed[Name] | None = None
     """Names of SoCs."""
@@ -72,7 +74,7 @@ class KnownFailure(Section):
     """The largest size."""
 
     status: Listed[Annotated[str, choice("status of a failure", map(str, BROKEN))]] | None = None
-    """The failure's status."""
+    """The failure's status; FAIL if the entry has neither `causes` nor `message`."""
     causes: Annotated[Lines, Field(min_length=1)] | None = None
     """The `cause` in `cases.csv`. If `other_causes` has one that is not listed, the case fails the run."""
     message: Words | None = None
@@ -91,5 +93,7 @@ class KnownFailure(Section):
             raise ValueError("this entry would cover every failure; name at least one axis, or a cause")
         if self.max_size is not None and (self.min_size or 0) > self.max_size:
             raise ValueError(f"min_size ({self.min_size}) is above max_size ({self.max_size})")
+        if not (self.status or self.causes or self.message):  # axes alone must not hide a crash or a hang
+            self.status = [str(Status.FAIL)]
         self.expired = self.until is not None and self.until < date.today()
         return self

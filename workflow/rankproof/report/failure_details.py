@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rankproof.analysis.judging.failures import FailureGroup
-from rankproof.analysis.judging.known_failures import entry_for
+from rankproof.analysis.judging.offered_entries import entry_for
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, case_places, cells, positions_by, records
 from rankproof.model.config_text import dump_config

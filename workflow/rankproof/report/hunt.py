@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rankproof.analysis.judging.known_failures import entry_for_finding
+from rankproof.analysis.judging.offered_entries import entry_for_finding
 from rankproof.analysis.results import HuntNote, Results
 from rankproof.analysis.rows import Row, records
 from rankproof.model.config_text import dump_config

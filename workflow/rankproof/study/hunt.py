@@ -1,4 +1,4 @@
-"""The hunt's strategy: a batch of drawn cases; after a failure, that case alone, simpler ones, and a reproducer."""
+"""The hunt's strategy: drawn cases; after a failure, that case alone, simpler ones, variants, a reproducer."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from rankproof.evidence.journal import Attempt
 from rankproof.evidence.leads import Lead, read_leads
+from rankproof.evidence.reach import extent_of
 from rankproof.hunting.drawing import Drawer
-from rankproof.hunting.features import fault_of, needs
 from rankproof.hunting.shrinking import simpler_cases
 from rankproof.model.algorithms import Algorithm, starting_variables
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
+from rankproof.model.status import Status
 from rankproof.model.study import MOST_TRIES, Hunt
-from rankproof.model.work import Drawing, Trying, Work
+from rankproof.model.work import Drawing, Probing, Trying, Work
 from rankproof.reproducers.launches import reproducing
+from rankproof.study.probing import unprobed
 
 _SHORTEST_BATCH_S, _LONGEST_BATCH_S, _PRESET_BATCH_S = 1.0, 20.0, 1.5
 _LEAST_CHARGE_S = 0.1  # for a batch, so that a library that fails at once still uses up the time
@@ -33,8 +35,15 @@ class _Lane(NamedTuple):
 def next_launch(study: Hunt, journal: Sequence[Attempt]) -> list[Launch]:
     journal = [attempt for attempt in journal if not attempt.was_cut_off]
     leads = read_leads(journal)
-    launch = (_follow(study, leads[-1], leads[:-1]) if leads else None) or _next_batch(study, journal, leads)
-    return [launch] if launch else []
+    begun = max((place for place, lead in enumerate(leads) if lead.tries), default=0)
+    is_late = sum(attempt.seconds for attempt in journal) > study.most_seconds
+    for place, lead in enumerate(leads[begun:], begun):
+        if lead.strayed_in and not lead.tries and (is_late or lead.is_echo(leads)):
+            continue
+        if launch := _follow(study, lead, leads[:place]):
+            return [launch]
+    batch = None if is_late else _next_batch(study, journal, leads)
+    return [batch] if batch else []
 
 
 def _next_batch(study: Hunt, journal: Sequence[Attempt], leads: list[Lead]) -> Launch | None:
@@ -50,9 +59,7 @@ def _next_batch(study: Hunt, journal: Sequence[Attempt], leads: list[Lead]) -> L
     kinds = [is_forced for is_forced in (False, True) if (study.algorithms if is_forced else study.draws_default)]
     every_lane = [_Lane(launch.ranks, is_forced) for is_forced in kinds for launch in study.launches]
     lanes, left = [lane for lane in every_lane if lane not in broken], study.seconds - sum(spent.values())
-    if not lanes or sum(attempt.seconds for attempt in journal) > study.most_seconds:
-        return None
-    if left <= 0 and all(batches[lane] for lane in lanes):
+    if not lanes or (left <= 0 and all(batches[lane] for lane in lanes)):
         return None
     lane = min(lanes, key=lambda lane: spent[lane] * (_FORCED_COST if lane.is_forced else 1))
     planned = next(launch for launch in study.launches if launch.ranks == lane.ranks)
@@ -68,7 +75,7 @@ def _next_batch(study: Hunt, journal: Sequence[Attempt], leads: list[Lead]) -> L
         batch=batches.total(),
         seconds=min(seconds, study.seconds / len(every_lane), max(left, _LEAST_CHARGE_S)),
         algorithms=forced,
-        avoided=tuple((lead.failures[0][0], lead.shrunk) for lead in leads if lead.shrunk),
+        avoided=tuple((lead.failures[0].case, lead.shrunk) for lead in leads if lead.shrunk),
     )
     return _with_work(planned, work, forced)
 
@@ -84,29 +91,56 @@ def _to_force(offered: Sequence[Algorithm], turn: int) -> tuple[Algorithm, ...]:
 
 
 def _follow(study: Hunt, lead: Lead, earlier: list[Lead]) -> Launch | None:
-    batch, position = lead.batch.launch, lead.batch.position or 0
-    assert isinstance(batch.work, Drawing)
     if lead.reproduction:
         return None
-    if not lead.drawn:
-        return _trying(study, filter(None, [Drawer(batch, batch.work).draw(position)]))
+    if not lead.probes and (launch := _next_try(study, lead)):
+        return launch
+    if not lead.failures:
+        return None
+    case, sighting = lead.failures[-1]
+    algorithm, is_new_fault = _algorithm_of(study, case), all(other.fault != lead.fault for other in earlier)
+    if cases := [each for each in unprobed(study, lead, algorithm, is_new_fault) if _is_allowed(study, each)]:
+        return _probing(study, cases, algorithm)
+    if not is_new_fault:
+        return None
+    launch = _with_work(replace(study.launch, ranks=case.ranks), Trying((case,)), [])
+    return reproducing(launch, case, sighting.status, extent_of(study, lead).needs, lead.batch.library, algorithm)
+
+
+def _next_try(study: Hunt, lead: Lead) -> Launch | None:
+    batch, position = lead.batch.launch, lead.batch.position or 0
+    assert isinstance(batch.work, Drawing)
+    if not lead.tries:
+        return _trying(study, lead, filter(None, [lead.drawn or Drawer(batch, batch.work).draw(position)]))
     if lead.suspect and lead.tries < MOST_TRIES:
-        return _trying(study, [lead.suspect])
+        return _trying(study, lead, [lead.suspect])
     if not lead.shrunk:
-        if lead.tries > 1:
+        if lead.tries > 1 or lead.strayed_in or not lead.drawn:
             return None
         # It passed alone. So an earlier case did the damage, or it fails only now and then.
         drawer = Drawer(batch, batch.work)
         before = filter(None, map(drawer.draw, range(max(0, position - _EARLIER_DRAWS), position)))
-        return replace(batch, work=Trying((*before, *[lead.drawn] * _REPEATS), _ROUNDS))
-    untried = [case for case in simpler_cases(lead.shrunk) if case not in lead.passed and _is_allowed(study, case)]
-    if untried and lead.tries < MOST_TRIES:
-        return _trying(study, untried)
-    if any(other.shrunk and fault_of(other.shrunk) == fault_of(lead.shrunk) for other in earlier):
+        return replace(batch, work=Trying((*before, *[lead.drawn] * _REPEATS), _ROUNDS, lead.number))
+    tried = lead.passed | {stray.case for stray in lead.strays}
+    untried = [case for case in simpler_cases(lead.shrunk) if case not in tried and _is_allowed(study, case)]
+    if not untried or lead.tries >= MOST_TRIES:
         return None
-    case, sighting = lead.failures[-1]
-    launch = _with_work(replace(study.launch, ranks=case.ranks), Trying((case,)), [])
-    return reproducing(launch, case, sighting.status, needs(case), lead.batch.library, _algorithm_of(study, case))
+    launch = _trying(study, lead, untried)
+    if lead.strays and lead.failures[-1].sighting.status != Status.FAIL and isinstance(launch.work, Trying):
+        # Another fault's wrong data would end each try before it came to the crash or the hang.
+        return _going_on(launch, Probing(launch.work.tried, shrinks=True))
+    return launch
+
+
+def _probing(study: Hunt, cases: list[Case], forced: Algorithm | None) -> Launch:
+    """Those that have as many ranks as the first."""
+    ranks = cases[0].ranks
+    work = Probing(tuple(case for case in cases if case.ranks == ranks))
+    return _going_on(_with_work(replace(study.launch, ranks=ranks), work, [forced] if forced else []), work)
+
+
+def _going_on(launch: Launch, work: Probing) -> Launch:
+    return replace(launch, work=work, effort=replace(launch.effort, iterations=launch.effort.iterations or _ROUNDS))
 
 
 def _algorithm_of(study: Hunt, case: Case) -> Algorithm | None:
@@ -119,7 +153,7 @@ def _is_allowed(study: Hunt, case: Case) -> bool:
     return not (algorithm and algorithm.why_not(case))
 
 
-def _trying(study: Hunt, cases: Iterable[Case]) -> Launch:
+def _trying(study: Hunt, lead: Lead, cases: Iterable[Case]) -> Launch:
     """As many of the first cases as one launch can run."""
 
     def launch_of(case: Case) -> tuple[int, Algorithm | None]:
@@ -130,7 +164,7 @@ def _trying(study: Hunt, cases: Iterable[Case]) -> Launch:
     first = launch_of(cases[0])
     tried = tuple(case for case in takewhile(lambda case: case.ranks == first[0], cases) if launch_of(case) == first)
     forced = list(filter(None, {_algorithm_of(study, case) for case in tried}))
-    work = Trying(tried, _ROUNDS if len(tried) > 1 else _ROUNDS_ALONE)
+    work = Trying(tried, _ROUNDS if len(tried) > 1 else _ROUNDS_ALONE, lead.number)
     return _with_work(replace(study.launch, ranks=first[0]), work, forced)
 
 

@@ -1,5 +1,6 @@
 """From the hunts' journals to findings.csv, and to what the manifest says that they covered."""
 
+import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +10,11 @@ from rankproof.analysis.results import HuntNote
 from rankproof.analysis.rows import Row
 from rankproof.analysis.tables import case_row
 from rankproof.evidence.journal import Attempt, read_end, read_journal
-from rankproof.evidence.leads import Lead, read_leads, sighting_of
+from rankproof.evidence.leads import Lead, read_leads
+from rankproof.evidence.reach import extent_of
 from rankproof.hunting.coverage import COUNTED_AXES
-from rankproof.hunting.features import fault_of, needs
+from rankproof.hunting.extent import Extent, as_cell
+from rankproof.hunting.features import GRADES
 from rankproof.model.backends import BACKENDS
 from rankproof.model.hashing import hash_value
 from rankproof.model.phrases import counted
@@ -45,8 +48,20 @@ def read_hunt(study: Hunt, folder: Path) -> HuntRecord:
         record.errors.append(f"{name} did not run to its end; the same command carries on")
     elif not (record.note["cases"] or leads or record.errors):
         record.errors.append(f"{name} found no case that it could run; allow it more values")
-    record.findings = [_finding(lead, record.note["library"], folder) for lead in leads if lead.drawn]
+    record.findings = findings_of(study, leads, record.note["library"], folder)
     return record
+
+
+def findings_of(study: Hunt, leads: list[Lead], library: str, folder: Path) -> list[Row]:
+    """A row for each lead. Those of one fault share what is known of its extent."""
+    by_fault = defaultdict(list)
+    for lead in (lead for lead in leads if lead.drawn and not lead.is_echo(leads)):
+        by_fault[lead.fault].append(lead)
+    rows = []
+    for alike in by_fault.values():
+        reach = _reach(study, alike) if alike[0].failures and alike[0].keeps_symptom else {}
+        rows += [_finding(lead, library, folder) | reach for lead in alike]
+    return rows
 
 
 def merge_findings(findings: list[Row]) -> list[Row]:
@@ -57,7 +72,8 @@ def merge_findings(findings: list[Row]) -> list[Row]:
     merged = []
     for rows in alike.values():
         first = min(rows, key=lambda row: not row["confirmed"])
-        others = sorted({row["cause"] for row in rows} - {first["cause"]})
+        causes = {cause for row in rows for cause in (row["cause"], *row["other_causes"].splitlines())}
+        others = sorted(causes - {first["cause"]})
         merged.append(first | {"sightings": len(rows), "other_causes": "\n".join(others)})
     return sorted(merged, key=lambda row: (row["algorithm"] != "auto", not row["confirmed"], SEVERITY[row["status"]]))
 
@@ -88,22 +104,48 @@ def _in_order(count: tuple[str, int]) -> tuple[int, str]:
     return int(value) if value.isdecimal() else 0, value
 
 
+def _reach(study: Hunt, leads: list[Lead]) -> Row:
+    """Of one fault. Only its first lead had its variants probed."""
+    extent = extent_of(study, leads[0])
+    shrunk, others = [lead.failures[-1].case for lead in leads], extent.failing.get("collective", [])
+    limiting = extent.limiting_axes()
+    shown = {axis: extent.shown_with(axis) + [getattr(case, axis) for case in shrunk] for axis in ("ranks", *GRADES)}
+    shown["collective"] = [case.collective for case in (*shrunk, *others)]
+    causes = set().union(*map(_causes, leads), *(leads[0].alike[case].causes for case in others))
+    least = [extent.least_bytes or 0, *(case.bytes for case in shrunk)]
+    stored = {
+        "shown_with": {axis: list(dict.fromkeys(map(as_cell, values))) for axis, values in shown.items()},
+        "limiting": limiting,
+        "min_size": min(least) or None,
+        "max_size": extent.most_bytes and max(extent.most_bytes, *(case.bytes for case in (*shrunk, *others))),
+        "causes": sorted(causes),
+    }
+    return {"needs": extent.needs, "extent": json.dumps(stored)}
+
+
+def _causes(lead: Lead) -> set[str]:
+    """Of its simplest case, and of how it was first seen, if that was in another way."""
+    last = lead.failures[-1].sighting if lead.failures else lead.first
+    if not lead.keeps_symptom:
+        return {last.cause}
+    return {*last.causes, *(lead.first.causes if lead.first.status != last.status else ())}
+
+
 def _finding(lead: Lead, library: str, folder: Path) -> Row:
-    launch, first_sighting = lead.batch.launch, sighting_of(lead.batch)
-    assert lead.drawn and first_sighting
-    case, sighting = lead.failures[-1] if lead.shrunk else (lead.drawn, first_sighting)
-    # What did not fail again was not shrunk, so only its symptom tells it from others.
-    fault = fault_of(case) if lead.shrunk else (sighting.status, sighting.cause)
-    row = case_row(case) | sighting._asdict()
+    launch = lead.batch.launch
+    assert lead.drawn
+    case, sighting = lead.failures[-1] if lead.failures else (lead.drawn, lead.first)
+    row = case_row(case) | {"status": sighting.status, "cause": sighting.cause, "reason": sighting.reason}
     row |= {
         "finding_id": hash_value(
-            [case.backend, case.soc, case.mpi, case.environment, case.nodes, case.thread_level, fault]
+            [case.backend, case.soc, case.mpi, case.environment, case.nodes, case.thread_level, lead.fault]
         ),
+        "other_causes": "\n".join(sorted(_causes(lead) - {sighting.cause})),
         "suite": launch.suite,
         "library": library,
         "simulated": BACKENDS[case.backend].simulated,
         "log": (sighting.log or lead.batch.folder / LAUNCHER_LOG).relative_to(folder).as_posix(),
-        "needs": needs(case) if lead.shrunk else "",
+        "needs": Extent(case).needs if lead.shrunk else "",
         "why_unconfirmed": _why_unconfirmed(lead),
     }
     if lead.reproduction and isinstance(work := lead.reproduction.launch.work, Reproducing):
@@ -113,6 +155,8 @@ def _finding(lead: Lead, library: str, folder: Path) -> Row:
 
 
 def _why_unconfirmed(lead: Lead) -> str:
+    if not lead.tries:
+        return "the hunt ran out of time before it was followed up"
     if not lead.shrunk:
         return "it did not fail again in a fresh launch, so an earlier case may have done the damage"
     if not (attempt := lead.reproduction):

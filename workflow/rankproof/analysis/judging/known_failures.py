@@ -1,13 +1,12 @@
-"""Which failures the config's `known_failures` cover, which entries are stale, and the entry for a new failure."""
+"""Which failures the config's `known_failures` cover, and which entries are stale."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from rankproof.analysis.results import Results
-from rankproof.analysis.rows import Row, cells
-from rankproof.hunting.features import GRADES, shows_in_any_collective
 from rankproof.model.phrases import counted
 from rankproof.model.status import BROKEN, Status
 
@@ -16,6 +15,7 @@ Entry = dict[str, Any]
 # The column that each key of an entry is matched against.
 COLUMNS = {
     "suites": "suite",
+    "cases": "case_id",
     "backends": "backend",
     "collectives": "collective",
     "environments": "environment",
@@ -34,7 +34,6 @@ COLUMNS = {
     **{name: name for name in ("pacing", "thread_level", "mixed_types", "displacements")},
 }
 _EMPTY_CELLS = {"mpi": "embedded", "send_type": "predefined", "recv_type": "predefined"}  # as a config names them
-_ALWAYS_NAMED = ("backends", "collectives", "mpi", "environments")
 
 
 def mark_known(cases: pd.DataFrame, entries: list[Entry]) -> pd.DataFrame:
@@ -60,7 +59,7 @@ def stale_entries(results: Results) -> Iterator[str]:
     for name, entry in _entries(results):
         if _is_covered(ran, entry).any() or (results.findings["known"] == entry["reason"]).any():
             continue
-        statuses = ran["status"][_is_named(ran, entry)]
+        statuses = ran["status"][is_named(ran, entry)]
         if statuses.empty:
             yield f"{name} matches no case that ran" + (", and no finding" if "hunts" in results.manifest else "")
         elif statuses.isin(BROKEN).any():
@@ -69,45 +68,12 @@ def stale_entries(results: Results) -> Iterator[str]:
             yield f"{name} no longer fails in its {counted(len(statuses), 'case')}; remove it"
 
 
-def entry_for(failures: pd.DataFrame, cases: pd.DataFrame) -> Entry:
-    """An entry that covers these failures, and names each axis that sets them apart from the other cases."""
-    peers = cases[cases["backend"].isin(failures["backend"]) & cases["collective"].isin(failures["collective"])]
-    # Another tool's rows can name collectives and types that a config cannot.
-    from_a_tool = (failures["data"] == "").any()
-    entry: Entry = {"suites": failures["suite"].unique().tolist()} if from_a_tool else {}
-    for key, column in COLUMNS.items():
-        own = cells(failures[column].drop_duplicates())
-        is_on_mpi = key == "mpi" and (failures["backend"] == "mpi").all()
-        sets_apart = not peers[column].isin(own).all() or (key in _ALWAYS_NAMED and any(own)) or is_on_mpi
-        values = [_config_value(column, cell) for cell in own]
-        if sets_apart and key != "suites" and not from_a_tool and "" not in values:
-            entry[key] = values
-    if (sizes := failures["bytes"]).notna().all():
-        if (peers["bytes"] < sizes.min()).any():
-            entry["min_size"] = int(sizes.min())
-        if (peers["bytes"] > sizes.max()).any():
-            entry["max_size"] = int(sizes.max())
-    if causes := sorted(set().union(*_causes(failures))):
-        entry["causes"] = causes
-    return entry
-
-
-def entry_for_finding(finding: Row) -> Entry:
-    """It names what the fault needs. The hunt may come upon the fault in another collective, or with other sizes."""
-    entry: Entry = {"backends": [finding["backend"]]}
-    axes = [axis for axis in GRADES if finding[axis] not in ("", GRADES[axis][0]) and axis != "buffers"]
-    if not shows_in_any_collective(axes):
-        axes.append("collective")
-    axes += [axis for axis in ("mpi", "environment") if finding[axis]]
-    return entry | {key: [_config_value(axis, finding[axis])] for key, axis in COLUMNS.items() if axis in axes}
-
-
 def _entries(results: Results) -> Iterator[tuple[str, Entry]]:
     for number, entry in enumerate(results.manifest["config"].get("known_failures", ()), 1):
         yield f"known failure {number} ({entry['reason']})", entry
 
 
-def _is_named(cases: pd.DataFrame, entry: Entry) -> pd.Series:
+def is_named(cases: pd.DataFrame, entry: Entry) -> pd.Series:
     named = pd.Series(True, index=cases.index)
     for key in entry.keys() & COLUMNS.keys():
         named &= cases[COLUMNS[key]].isin([_cell(key, value) for value in entry[key]])
@@ -120,18 +86,32 @@ def _is_named(cases: pd.DataFrame, entry: Entry) -> pd.Series:
 
 def _is_covered(cases: pd.DataFrame, entry: Entry) -> pd.Series:
     """A case that never ran is never covered: nothing is known of it."""
-    failures = cases[_is_named(cases, entry) & cases["status"].isin(entry.get("status", BROKEN))]
+    failures = cases[is_named(cases, entry) & cases["status"].isin(entry.get("status", BROKEN))]
     covered = failures["reason"].str.contains(entry.get("message", ""), regex=False)
     if "causes" in entry:
         accepted = {cause.strip().casefold() for cause in entry["causes"]}
-        only_those = [bool(causes) and set(map(str.casefold, causes)) <= accepted for causes in _causes(failures)]
+        only_those = [bool(causes) and set(map(str.casefold, causes)) <= accepted for causes in causes_of(failures)]
         covered &= pd.Series(only_those, index=failures.index, dtype=bool)
     elif entry.keys() & {"message", "status"}:  # they speak only of the first fault
         covered &= failures["other_causes"] == ""
+    if "extent" in failures:
+        covered &= failures["extent"].map(lambda extent: _spans(entry, extent)).astype(bool)
     return covered.reindex(cases.index, fill_value=False)
 
 
-def _causes(failures: pd.DataFrame) -> list[set[str]]:
+def _spans(entry: Entry, extent: str) -> bool:
+    """Whether it allows each value that a finding has shown with. In another collective, that is a finding itself."""
+    shown = json.loads(extent)["shown_with"] if extent else {}
+    keys = (key for key in entry.keys() & COLUMNS.keys() - {"collectives"} if COLUMNS[key] in shown)
+    return all(set(shown[COLUMNS[key]]) - _blanks(key) <= {_cell(key, value) for value in entry[key]} for key in keys)
+
+
+def _blanks(key: str) -> set[str]:
+    """What a collective without that axis has."""
+    return {""} if key in ("ops", "shares", "topologies") else set()
+
+
+def causes_of(failures: pd.DataFrame) -> list[set[str]]:
     """Of each case, over all its ranks and repeats."""
     pairs = zip(failures["cause"], failures["other_causes"], strict=True)
     return [{cause, *others.splitlines()} - {""} for cause, others in pairs]
@@ -143,7 +123,7 @@ def _cell(key: str, value: Any) -> Any:
     return "" if value == _EMPTY_CELLS.get(COLUMNS[key]) else value
 
 
-def _config_value(column: str, cell: Any) -> Any:
+def config_value(column: str, cell: Any) -> Any:
     if column == "group" or (column == "shares" and cell[:1].isdecimal()):
         return [int(number) for number in cell.split()]
     return _EMPTY_CELLS.get(column, "") if cell == "" else cell
