@@ -53,7 +53,7 @@ def reaches(algorithm: Algorithm, case: Case) -> bool:
 
 
 def most_bytes(collective: str, ranks: int) -> int:
-    """The largest size at which a rank can work out what to expect of every op and type."""
+    """The largest size at which a rank can work out what to expect of a user op and of a derived type."""
     if any(EVERY_COLLECTIVE[name].reduces for name in (collective, *_BUILT_ON.get(collective, ()))):
         return min(MOST_GENERAL_BYTES, MOST_GENERAL_TERMS // ranks * ELEMENTS[_INTEGER].itemsize)
     return MOST_GENERAL_BYTES

@@ -109,6 +109,8 @@ def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
     if not all((folder / done_file(study.folder)).exists() for study in plan.versus):
         manifest["errors"].append("the two sides were not timed to the end; the same command carries on")
+    if not all((folder / done_file(study.folder)).exists() for study in plan.tunings):
+        manifest["errors"].append("the tuned settings were not checked to the end; the same command carries on")
     return manifest
 
 
