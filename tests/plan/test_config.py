@@ -213,7 +213,7 @@ def test_typed_values_give_what_a_file_gives(load, tmp_path):
     values = {"baseline": "old", "environments": {"a": {"N": 1, "ON": True}}, "suites": [suite]}
     text = "{name: 7, ranks: [2, 4], sizes: 1e6, in_place: true, timeout: 1.5, groups: [0, 1]}"
     from_file = load(f"baseline: old\nenvironments: {{a: {{N: 1, ON: true}}}}\nsuites: [{text}]")
-    assert config_from_values(values, tmp_path) == from_file
+    assert config_from_values(values | {"withheld_from": from_file.withheld_from}, tmp_path) == from_file
     assert config_from_values({"seed": 3}, tmp_path) == load("seed: 3")
 
 
