@@ -66,12 +66,14 @@ def test_mpich_and_the_search_path(tmp_path):
     inherited = "MPICH does not know MPIR_CVAR_NOLOKAL, so it changed nothing; did you mean MPIR_CVAR_NOLOCAL?"
     assert warned(ran, "sound") == [inherited]
     assert warned(ran, "doubtful") == [
+        "LD_LIBRARY_PATH names /no/such, and there is no such folder",
         inherited,
         f"{forced}=ring may change nothing: the device's own algorithm comes first; "
         "set MPIR_CVAR_DEVICE_COLLECTIVES=none",
-        "LD_LIBRARY_PATH names /no/such, and there is no such folder",
         f"LD_LIBRARY_PATH names {tmp_path}, and the ranks loaded nothing from it",
     ]
+    idle = [warning["text"] for warning in ran.manifest["warnings"] if warning["kind"] == "idle"]
+    assert [text.split()[0] for text in idle] == ["LD_LIBRARY_PATH"] * 2  # a shell's variable was not asked for
 
 
 def test_intel_mpi(tmp_path, installation):
@@ -91,7 +93,9 @@ def test_intel_mpi(tmp_path, installation):
 
 def test_gloo(tmp_path):
     variables = {"GLOO_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFACE": "lo", "I_MPI_FABRICS": "shm"}
-    assert warned(run(tmp_path, {"e": variables}, suite={"backends": "gloo"}), "e") == [
+    ran = run(tmp_path, {"e": variables}, suite={"backends": "gloo"})
+    assert ran.code == 3, ran.output
+    assert warned(ran, "e") == [
         "no library that the ranks loaded knows GLOO_SOCKET_IFACE, so it changed nothing",
         "I_MPI_FABRICS is a setting of Intel MPI, and no launch with it used MPI",
     ]

@@ -61,6 +61,20 @@ class StudyNote(TypedDict):
     kept: bool  # an earlier run measured it
 
 
+class LoadoutNote(TypedDict):
+    """What the ranks of a stack had. A file is given by its real path and a hash of its content."""
+
+    backend: str
+    mpi: str
+    environment: str
+    suites: list[str]
+    only: str  # the ranks that differed from the rest of their launch by having this; empty for the rest
+    libraries: dict[str, str]
+    preloads: dict[str, str]
+    variables: dict[str, str]
+    files: dict[str, str]
+
+
 class Difference(TypedDict):
     item: str
     old: str
@@ -90,10 +104,14 @@ class Versus(TypedDict):
     differences: list[Difference]
 
 
-class RunWarning(TypedDict):
-    """A setting that the library does not know, or a warning that it printed."""
+# `idle` is a setting of the config that surely changed nothing, and `setting` any other in doubt.
+WarningKind = Literal["ranks", "idle", "setting", "library"]
 
-    kind: Literal["setting", "library"]
+
+class RunWarning(TypedDict):
+    """Ranks that differ, a setting that the library does not know, or a warning that it printed."""
+
+    kind: WarningKind
     text: str
     suite: str
     backend: str
@@ -158,6 +176,7 @@ class Manifest(TypedDict):
     only: NotRequired[list[str]]  # the suites or cases that were picked from the config
     studies: NotRequired[list[StudyNote]]
     rerun: NotRequired[str]  # the command that runs its config again
+    loadouts: NotRequired[list[LoadoutNote]]
     baseline: NotRequired[Baseline]
     versus: NotRequired[Versus]
     warnings: NotRequired[list[RunWarning]]

@@ -18,6 +18,7 @@ from rankproof.model.status import BROKEN, Status
 # What a library says when the fault is another rank's.
 _LOST_PEER = re.compile(r"connection (closed|reset|refused)|broken pipe|\bpeer\b", re.IGNORECASE)
 NETWORK_ERROR = "network error"
+_WRONG_WORLD = "wrong world"
 _CARRY_ON = "the same command carries on"
 
 
@@ -173,8 +174,20 @@ def _hang(launch: Launch, attempt: Path, histories: list[RankHistory]) -> Breakd
 def wrong_world(launch: Launch, attempt: Path, histories: list[RankHistory]) -> Breakdown | None:
     """The ranks are not the ones asked for, whatever they went on to do."""
     if reason := _wrong_ranks(launch, histories) or _wrong_hosts(launch, histories):
-        return Breakdown(Status.FAIL, "wrong world", reason, log=attempt / LAUNCHER_LOG)
+        return Breakdown(Status.FAIL, _WRONG_WORLD, reason, log=attempt / LAUNCHER_LOG)
     return None
+
+
+def split_world(launch: Launch, attempt: Path, histories: list[RankHistory]) -> Breakdown | None:
+    """Of a command, whose processes each report a fine time when they run alone."""
+    smallest = min((size for history in histories for _, size in history.worlds), default=launch.ranks)
+    if smallest >= launch.ranks:
+        return None
+    reason = (
+        f"{launch.ranks} ranks were started, and the command's world had {smallest}; use the mpiexec of its MPI, or "
+        "srun with the right --mpi"
+    )
+    return Breakdown(Status.FAIL, _WRONG_WORLD, reason, log=attempt / LAUNCHER_LOG)
 
 
 def _wrong_ranks(launch: Launch, histories: list[RankHistory]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from rankproof.evidence.breakdowns import Breakdown, after_wrong_data, explain_breakdown, wrong_world
+from rankproof.evidence.breakdowns import Breakdown, after_wrong_data, explain_breakdown, split_world, wrong_world
 from rankproof.evidence.networks import Connections, read_connections
 from rankproof.evidence.rank_history import RankHistory, read_history
 from rankproof.evidence.rejected_settings import rejected_settings
@@ -24,7 +24,7 @@ from rankproof.model.records import (
     position_file,
 )
 from rankproof.model.status import Status
-from rankproof.model.work import Cases, Drawing, Trying
+from rankproof.model.work import Cases, Command, Drawing, Trying
 
 Sink = Callable[[Path, RankHistory, list[Record]], None]
 Reader = Callable[[Launch, Path], list[RankHistory]]  # of all an attempt's ranks
@@ -109,7 +109,11 @@ def read_end(folder: Path) -> Record:
 def read_attempt(launch: Launch, folder: Path, sink: Sink | None = None, reader: Reader | None = None) -> Attempt:
     end = read_end(folder)
     attempt = Attempt(launch, folder, end["ending"], seconds=end.get("seconds", 0.0))
-    if not launch.keeps_records:  # its log is read when the results are collected
+    if isinstance(launch.work, Command):  # its log is read when the results are collected
+        histories = [read_history(folder, rank, ())[0] for rank in range(launch.ranks)]
+        breakdown = wrong_library(folder, histories) or split_world(launch, folder, histories)
+        return replace(attempt, histories=histories, breakdown=breakdown, affected=launch.task_ids)
+    if not launch.keeps_records:
         return replace(attempt, affected=launch.task_ids)
     if reader:
         return _with_outcome(replace(attempt, histories=reader(launch, folder)))

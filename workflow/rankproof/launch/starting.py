@@ -130,7 +130,7 @@ def _rank_command(work: Work, attempt: Path) -> tuple[str, ...]:
     python, folder = (sys.executable, "-P", "-m"), str(attempt.absolute())
     match work:
         case Command(words):
-            return words
+            return (*python, "rankproof.worker.command", folder, *words)
         case Reproducing():
             return program_command(work, attempt)
         case Demo(library):

@@ -152,6 +152,8 @@ class _Supervisor:
                 starting = starting and not read_history(self._attempt, 0, launch.task_ids)[0].entered
             if not launch.keeps_records and growth.total_bytes > MAX_LOG_BYTES:
                 return Ending.FLOODED
+            if not launch.keeps_records and (self._attempt / HALT_FILE).read_bytes():  # it has no monitors to see that
+                return Ending.STALLED
             if stalled or now - max(progressed, disk_checked) > _DISK_CHECK_S:
                 disk_checked = now
                 self._check_disk()

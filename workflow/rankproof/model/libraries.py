@@ -11,16 +11,19 @@ from rankproof.model.errors import MissingToolError
 
 
 @cache
-def file_signature(path: str | Path) -> str:
-    """By content: a reproducible build gives another library the same size and time."""
+def content_hash(path: Path) -> str:
+    """A reproducible build gives another library the same size and time."""
     import xxhash  # here, since benchmarks.gpu runs ranks with NumPy alone
 
     try:
-        with Path(path).open("rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128)
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()[:8]
     except OSError:
-        return "missing"
-    return f"{Path(path).resolve()}:{digest.hexdigest()}"
+        return "unreadable"
+
+
+def file_signature(path: str | Path) -> str:
+    return f"{os.path.realpath(path)} ({content_hash(Path(path))})"
 
 
 def preloaded_libraries() -> list[str]:

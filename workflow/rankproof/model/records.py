@@ -15,7 +15,6 @@ DONE_FILE = "done"  # the study needs no more attempts
 NEVER_STARTED = "never started\n"  # in the done file: the fault may be the site's, so the next run tries again
 WAITING_FILE = "waiting"  # holds the host's name while another run has its turn there
 CLUSTER_FILE = "cluster.json"  # the hosts of a screen, and their switches
-LOADED_FILE = "loaded.json"  # the shared libraries that rank 0 had opened
 
 # In the folder of one attempt, that is, one start of the ranks, beside a LAUNCH_FILE of its own:
 BEGIN_FILE = "begin.json"

@@ -54,6 +54,7 @@ def shown(variables: Mapping[str, str]) -> dict[str, str]:
 class SettingsReport:
     rejected: dict[str, str] = field(default_factory=dict)  # by variable: a sentence that says why
     doubts: list[str] = field(default_factory=list)  # a sentence for each setting that may have changed nothing
+    idle: list[str] = field(default_factory=list)  # the same for each of the config's that surely changed nothing
     folders: dict[str, bool] = field(default_factory=dict)  # of the config's LD_LIBRARY_PATH: was anything loaded?
 
     def write(self, attempt: Path) -> None:

@@ -192,7 +192,7 @@ def _at_the_site(launch: Launch, findings: Findings) -> Launch:
     launch = replace(
         launch,
         stack=replace(stack, device_compiler=tuple(first["socs"][launch.soc]["device_compiler"])),
-        libraries=first["socs"][launch.soc]["libraries"] if launch.keeps_records else {},
+        libraries=first["socs"][launch.soc]["libraries"],
         placement=replace(launch.placement, cores=findings.cores, memory_mb=findings.memory_mb),
         cannot_start=_lack_of_shm(launch, min(findings.nodes, key=lambda node: node["shm_bytes"])),
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from rankproof.analysis.judging.failures import FailureGroup, group_changes, gro
 from rankproof.analysis.judging.known_failures import stale_entries
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
 from rankproof.analysis.judging.verdict import Verdict, decide
-from rankproof.analysis.results import Manifest, Results, timing_is_off
+from rankproof.analysis.results import Manifest, Results, WarningKind, timing_is_off
 from rankproof.analysis.rows import Row
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import Outcome, Status
@@ -111,9 +111,11 @@ def _stale_warnings(results: Results) -> list[Notice]:
 
 
 def _run_warnings(results: Results) -> list[Notice]:
-    """Unknown settings first. The same words from many launches of one target make one notice."""
+    """In the order of their kinds. The same words from many launches of one target make one notice."""
     alike = defaultdict(list)
-    for warning in sorted(results.manifest.get("warnings", ()), key=lambda warning: warning["kind"] != "setting"):
+    for warning in sorted(
+        results.manifest.get("warnings", ()), key=lambda warning: get_args(WarningKind).index(warning["kind"])
+    ):
         alike[target_label(dict(warning)), warning["text"]].append(warning)
     notices = []
     for (target, text), warnings in alike.items():

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rankproof.evidence.journal import read_attempt, read_journal
+from rankproof.evidence.journal import Attempt, read_attempt, read_journal
+from rankproof.evidence.wrong_library import WRONG_LIBRARY
 from rankproof.launch.slurm import current_allocation
 from rankproof.launch.starting import hosts_of
 from rankproof.launch.supervisor import Cancellation, run_attempts
+from rankproof.model.errors import UsageError
 from rankproof.model.folder import require_disk_space, write_text
 from rankproof.model.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
 from rankproof.model.study import Screen, Study
@@ -47,9 +49,16 @@ def run_study(study: Study, runs: Path, withheld: Withheld) -> bool:
                 require_disk_space(folder)
                 return False
             journal += [read_attempt(launch, attempt) for attempt, launch in attempts.items()]
+            _require_named_library(journal[-len(attempts) :])
     never_started = journal and not any(attempt.got_going for attempt in journal)
     write_text(folder / DONE_FILE, NEVER_STARTED if never_started else "")
     return True
+
+
+def _require_named_library(attempts: list[Attempt]) -> None:
+    for attempt in attempts:
+        if attempt.breakdown and attempt.breakdown.cause == WRONG_LIBRARY:
+            raise UsageError(f"{attempt.launch.suite} had the wrong library:\n{attempt.breakdown.reason}")
 
 
 @contextmanager

@@ -111,7 +111,9 @@ def describe_backend(name: str, soc: str, local_ranks: int) -> dict[str, Any]:
 def _describe_for_command(name: str, soc: str, local_ranks: int) -> dict[str, Any]:
     family = FAMILIES[BACKENDS[name].family]
     family.require_for_command(name, soc, local_ranks)
-    return {"libraries": {}, "versions": family.versions(name), "device_compiler": []}
+    require_compiler()
+    libraries = {"observer": str(library_path("observer"))}
+    return {"libraries": libraries, "versions": family.versions(name), "device_compiler": []}
 
 
 def _require_reachable_name() -> None:

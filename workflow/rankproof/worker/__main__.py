@@ -10,24 +10,16 @@ from rankproof.model.launch import Launch
 from rankproof.model.machine import raise_open_file_limit
 from rankproof.model.nccl import logging_variables
 from rankproof.model.records import BEGIN_FILE, LAUNCH_FILE, nccl_log_file
+from rankproof.worker.launcher_rank import rank_from_launcher
 from rankproof.worker.monitor import monitor
 from rankproof.worker.progress import Progress
-
-# The innermost launcher first: srun's variables are also set around an mpiexec or a torchrun.
-_MPI_RANK = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID")
-
-
-def _rank_from_launcher(world: str) -> int:
-    """Known before the library starts, so that a rank that hangs or dies in starting it has a name."""
-    names = ("RANK", *_MPI_RANK) if world == "torch" else _MPI_RANK
-    return next((int(os.environ[name]) for name in names if name in os.environ), 0)
 
 
 def main(attempt: Path) -> int:
     launch = Launch.from_json(json.loads((attempt / LAUNCH_FILE).read_bytes()))
     begin = json.loads((attempt / BEGIN_FILE).read_bytes())
     world = BACKENDS[launch.backend].world
-    ranks = range(begin["processes"]) if world == "threads" else [_rank_from_launcher(world)]
+    ranks = range(begin["processes"]) if world == "threads" else [rank_from_launcher(is_torch=world == "torch")]
     if world == "torch":
         os.environ.setdefault("RANK", str(ranks[0]))  # only torchrun sets it
     if BACKENDS[launch.backend].uses_nccl:

@@ -1,13 +1,12 @@
 """Working out a process's loadout, on its own node."""
 
-import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
+from rankproof.model.libraries import file_signature
 from rankproof.model.loadout import Loadout
 from rankproof.model.settings import is_library_setting, shown
 from rankproof.worker.open_mpi_settings import LAUNCHER_FRAMEWORKS
@@ -57,14 +56,14 @@ def loadout_of(process: Process, *, started: bool) -> Loadout:
     if _SYSTEM_PRELOADS.exists():
         lists[str(_SYSTEM_PRELOADS)] = _SYSTEM_PRELOADS.read_text(errors="replace")
     preloads = {source: told for source, names in lists.items() if (told := _preloads(names, process))}
-    libraries = {path.name: identify(path) for path in sorted(process.communication_libraries)}
+    libraries = {path.name: file_signature(path) for path in sorted(process.communication_libraries)}
     return Loadout(started, libraries, preloads, shown(variables), _file_settings(process))
 
 
 def _preloads(names: str, process: Process) -> str:
     loaded = {path.name: path for path in process.libraries}
     paths = (loaded.get(Path(name).name, process.folder / name) for name in re.findall(r"[^\s:]+", names))
-    return ", ".join(map(identify, dict.fromkeys(paths)))
+    return ", ".join(map(file_signature, dict.fromkeys(paths)))
 
 
 def _file_settings(process: Process) -> dict[str, str]:
@@ -76,21 +75,5 @@ def _file_settings(process: Process) -> dict[str, str]:
     for settings in reversed(sources):  # a variable wins over a file
         for name in filter(_NAMES_A_TUNING_FILE.fullmatch, settings):
             if settings[name]:
-                found[f"the file of {name}"] = identify(process.folder / settings[name])
+                found[f"the file of {name}"] = file_signature(process.folder / settings[name])
     return found
-
-
-def identify(path: Path) -> str:
-    return f"{os.path.realpath(path)} ({content_hash(path)})"
-
-
-@cache
-def content_hash(path: Path) -> str:
-    """A node's own copy may be stale under the same name, size and time."""
-    import xxhash  # here, since benchmarks.gpu runs ranks with NumPy alone
-
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()[:8]
-    except OSError:
-        return "unreadable"

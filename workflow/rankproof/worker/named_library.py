@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 from rankproof.model.launch import Launch
-from rankproof.worker.loadout import Process, content_hash
+from rankproof.model.libraries import content_hash
+from rankproof.model.mpi_kinds import OPEN_MPI
+from rankproof.worker.loadout import Process
 
 _DEVICE_LIBRARIES = ("libnccl.", "librccl.", "libhccl.")
 
@@ -35,9 +37,22 @@ def wrong_for_a_command(launch: Launch, process: Process) -> str:
     return _passed_over(launch, process, libraries)
 
 
-def without_mpi(launch: Launch) -> str:
-    """For a command that has ended well and was never seen with an MPI."""
-    if not launch.mpi:
+def alone_in_its_world(launch: Launch, process: Process, world: int) -> str:
+    """A command with an MPI of its own, which does not understand the launcher. `world` is 0 if it was not seen."""
+    if not process.mpi or launch.ranks == 1 or is_same_library(process.mpi, Path(launch.stack.mpi_library)):
+        return ""
+    is_open_mpi = any(path.name.startswith("libopen-pal") for path in process.libraries)
+    is_foreign = launch.launcher == "mpiexec" and is_open_mpi != (launch.stack.mpi_kind == OPEN_MPI)
+    if world == 1 or (not world and is_foreign):
+        return (
+            f"ran as {launch.ranks} worlds of one rank: the command is built for {process.mpi}, which does not "
+            "understand this launcher; name that MPI under `mpi:`"
+        )
+    return ""
+
+
+def without_mpi(launch: Launch, process: Process) -> str:
+    if process.mpi or not launch.mpi:
         return ""
     return (
         f"loaded no MPI library, so {_named(launch)} was not tested; link the command to it dynamically, or give a "

@@ -88,7 +88,7 @@ class Rank:
             world.close()
             self._recorder.write("finish")
         except RefusalError as refusal:
-            record_refusal(self._recorder, str(refusal))
+            record_refusal(self._launch, self._attempt, self._recorder, str(refusal))
             leave(1)
         except Exception as error:
             self._give_up(error)

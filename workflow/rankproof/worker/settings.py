@@ -12,7 +12,7 @@ from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
 from rankproof.model.machine import opened_libraries
 from rankproof.model.mpi_kinds import INTEL_MPI, OPEN_MPI, PREFIXES, reader_of
-from rankproof.model.settings import SettingsReport
+from rankproof.model.settings import STAND_IN, SettingsReport
 from rankproof.native.mpi_tools import MpiTools, UnreadableSettingError, listed_choices, mpi_tools
 from rankproof.worker import open_mpi_settings
 
@@ -47,8 +47,8 @@ def note_settings(launch: Launch, attempt: Path) -> None:
     report = SettingsReport()
     if launch.backend == "mpi":
         _ask_mpi(launch, report)
-    report.doubts += _unread_names(launch)
-    _check_search_path(launch.stack.variables.get("LD_LIBRARY_PATH", ""), report)
+    report.idle += _unread_names(launch)
+    check_search_path(launch, map(Path, opened_libraries()), report)
     if report != SettingsReport.read(attempt):
         report.write(attempt)
 
@@ -73,7 +73,10 @@ def _ask_mpi(launch: Launch, report: SettingsReport) -> None:
     else:
         unknown = [name for name in own if not _mpich_knows(tools, name, launch)]
     for name in unknown:
-        report.doubts.append(f"{tools.kind} does not know {name}, so it changed nothing{_nearest(tools, name)}")
+        # A name that begins with MPICH_ may be for a compiler wrapper.
+        is_asked_for = name in launch.stack.variables and not name.startswith("MPICH_")
+        told = report.idle if is_asked_for else report.doubts
+        told.append(f"{tools.kind} does not know {name}, so it changed nothing{_nearest(tools, name)}")
     report.doubts += _overridden_algorithms(tools, own)
     for name in others:
         if reader := reader_of(name):
@@ -132,13 +135,10 @@ def _stands_in(name: str, paths: Iterable[str]) -> bool:
     return False
 
 
-def _check_search_path(search_path: str, report: SettingsReport) -> None:
-    for folder in filter(None, search_path.split(os.pathsep)):
+def check_search_path(launch: Launch, libraries: Iterable[Path], report: SettingsReport) -> None:
+    used = [folder for folder in {library.parent for library in libraries} if folder.exists()]
+    for folder in filter(None, launch.stack.variables.get("LD_LIBRARY_PATH", "").split(os.pathsep)):
         if Path(folder).is_dir():
-            report.folders[folder] = any(Path(path).parent.samefile(folder) for path in _libraries_on_disk())
-        else:
-            report.doubts.append(f"LD_LIBRARY_PATH names {folder}, and there is no such folder")
-
-
-def _libraries_on_disk() -> list[str]:
-    return [path for path in opened_libraries() if Path(path).parent.exists()]
+            report.folders[folder] = any(each.samefile(folder) for each in used)
+        elif not STAND_IN.fullmatch(folder):
+            report.idle.append(f"LD_LIBRARY_PATH names {folder}, and there is no such folder")

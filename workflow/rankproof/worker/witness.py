@@ -11,21 +11,23 @@ from rankproof.model.errors import MissingToolError
 from rankproof.model.launch import Launch
 from rankproof.model.libraries import preloaded_libraries
 from rankproof.model.machine import opened_libraries
-from rankproof.model.records import Recorder
+from rankproof.model.records import Recorder, request_halt
 from rankproof.worker.loadout import Process, loadout_of
 from rankproof.worker.named_library import link_advice, wrong_for_a_rank
 
-_LINGER_S = 1.5  # a launcher ends all ranks once one has gone, and the others may have the same to say
+_LINGER_S = 1.5  # before all ranks are ended, since the others may have the same to say
 
 
 class RefusalError(Exception):
     """What the rank did wrong, as the rest of a sentence."""
 
 
-def record_refusal(recorder: Recorder, what: str) -> None:
+def record_refusal(launch: Launch, attempt: Path, recorder: Recorder, what: str) -> None:
     recorder.write("refused", what=what)
     recorder.flush()
-    time.sleep(_LINGER_S)
+    if launch.ranks > 1:
+        time.sleep(_LINGER_S)
+    request_halt(attempt)  # a launcher does not miss a rank that has never spoken to it
 
 
 def require_preloads() -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from rankproof.analysis import tables
 from rankproof.analysis.collecting.case_tables import CaseTables
 from rankproof.analysis.collecting.hunts import HuntRecord, merge_findings, read_hunt
+from rankproof.analysis.collecting.loadouts import collect_loadouts
 from rankproof.analysis.collecting.networks import apply_expectations, note_network
 from rankproof.analysis.collecting.reproducers import with_reproducers
 from rankproof.analysis.collecting.reruns import rerun_command
@@ -52,19 +53,21 @@ def collect(folder: Path) -> Results:
     remove_own(folder, REPRODUCERS)
     hunts = [read_hunt(study, folder) for study in plan.hunts]
     screens = [read_screen(study, folder) for study in plan.screens]
-    manifest = _manifest(plan, folder, [*runs, *trainings, *_of_searches(hunts, screens, folder)])
+    own_ranks = [*runs, *trainings, *_of_searches(hunts, screens, folder)]
+    manifest = _manifest(plan, folder, own_ranks)
     loaded = {run.launch.folder: each["library"] for run in runs for each in _libraries(run, plan.embedded_mpi)}
     cases = with_reproducers(cases, plan, loaded, folder)
     cases["rerun"] = _rerun_commands(cases["suite"], manifest) + " --case " + cases["case_id"]
-    if commands := [launch for launch in plan.launches if isinstance(launch.work, Command)]:
+    if commands := [read_evidence(launch, folder) for launch in plan.launches if isinstance(launch.work, Command)]:
         from rankproof.analysis.collecting.commands import command_tables  # it brings the reader of every log format
 
-        rows, times, notes = command_tables(commands, folder)
+        rows, times, notes = command_tables(commands)
         rows["rerun"] = _rerun_commands(rows["suite"], manifest)
         cases, samples = pd.concat([cases, rows], ignore_index=True), pd.concat([samples, times], ignore_index=True)
         manifest["launches"] += notes
     _add_environments(manifest, plan)
-    manifest["warnings"] = run_warnings(plan, folder)
+    manifest["loadouts"], differing = collect_loadouts([*own_ranks, *commands], folder)
+    manifest["warnings"] = differing + run_warnings(plan, folder)
     manifest["created"] = max((note["finished"] for note in manifest["launches"]), default="") or manifest["created"]
 
     order = {suite["name"]: place for place, suite in enumerate(plan.config.get("suites", ()))}

@@ -14,14 +14,15 @@ from rankproof.analysis.results import LaunchNote
 from rankproof.analysis.rows import Row, records
 from rankproof.evidence.breakdowns import NETWORK_ERROR, cut_off, describe_exit
 from rankproof.evidence.fatal_signal import fatal_signal
-from rankproof.evidence.journal import read_end
+from rankproof.evidence.journal import Attempt, read_end
 from rankproof.evidence.last_words import last_words
 from rankproof.evidence.networks import first_network_error, read_connections
 from rankproof.evidence.rejected_settings import rejected_settings
+from rankproof.evidence.task_results import Evidence
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
-from rankproof.model.records import BEGIN_FILE, LAUNCHER_LOG, MAX_LOG_BYTES, Ending, attempt_folders
+from rankproof.model.records import BEGIN_FILE, LAUNCHER_LOG, MAX_LOG_BYTES, Ending
 from rankproof.model.status import BROKEN, Status
 from rankproof.model.units import format_size
 from rankproof.model.work import Command
@@ -29,24 +30,25 @@ from rankproof.model.work import Command
 _BY_EXIT_STATUS = "judged by exit status only"
 
 
-def command_tables(launches: list[Launch], results: Path) -> tuple[pd.DataFrame, pd.DataFrame, list[LaunchNote]]:
+def command_tables(runs: list[Evidence]) -> tuple[pd.DataFrame, pd.DataFrame, list[LaunchNote]]:
     """CASES and SAMPLES, and the manifest's notes."""
-    attempts = [(launch, attempt_folders(results / RUNS / launch.folder)) for launch in launches]
-    cases, samples = merge_repeats(_launch_tables(launch, folders, results) for launch, folders in attempts)
-    return cases, samples, [_note(launch, folders[-1]) for launch, folders in attempts if folders]
+    cases, samples = merge_repeats(map(_launch_tables, runs))
+    return cases, samples, [_note(run.launch, run.attempts[-1]) for run in runs if run.attempts]
 
 
-def _launch_tables(launch: Launch, attempts: list[Path], results: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    if not attempts:
+def _launch_tables(run: Evidence) -> tuple[pd.DataFrame, pd.DataFrame]:
+    launch = run.launch
+    if not run.attempts:
         return _one_row(_row(launch, Status.NOT_RUN, "never reached", "its launch never started"))
-    if rejection := rejected_settings(launch, attempts[-1]):
-        cases, samples = _one_row(_row(launch, rejection.status, rejection.cause, rejection.reason))
+    attempt = run.attempts[-1].folder
+    if breakdown := run.attempts[-1].breakdown or rejected_settings(launch, attempt):
+        cases, samples = _one_row(_row(launch, breakdown.status, breakdown.cause, breakdown.reason))
     elif _is_own_test(launch):
-        cases, samples = _one_row(_judge_exit(launch, attempts[-1]))
+        cases, samples = _one_row(_judge_exit(launch, attempt))
     else:
-        cases, samples = _judge_output(launch, attempts[-1])
-    log = (attempts[-1] / LAUNCHER_LOG).relative_to(results).as_posix()
-    oversubscribed = json.loads((attempts[-1] / BEGIN_FILE).read_bytes())["oversubscribed"]
+        cases, samples = _judge_output(launch, attempt)
+    log = run.relative(attempt / LAUNCHER_LOG)
+    oversubscribed = json.loads((attempt / BEGIN_FILE).read_bytes())["oversubscribed"]
     return cases.assign(log=log, oversubscribed=oversubscribed), samples
 
 
@@ -117,17 +119,17 @@ def _row(launch: Launch, status: Status, cause: str, reason: str) -> Row:
     return row | {"case_id": hash_value(row), "status": status, "cause": cause, "reason": reason}
 
 
-def _note(launch: Launch, attempt: Path) -> LaunchNote:
+def _note(launch: Launch, attempt: Attempt) -> LaunchNote:
     note = LaunchNote(
         folder=f"{RUNS}/{launch.folder}",
         suite=launch.suite,
         backend=launch.backend,
         ranks=launch.ranks,
-        hosts=[],
+        hosts=list(dict.fromkeys(history.host for history in attempt.histories if history.host)),
         binding=[],
-        finished=read_end(attempt).get("at", ""),
+        finished=read_end(attempt.folder).get("at", ""),
     )
-    note_network(note, map(read_connections, _nccl_logs(attempt)))
+    note_network(note, map(read_connections, _nccl_logs(attempt.folder)))
     return note
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
-from rankproof.analysis.results import RunWarning
+from rankproof.analysis.results import RunWarning, WarningKind
 from rankproof.evidence.library_warnings import printed_warnings
 from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.model.launch import Launch
@@ -23,15 +22,14 @@ def run_warnings(plan: Plan, results: Path) -> list[RunWarning]:
     searches: list[Study] = [*plan.hunts, *plan.screens]
     for study in searches:
         attempts += [(study.launch, each) for each in attempt_folders(results / RUNS / study.folder)[:1]]
-    found = [*_doubts(attempts), *_never_reached_mpi(plan, attempts)]
-    warnings = [_warning("setting", text, launch, log.relative_to(results)) for text, launch, log in found]
-    warnings += [
-        _warning("library", text, launch, log.relative_to(results)) for text, launch, log in _printed(attempts)
-    ]
+    found = list(_doubts(plan, attempts))
+    found += [("setting", *each) for each in _never_reached_mpi(plan, attempts)]
+    found += [("library", *each) for each in _printed(attempts)]
+    warnings = [run_warning(kind, text, launch, log.relative_to(results)) for kind, text, launch, log in found]
     return list({(each["text"], each["suite"], each["mpi"], each["environment"]): each for each in warnings}.values())
 
 
-def _warning(kind: Literal["setting", "library"], text: str, launch: Launch, log: Path) -> RunWarning:
+def run_warning(kind: WarningKind, text: str, launch: Launch, log: Path) -> RunWarning:
     return RunWarning(
         kind=kind,
         text=text,
@@ -43,15 +41,18 @@ def _warning(kind: Literal["setting", "library"], text: str, launch: Launch, log
     )
 
 
-def _doubts(attempts: list[tuple[Launch, Path]]) -> Iterator[tuple[str, Launch, Path]]:
+def _doubts(plan: Plan, attempts: list[tuple[Launch, Path]]) -> Iterator[tuple[WarningKind, str, Launch, Path]]:
     reports = [(launch, attempt / SETTINGS_FILE, SettingsReport.read(attempt)) for launch, attempt in attempts]
     # An environment applies to every backend, and its folder need serve only one.
     used = {folder for *_, report in reports for folder, loaded in report.folders.items() if loaded}
     for launch, file, report in reports:
-        yield from ((doubt, launch, file) for doubt in report.doubts)
+        yield from (("idle", text, launch, file) for text in report.idle)
+        yield from (("setting", doubt, launch, file) for doubt in report.doubts)
         for folder in sorted(report.folders.keys() - used):
             used.add(folder)
-            yield f"LD_LIBRARY_PATH names {folder}, and the ranks loaded nothing from it", launch, file
+            # The first is there to choose a library. The rest are often a site's whole path, pasted in.
+            kind: WarningKind = "idle" if folder == next(iter(report.folders)) and not plan.only else "setting"
+            yield kind, f"LD_LIBRARY_PATH names {folder}, and the ranks loaded nothing from it", launch, file
 
 
 def _never_reached_mpi(plan: Plan, attempts: list[tuple[Launch, Path]]) -> Iterator[tuple[str, Launch, Path]]:

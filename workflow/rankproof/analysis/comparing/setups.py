@@ -27,6 +27,8 @@ def differences(old: Manifest, new: Manifest) -> list[Difference]:
     """Unknown hardware is listed even if it is unknown on both sides: it may differ."""
     old_hardware, new_hardware = _hardware_of_both(old["hosts"], new["hosts"])
     before, now = old_hardware | _describe(old), new_hardware | _describe(new)
+    if old.get("loadouts") and new.get("loadouts"):  # earlier releases, and logs, have none
+        before, now = before | _loaded(old), now | _loaded(new)
     listed = (Difference(item=item, old=before.get(item, ""), new=now.get(item, "")) for item in before | now)
     return [entry for entry in listed if entry["old"] != entry["new"] or entry["old"] == _UNKNOWN]
 
@@ -69,6 +71,14 @@ def _describe(manifest: Manifest) -> dict[str, str]:
         **{f"variable {name}": value for name, value in manifest["environment"].items()},
         **dict(_settings("config", {key: value for key, value in manifest["config"].items() if key not in _PLACES})),
     }
+
+
+def _loaded(manifest: Manifest) -> dict[str, str]:
+    values: dict[str, set[str]] = {}
+    for note in manifest["loadouts"]:
+        for item, value in (note["libraries"] | note["preloads"] | note["files"]).items():
+            values.setdefault(item, set()).add(value)
+    return {item: _joined(each) for item, each in values.items()}
 
 
 def _settings(path: str, value: object) -> Iterator[tuple[str, str]]:

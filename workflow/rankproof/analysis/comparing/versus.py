@@ -62,6 +62,7 @@ def _manifest_of(whole: Manifest, plan: Plan, sides: Sides, value: str) -> Manif
     manifest = whole.copy()
     for note in (note for note in whole["launches"] if note["folder"] in folders):
         manifest["environment"] = manifest["environment"] | note.get("environment", {})
+    manifest["loadouts"] = [note for note in whole.get("loadouts", ()) if note[sides.axis] == value]
     if sides.axis == "mpi":
         own = (library for library in whole["libraries"] if library["mpi"] == value and library["backend"] == "mpi")
         manifest["libraries"] = [{**library, "mpi": ""} for library in own]

@@ -42,6 +42,8 @@ def untried(results: Results) -> Iterator[Question]:
         yield from _of_hunt(results)
     if manifest["source"] == "run" and not picked:
         yield from _idle_stacks(results)
+    for text in dict.fromkeys(each["text"] for each in manifest.get("warnings", ()) if each["kind"] == "idle"):
+        yield Question(text, "correct that setting in the config, or leave it out")
 
 
 def _of_suite(suite: Suite, cases: pd.DataFrame) -> Iterator[Question]:
