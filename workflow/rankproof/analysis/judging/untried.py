@@ -23,7 +23,6 @@ _COUNTED_BY_A_HUNT = {"collectives", "dtypes", "ops", "forms", "communicators", 
 _COUNTED_BY_A_HUNT |= {"send_types", "recv_types", "displacements"}
 _ROOTED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.rooted]
 _SHARDED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.sharded]
-_LEAVE_OUT = "change the config so that it can run, or leave it out"
 
 
 def untried(results: Results) -> Iterator[Question]:
@@ -31,10 +30,13 @@ def untried(results: Results) -> Iterator[Question]:
     picked = manifest.get("only", [])
     for name, rows in cases.groupby("suite", sort=False):
         if (rows["status"] == Status.SKIP).all():
-            yield Question(f"every case of suite {name} was skipped ({rows['reason'].iloc[0]})", _LEAVE_OUT)
+            yield Question(
+                f"every case of suite {name} was skipped ({rows['reason'].iloc[0]})", _run_or_drop(f"suite {name}")
+            )
     for (training, backend), rows in results.training.groupby(["name", "backend"], sort=False):
         if (rows["status"] == Status.SKIP).all():
-            yield Question(f"training {training} was skipped on {backend} ({rows['reason'].iloc[0]})", _LEAVE_OUT)
+            what = f"{backend} in training {training}"
+            yield Question(f"{what} was skipped ({rows['reason'].iloc[0]})", _run_or_drop(what))
     if not any(each.startswith("case ") for each in picked):
         for suite in manifest["config"].get("suites", ()):
             yield from _of_suite(suite, cases[cases["suite"] == suite["name"]])
@@ -62,8 +64,12 @@ def _of_suite(suite: Suite, cases: pd.DataFrame) -> Iterator[Question]:
         if lacking:
             reasons = pd.concat(lacking.values())
             why = reasons.iloc[0] if len(reasons) else "none of its cases has a use for that"
-            text = f"suite {suite['name']} names {key}: {listing(list(lacking))}, which ran in no case ({why})"
-            yield Question(text, _LEAVE_OUT)
+            what, where = f"{key}: {listing(list(lacking))}", f"suite {suite['name']}"
+            yield Question(f"{where} names {what}, which ran in no case ({why})", _run_or_drop(f"`{what}` in {where}"))
+
+
+def _run_or_drop(what: str) -> str:
+    return f"give {what} a case that can run, or leave it out"
 
 
 def _having(key: str, values: list[Any], rows: pd.DataFrame) -> Callable[[Any], pd.Series]:
@@ -136,4 +142,6 @@ def _idle_stacks(results: Results) -> Iterator[Question]:
         for table in (results.cases, results.training):
             used.update(table[column][table["status"] != Status.SKIP].unique())
         if idle := [name for name in manifest["config"].get(key, ()) if name not in used]:
-            yield Question(f"the config names {key}: {listing(idle)}, which ran in no case", _LEAVE_OUT)
+            yield Question(
+                f"the config names {key}: {listing(idle)}, which ran in no case", _run_or_drop(listing(idle))
+            )
