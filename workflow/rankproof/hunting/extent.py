@@ -9,6 +9,7 @@ from rankproof.hunting.variants import LARGER, SMALLER, Variants, with_values
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.phrases import axis_phrase, counted
+from rankproof.model.shares import shard_counts
 from rankproof.model.units import format_size
 
 
@@ -68,6 +69,8 @@ class Extent:
         ]
         if EMPTY in found:
             words.append("a count of 0")
+        elif case.shares == "even" and not is_large(case) and len(set(shard_counts(case))) > 1:
+            words.append("unequal counts")
         if self.passing.get("ranks"):
             words.append(self._plain_need("ranks"))
         elif case.ranks > FEWEST_RANKS:

@@ -30,6 +30,7 @@ def simpler_cases(case: Case) -> list[Case]:
     proposals = [
         *(_resized(each, small_count(each)) for each in _with_fewer_features(small)),
         *_smaller(case),
+        *_ragged(case),
         *_with_fewer_features(case),
         *_with_plainer_values(case),
         *_on_fewer_ranks(case),
@@ -71,6 +72,13 @@ def _smaller(case: Case) -> Iterator[Case]:
     steps = [base << power for power in range(case.count.bit_length()) for base in (2, 3)]
     counts = {unit * blocks * step for blocks in (1, case.group_size) for step in (1, *steps)}
     yield from (_resized(case, count) for count in sorted(counts) if count < case.count)
+
+
+def _ragged(case: Case) -> Iterator[Case]:
+    """Unequal counts, with nothing else that is special about them."""
+    if case.shares:
+        even = replace(case, shares="even")
+        yield replace(even, count=small_count(even) - unit_of(even))
 
 
 def _with_plainer_values(case: Case) -> Iterator[Case]:
