@@ -16,7 +16,7 @@ from rankproof.model.backends import BACKENDS
 from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
 from rankproof.model.records import Record, Recorder, host_file, request_halt
-from rankproof.model.work import Drawing, Training, Trying, Turns
+from rankproof.model.work import Drawing, Probing, Training, Trying, Turns
 from rankproof.toolchain.hardware import describe_host
 from rankproof.worker.hunting import hunt
 from rankproof.worker.monitor import leave
@@ -133,8 +133,10 @@ class Rank:
             elif isinstance(launch.work, Drawing | Trying):
                 self._do(launch.task_ids[0], world, partial(hunt, launch, launch.work, session, world, self._attempt))
             else:
+                briefly = partial(session.check_briefly, rounds=launch.effort.iterations or 1)
+                run = briefly if isinstance(launch.work, Probing) else session.run
                 for case in launch.cases:
-                    self._do(case.case_id, world, partial(session.run, case))
+                    self._do(case.case_id, world, partial(run, case))
             world.meet()
             session.close()
         self._note_settings()
