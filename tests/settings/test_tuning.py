@@ -88,8 +88,11 @@ def test_a_rule_is_checked_on_all_that_it_reaches():
     assert {case.collective for case in cases} == set(EVERY_COLLECTIVE)
 
 
-def searched(fails, ranking=((RING, TREE), (CHAIN,)), start=64, skips=lambda case: False):
-    """`fails` is a library: it is given the algorithms that are set, and a case. Each ranking has the fastest first."""
+def searched(fails, ranking=((RING, TREE), (CHAIN,)), start=64, skips=lambda case: False, spoils=None):
+    """`fails` is a library: it is given the algorithms that are set, and a case. Each ranking has the fastest first.
+
+    A case that it `spoils` passes, and the next one fails.
+    """
 
     def choose_without(withheld):
         best = (next((each for each in ranked if each not in withheld), None) for ranked in ranking)
@@ -103,7 +106,9 @@ def searched(fails, ranking=((RING, TREE), (CHAIN,)), start=64, skips=lambda cas
         except StopIteration:
             return search.checked, passed.get(search.checked.choices, set())
         algorithms = {choice.algorithm for choice in choices}
-        place = next((place for place, case in enumerate(cases) if fails(algorithms, case)), len(cases))
+        spoilt = {place + 1 for place, case in enumerate(cases) if spoils and spoils(algorithms, case)}
+        failing = (place for place, case in enumerate(cases) if place in spoilt or fails(algorithms, case))
+        place = next(failing, len(cases))
         passed.setdefault(choices, set()).update(cases[:place])
         failure = Failure("wrong", cases[place]) if place < len(cases) else None
         ended = Ended(place, failure, [number for number in range(place) if skips(cases[number])])
@@ -134,6 +139,21 @@ def test_a_fault_of_the_library_excuses_only_the_sizes_that_have_it():
     assert not checked.withheld
     assert checked.excused == len(checked.own_faults) == 4
     checked, _ = searched(lambda given, case: own_fault(given, case) or (RING in given and case.send_type == "offset"))
+    assert list(checked.withheld) == [RING]
+
+
+def test_damage_that_shows_later_is_blamed_on_whoever_did_it():
+    def is_odd(case, collective):
+        return (case.collective, case.send_type, case.bytes, case.in_place) == (collective, "offset", 64, False)
+
+    checked, _ = searched(lambda *_: False, [[RING]], spoils=lambda given, case: is_odd(case, "reduce"))
+    assert checked.own_faults
+    assert not checked.withheld
+    checked, _ = searched(
+        lambda *_: False,
+        [[RING]],
+        spoils=lambda given, case: is_odd(case, "reduce") or (RING in given and is_odd(case, "all_reduce")),
+    )
     assert list(checked.withheld) == [RING]
 
 

@@ -91,32 +91,37 @@ class Search:
             waiting = [case for case in waiting if case not in done]
             if ended.failure:
                 case = batch[ended.passed]
-                if withheld := (yield from self._blame(choices, case, ended.failure)):
+                if withheld := (yield from self._blame(Trial(choices, batch[: ended.passed + 1]), ended.failure)):
                     self._ever_failed.add(case)
                     return withheld
                 waiting = self._after_own_fault(case, waiting)
         self.checked.passed, self.checked.excused = passed - skipped, len(cases) - passed
         return {}
 
-    def _blame(self, choices: tuple[Choice, ...], case: Case, failure: Failure) -> Generator[Trial, Ended, Withheld]:
-        """Nothing, if the library also fails without the settings."""
-        algorithms = list(dict.fromkeys(choice.algorithm for choice in choices))
+    def _blame(self, trial: Trial, failure: Failure) -> Generator[Trial, Ended, Withheld]:
+        """Nothing, if the library also fails without the settings. The trial's last case is the one that failed."""
+        choices, case = trial.choices, trial.cases[-1]
         if own := (yield Trial((), (case,))).failure:
             if not own.case:
                 reason = f"it could not be checked on {counted(case.ranks, 'rank')}: {own.reason}"
                 return dict.fromkeys(_holding_on(choices, case), Failure(reason, log=own.log))
-            self.checked.own_faults.append(own)
-            self._faulty_counts[_call_of(case)].append(case.count)
+            self._excuse(case, own)
             return {}
         suspects = _likeliest_first(choices, case)
-        for suspect in suspects if len(algorithms) > 1 else ():
-            alone = tuple(choice for choice in choices if choice.algorithm == suspect)
-            if again := (yield Trial(alone, (case,))).failure:
+        for suspect in suspects:
+            alone = Trial(tuple(choice for choice in choices if choice.algorithm == suspect), (case,))
+            if again := failure if alone == trial else (yield alone).failure:
                 return {suspect: again}
-        # It takes several of them, or an earlier case, or luck.
+        if own := (yield from _earlier_damage(trial)):
+            self._excuse(case, own)
+            return {}
         suspects = [each for each in suspects if reaches(each, case)] or suspects
-        together = "with the other settings: " if len(algorithms) > 1 else ""
-        return dict.fromkeys(suspects, failure._replace(reason=together + failure.reason))
+        reason = f"after other cases, or with the other settings: {failure.reason}"
+        return dict.fromkeys(suspects, failure._replace(reason=reason))
+
+    def _excuse(self, case: Case, own_fault: Failure) -> None:
+        self.checked.own_faults.append(own_fault)
+        self._faulty_counts[_call_of(case)].append(case.count)
 
     def _after_own_fault(self, faulty: Case, waiting: list[Case]) -> list[Case]:
         """The largest such call goes first: if it is faulty too, those between need no launches of their own."""
@@ -129,6 +134,19 @@ class Search:
         """The same call fails without the settings: at this size, or at both a smaller and a larger one."""
         counts = self._faulty_counts.get(_call_of(case))
         return bool(counts and min(counts) <= case.count <= max(counts))
+
+
+def _earlier_damage(trial: Trial) -> Generator[Trial, Ended, Failure | None]:
+    """A fault of the library in a collective that is not tuned, such as one that spoils the heap for later cases."""
+    tuned = {choice.algorithm.collective for choice in trial.choices}
+    of_tuned = tuple(case for case in trial.cases if case.collective in tuned)
+    of_others = tuple(case for case in trial.cases if case.collective not in tuned)
+    if not of_others or (of_tuned and (yield Trial(trial.choices, of_tuned)).failure):
+        return None
+    own = (yield Trial((), of_others)).failure
+    if not (own and own.case) or (yield Trial(trial.choices, trial.cases[-1:])).failure:
+        return None
+    return own
 
 
 def _call_of(case: Case) -> Case:
