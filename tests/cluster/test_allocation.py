@@ -45,6 +45,7 @@ def test_every_launcher_spans_the_nodes_and_no_silent_failure_passes(cluster, tm
     assert "each process started alone" in cases["reason"]["singletons", "mpi"]
     assert "there were 2 on login" in cases["reason"]["one-node", "mpi"]
     assert "3 on n1 and 1 on n2" in cases["reason"]["lopsided", "mpi"]
+    assert not [each for each in ran.manifest["warnings"] if each["kind"] == "ranks"]  # by what a launcher sets
     assert hosts(ran, "mpiexec") == hosts(ran, "srun") == ["n1", "n1", "n2", "n2"]
     assert hosts(ran, "torchrun") == hosts(ran, "open-mpi") == ["n1", "n2"]
     assert ran.table("training")[["status", "ranks", "nodes"]].values.tolist() == [["PASS", 2, 2]]

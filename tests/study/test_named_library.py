@@ -106,6 +106,7 @@ def test_a_library_under_another_soname_is_not_tested_through_a_stranger(tmp_pat
     ran = run_stages(tmp_path, config)
     assert (ran.code, outcome(ran, "stranger"), outcome(ran, "linked")) == (2, REFUSED, ("PASS", ""))
     assert f"put a link of that name to {debian} first on LD_LIBRARY_PATH" in ran.output
+    assert not [warning for warning in ran.manifest["warnings"] if warning["environment"] == "linked"]
 
 
 def test_with_no_mpi_named_a_command_may_bring_one_that_joins_its_ranks(tmp_path, site):

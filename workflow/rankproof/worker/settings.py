@@ -136,9 +136,9 @@ def _stands_in(name: str, paths: Iterable[str]) -> bool:
 
 
 def check_search_path(launch: Launch, libraries: Iterable[Path], report: SettingsReport) -> None:
-    used = [folder for folder in {library.parent for library in libraries} if folder.exists()]
+    loaded = {library.resolve() for library in libraries}  # a folder may hold only a link to one
     for folder in filter(None, launch.stack.variables.get("LD_LIBRARY_PATH", "").split(os.pathsep)):
         if Path(folder).is_dir():
-            report.folders[folder] = any(each.samefile(folder) for each in used)
+            report.folders[folder] = any(each.resolve() in loaded for each in Path(folder).glob("*.so*"))
         elif not STAND_IN.fullmatch(folder):
             report.idle.append(f"LD_LIBRARY_PATH names {folder}, and there is no such folder")
