@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from rankproof.analysis.results import read_results
 from rankproof.cli import main
 from rankproof.model.records import MAX_LOG_BYTES
-from tests.signoff.logs import nccl_log, nccl_row, osu_log
+from tests.signoff.logs import nccl_log, nccl_row, osu_log, sample
 
 
 @pytest.fixture
@@ -47,6 +47,22 @@ def test_an_unknown_file_is_refused_by_name_and_nothing_is_lost(call, tmp_path, 
     refused = call("import good.log notes.txt")
     assert (refused.exit_code, f"notes.txt {words}" in refused.output) == (2, True)
     assert len(read_results(tmp_path / "imported").cases) == 2
+
+
+def test_no_file_of_an_import_holds_a_secret_from_a_log(call, tmp_path):
+    variables = ["NCCL_ALGO=Ring", 'SITE_NOTE=a "hush" b', "NCCL_API_KEY=hush", "LAST=hush hush"]
+    whole = sample("nccl_J.json").replace('"env": []', f'"env": {json.dumps(variables)}')
+    (tmp_path / "whole.json").write_text(whole)
+    (tmp_path / "killed.json").write_text(whole[: whole.rindex("hush")])
+    traced = "+ export HF_TOKEN='a hush'\nPROXY=http://me:hush@proxy\nNCCL_DEBUG=INFO\n"
+    (tmp_path / "job.out").write_text(f"{traced}{nccl_log(nccl_row(), footer='')}9 Killed   HF_TOKEN=hush ./perf\n")
+    call("import whole.json killed.json job.out")
+    files = [path for path in (tmp_path / "imported").rglob("*") if path.is_file()]
+    assert [path.name for path in files if b"hush" in path.read_bytes()] == []
+    copies = tmp_path / "imported/runs/import"
+    assert json.loads((copies / "whole.json").read_text())["env"][0] == "NCCL_ALGO=Ring"
+    assert "NCCL_DEBUG=INFO" in (copies / "job.out").read_text()
+    assert call(f"import {copies}/whole.json --out again").exit_code == 0
 
 
 def test_a_log_past_the_limit_is_refused(call, tmp_path):

@@ -2,11 +2,13 @@
 
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
 from rankproof.analysis.importing import import_logs
 from rankproof.analysis.importing.printed import program_collective
+from rankproof.analysis.importing.secrets import copy_without_secrets
 from rankproof.cli.derived_folder import check_folder, write_folder
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.pipeline.terminal import print_summary
@@ -41,5 +43,9 @@ def command(
     )
     for note in notes:
         click.echo(f"Note: {note}", err=True)
-    write_folder(results, out, "import", {name: (path, name) for name, path in files.items()})
+    with TemporaryDirectory() as scratch:
+        copies = {name: Path(scratch, str(number)) for number, name in enumerate(files)}
+        for name, copy in copies.items():
+            copy_without_secrets(files[name], copy)
+        write_folder(results, out, "import", {name: (copy, name) for name, copy in copies.items()})
     sys.exit(print_summary(out))

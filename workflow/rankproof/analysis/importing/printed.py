@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from rankproof.analysis.importing.secrets import without_secrets
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.dtypes import DTYPE_ALIASES
 from rankproof.model.status import Status
@@ -129,4 +130,4 @@ def unreadable_row(size: int | None, line: str) -> Row:
 
 
 def quote(line: str) -> str:
-    return " ".join(line[:300].split())
+    return " ".join(without_secrets(line[:300]).split())
