@@ -59,6 +59,17 @@ def test_every_form_gives_the_same_triples(tmp_path, form):
     assert (len(graph.train), len(graph.valid), len(graph.test)) == (72, 4, 4)
 
 
+@pytest.mark.parametrize(
+    ("form", "ending"),
+    [("{}\t{}\t{}\n", ", USA"), ("{};{};{}\n", ", USA"), ("{} | {} | {}\n", ""), ("{} {}  {}\n", ",1,2")],
+    ids=["tabs", "semicolons", "bars", "spaces"],
+)
+def test_a_mark_in_every_name_is_not_taken_for_the_separator(tmp_path, form, ending):
+    """csv.Sniffer gets each of these wrong, since it does not know that a line has three cells."""
+    triples = [(f"e{n}{ending}", "r", f"e{n + 1}{ending}") for n in range(1, 30)]
+    assert named(read_text(tmp_path, text(form, triples=triples))) == sorted(triples)
+
+
 def test_a_triple_that_resembles_a_header_is_kept(tmp_path):
     triples = [(f"e{n}", "r", f"e{n + 1}") for n in range(1, 30)]
     assert named(read_text(tmp_path, text("{} {} {}\n", triples=triples))) == sorted(triples)
