@@ -118,13 +118,11 @@ def test_no_pass_without_every_rank(collected, second):
         (b'"finish"', b'"leave"'),
     ],
 )
-def test_columns_hold_just_what_is_believed_line_by_line(tmp_path, monkeypatch, sound, damaged):
-    """DuckDB takes more than JSON allows."""
+def test_columns_hold_just_what_is_believed_line_by_line(tmp_path, sound, damaged):
     files = [history(rank, size=4).encode() for rank in range(4)]
     files[2] = damaged.join(files[2].rsplit(sound, 3)) if sound else files[2]
     for rank, content in enumerate(files):
         (tmp_path / f"rank-{rank}.jsonl").write_bytes(content)
-    monkeypatch.setattr(leaves, "_BATCH_BYTES", len(files[0]) + 1)
     launch = Launch("s", "mpi", 4, work=Cases(CASES))
     read = leaves.read_leaves(launch, tmp_path)
     histories = [read_history(tmp_path, rank, launch.task_ids)[0] for rank in range(4)]
@@ -133,8 +131,7 @@ def test_columns_hold_just_what_is_believed_line_by_line(tmp_path, monkeypatch, 
     assert list(zip(read.columns["rank"], read.columns["task"], strict=True)) == believed
 
 
-def test_a_field_that_one_batch_of_ranks_gives_is_unknown_in_the_others(collected, monkeypatch):
-    monkeypatch.setattr(leaves, "_BATCH_BYTES", 1)
+def test_a_field_that_one_rank_gives_is_unknown_in_the_others(collected):
     results = collected([(0, "exited", history(0, peer=1), history(1, reason="a note", leak_bytes=5))])
     assert list(results.cases["reason"]) == ["rank 1: a note"] * 3
     told = results.ranks[["peer", "reason", "leak_bytes"]].drop_duplicates()

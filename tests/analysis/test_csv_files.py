@@ -1,26 +1,52 @@
+import csv
+
 import numpy as np
+import pandas as pd
 import pytest
 
-from rankproof.analysis import csv_files
+from rankproof.analysis.csv_files import read_table, write_table
 from rankproof.analysis.tables import FLAG, REAL, TEXT, WHOLE, make_table
 
+FORMULAS = ["=1+1", " +SUM(A1)", "-x", "@cmd", "\tx", "\rx", "'quoted"]
 VALUES = {
-    TEXT: ["", "a", "b, c", 'say "d"', "e\nf", "µs"],
-    WHOLE: [0, -3, 2**53, 17, None],
+    TEXT: ["", "a", "b, c", 'say "d"', "e\nf", "g\r\nh", "µs", "NULL", "nan", "007", "-1.5", "# a", " b ", *FORMULAS],
+    WHOLE: [0, -3, 2**53 + 1, 17, None],
     REAL: [0.0, 0.1 + 0.2, 1e-4, 1e15, -2.0, 1e-5, 1e16, np.inf, None],
     FLAG: [True, False],
 }
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_table_is_written_as_pandas_would(tmp_path, monkeypatch, seed):
-    """In any order of columns that change in every row, seldom or never, with and without odd values."""
-    rng, columns, cells = np.random.default_rng(seed), {}, {}
-    for name in map("c{}".format, range(30)):
-        columns[name] = kind = str(rng.choice(list(VALUES)))
-        values = VALUES[kind][: rng.choice([4, 9])]
-        cells[name] = [values[place] for place in rng.integers(len(values), size=200).repeat(rng.choice([1, 37, 200]))]
-    table = make_table(columns, [{name: cells[name][row] for name in columns} for row in range(200)])
-    monkeypatch.setattr(csv_files, "_CHUNK_ROWS", 99)
-    csv_files.write_table(table, columns, tmp_path / "table.csv")
-    assert (tmp_path / "table.csv").read_bytes().decode() == table.to_csv(index=False, lineterminator="\r\n")
+def spreadsheet_cells(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 300])
+def test_a_table_reads_back_as_it_was(tmp_path, rows):
+    rng, columns = np.random.default_rng(rows), {f"{kind}@{n}": kind for kind in VALUES for n in range(3)}
+    cells = [
+        {name: VALUES[kind][rng.integers(len(VALUES[kind]))] for name, kind in columns.items()} for _ in range(rows)
+    ]
+    table = make_table(columns, pd.DataFrame(cells, dtype=object))
+    path = tmp_path / "it's a [table]*.csv"
+    write_table(table, columns, path)
+    pd.testing.assert_frame_equal(read_table(path, columns), table)
+    assert path.read_bytes().startswith(",".join(columns).encode() + b"\r\n")
+
+
+def test_cells_are_spelt_as_the_format_says(tmp_path):
+    columns = {"text": TEXT, "empty": TEXT, "whole": WHOLE, "real": REAL, "flag": FLAG}
+    rows = [{"text": "a", "whole": 3, "real": 2.0, "flag": True}, {}]
+    write_table(make_table(columns, rows), columns, tmp_path / "table.csv")
+    assert (tmp_path / "table.csv").read_bytes() == b"text,empty,whole,real,flag\r\na,,3,2.0,True\r\n,,,,False\r\n"
+
+
+def test_a_spreadsheet_runs_no_text_as_a_formula(tmp_path):
+    table = make_table({"text": TEXT}, [{"text": text} for text in [*FORMULAS, "-1.5"]])
+    write_table(table, {"text": TEXT}, tmp_path / "table.csv")
+    assert spreadsheet_cells(tmp_path / "table.csv")[1:] == [*([f"'{text}"] for text in FORMULAS), ["-1.5"]]
+
+
+def test_a_table_that_cannot_be_written_is_an_os_error(tmp_path):
+    with pytest.raises(OSError, match="missing"):
+        write_table(make_table({"text": TEXT}), {"text": TEXT}, tmp_path / "missing/table.csv")

@@ -1,114 +1,42 @@
 """A table as a CSV file, and back."""
 
 import re
-from collections.abc import Collection, Iterator
-from itertools import groupby
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import orjson
+import duckdb
 import pandas as pd
-from numpy.typing import NDArray
 
-from rankproof.analysis.tables import TEXT, make_table
+from rankproof.analysis.tables import FLAG, TEXT, make_table
 from rankproof.model.errors import UsageError
-
-_CHUNK_ROWS = 16_384
-_STEADY, _STEADY_ROWS = "steady", 16  # of a column that changes at most once in so many rows
-_NEEDS_QUOTES = re.compile('[",\r\n]')
 
 # A spreadsheet runs a cell that starts so. A leading quote stops that, and is itself quoted so as to be undone.
 _FORMULA = re.compile(r"(?=\s*[=+\-@]|['\t\r])(?!-\d+(?:\.\d+)?(?:e[+-]?\d+)?$)")
 
-
-class _Cells(NamedTuple):
-    """A column's, in some rows."""
-
-    values: NDArray[Any]
-    unknown: NDArray[np.bool_]  # of numbers
-    is_text: bool
-
-    def of_rows(self, rows: NDArray[np.intp]) -> "_Cells":
-        return _Cells(self.values[rows], self.unknown[rows], self.is_text)
-
-    def changes(self) -> NDArray[np.bool_]:
-        """For each row but the first, whether it differs from the one before."""
-        changes: NDArray[np.bool_] = (self.values[1:] != self.values[:-1]) | (self.unknown[1:] != self.unknown[:-1])
-        return changes
-
-    def are_as_in_json(self) -> bool:
-        """Whether all are numbers that Python writes with no exponent."""
-        if self.values.dtype.kind not in "if" or self.unknown.any():
-            return False
-        sizes = np.abs(self.values)
-        return bool(((sizes == 0) | ((sizes >= 1e-4) & (sizes < 1e16))).all())
-
-    def fields(self) -> list[str]:
-        places, distinct = pd.factorize(self.values)
-        texts = list(map(str, distinct.tolist()))
-        if self.is_text:
-            texts = ["'" + text if _FORMULA.match(text) else text for text in texts]
-        if self.values.dtype == object:
-            texts = ['"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts]
-        fields: list[str] = np.array([*texts, ""], dtype=object)[np.where(self.unknown, -1, places)].tolist()
-        return fields
+# DuckDB would take its memory limit from Slurm's variables, in which 0 is a whole node, and download extensions.
+_DUCKDB: Any = {"threads": 1, "memory_limit": "4GB", "temp_directory": "", "autoinstall_known_extensions": False}
 
 
 def write_table(table: pd.DataFrame, columns: dict[str, str], path: Path) -> None:
-    """The same bytes as `to_csv`, which would take longer than all the rest of a large collection."""
-    arrays = [(table[name].array, columns.get(name) == TEXT) for name in table.columns] if len(table) else []
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(table.columns) + "\r\n")
-        for start in range(0, len(table), _CHUNK_ROWS):
-            pieces = list(_pieces([_cells(array[start : start + _CHUNK_ROWS], is_text) for array, is_text in arrays]))
-            in_order = [""] * (len(pieces) * len(pieces[0]))
-            for place, piece in enumerate(pieces):
-                in_order[place :: len(pieces)] = piece
-            file.write("".join(in_order))
+    """DuckDB writes it, since pandas would take longer than all the rest of a large collection."""
+    cells = {
+        name: _as_text(table[name]) if columns.get(name) in (TEXT, FLAG) else table[name] for name in table.columns
+    }
+    with duckdb.connect(config=_DUCKDB) as database:
+        database.register("cells", pd.DataFrame(cells, copy=False))
+        try:
+            database.execute(r"COPY cells TO ? (FORMAT csv, NEW_LINE '\r\n')", [str(path.absolute())])
+        except duckdb.IOException as error:
+            raise OSError(str(error)) from error
 
 
-def _cells(array: Any, is_text: bool) -> _Cells:
-    if array.dtype.kind not in "if":
-        return _Cells(np.asarray(array), np.zeros(len(array), bool), is_text)
-    return _Cells(array.to_numpy(array.dtype.type, na_value=0), array.isna(), is_text)
-
-
-def _pieces(columns: list[_Cells]) -> Iterator[list[str]]:
-    """Each has a text for every row, and a row's texts make its line.
-
-    The time goes into making and joining small strings, so neighbouring columns are spelt together where they
-    seldom change, or are numbers of one kind.
-    """
-    length, changes = len(columns[0].values), [cells.changes() for cells in columns]
-
-    def kind(place: int) -> object:
-        if np.count_nonzero(changes[place]) * _STEADY_ROWS <= length:
-            return _STEADY
-        return columns[place].values.dtype.kind if columns[place].are_as_in_json() else place
-
-    runs = [(shared, list(places)) for shared, places in groupby(range(len(columns)), kind)]
-    comma_is_due = False
-    for shared, places in runs:
-        run, is_last = [columns[place] for place in places], places[-1] == len(columns) - 1
-        if shared == _STEADY:  # it takes in the separators on both sides
-            starts = np.flatnonzero(np.append(True, np.logical_or.reduce([changes[place] for place in places])))
-            before, after = "," * comma_is_due, "\r\n" if is_last else ","
-            rows = zip(*(cells.of_rows(starts).fields() for cells in run), strict=True)
-            texts = np.array([before + ",".join(row) + after for row in rows], object)
-            yield texts.repeat(np.diff(starts, append=length)).tolist()
-        else:
-            if comma_is_due:
-                yield [","] * length
-            yield run[0].fields() if isinstance(shared, int) else _numbers(run)
-            if is_last:
-                yield ["\r\n"] * length
-        comma_is_due = shared != _STEADY
-
-
-def _numbers(run: list[_Cells]) -> list[str]:
-    rows = orjson.dumps(np.column_stack([cells.values for cells in run]), option=orjson.OPT_SERIALIZE_NUMPY)
-    return rows[2:-2].decode().split("],[")
+def _as_text(column: pd.Series) -> pd.Categorical:
+    """Each distinct value is spelt once. Empty text is left unknown, which is written as nothing."""
+    places, distinct = pd.factorize(column)
+    texts = ["'" + text if _FORMULA.match(text) else text for text in map(str, distinct)]
+    spelt = pd.Categorical.from_codes(places, pd.Index(texts, dtype=object))
+    return spelt.remove_categories("") if "" in texts else spelt
 
 
 def read_table(path: Path, columns: dict[str, str], only: Collection[str] = ()) -> pd.DataFrame:

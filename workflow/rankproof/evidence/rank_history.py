@@ -1,15 +1,31 @@
 """One rank's record file, read back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
-import orjson
+import msgspec
 
 from rankproof.model.records import Record, records_file
 from rankproof.model.status import SEVERITY
 
-DAMAGE = (ValueError, LookupError, TypeError)  # what reading a broken record raises
+Leave = TypeVar("Leave")
+
+_DAMAGE = (msgspec.DecodeError, ValueError, LookupError, TypeError)  # what reading a broken record raises
 _KEPT = ("loadout", "refused", "gpu", "ready", "met", "wrong", "error", "halt", "stopped", "exit", "finish")
+
+
+class _Heading(msgspec.Struct, gc=False):
+    """As much of a record as tells whether it is in its turn."""
+
+    event: str
+    task: Any = None
+    status: Any = None
+    outside: Any = False
+
+
+_decode_heading = msgspec.json.Decoder(_Heading).decode
 
 
 @dataclass
@@ -30,11 +46,9 @@ class RankHistory:
         return not self.last.keys().isdisjoint(("halt", "stopped", "exit"))
 
     def note(self, record: Record) -> None:
-        """Any record but a `leave`."""
+        """Any record but an `enter` or a `leave`."""
         event = record["event"]
-        if event == "enter":
-            self.entered += 1
-        elif event == "start":
+        if event == "start":
             self.host, self.starts = str(record["host"]), self.starts + 1
         elif event == "world":
             self.worlds.append((record["rank"], record["size"]))
@@ -42,26 +56,35 @@ class RankHistory:
             self.last[event] = record
 
 
-def read_records(attempt: Path, rank: int) -> bytes:
+def read_history(attempt: Path, rank: int, tasks: tuple[str, ...]) -> tuple[RankHistory, list[Record]]:
+    """The history, and its `leave` records."""
+    return read_history_as(attempt, rank, tasks, msgspec.json.decode)
+
+
+def read_history_as(
+    attempt: Path, rank: int, tasks: tuple[str, ...], decode_leave: Callable[[bytes], Leave]
+) -> tuple[RankHistory, list[Leave]]:
+    """Nothing is believed after a line that is broken or out of turn."""
+    history, leaves = RankHistory(rank), list[Leave]()
+    try:
+        for line in _read_records(attempt, rank).splitlines():
+            heading = _decode_heading(line.decode())
+            if heading.event == "enter":
+                history.entered += 1
+            elif heading.event != "leave":
+                history.note(msgspec.json.decode(line))
+            elif heading.task == tasks[len(leaves)] and (heading.outside or heading.status in SEVERITY):
+                leaves.append(decode_leave(line))
+            else:
+                raise ValueError(line)
+    except _DAMAGE:
+        history.damaged = True
+    history.left = len(leaves)
+    return history, leaves
+
+
+def _read_records(attempt: Path, rank: int) -> bytes:
     try:
         return records_file(attempt, rank).read_bytes()
     except FileNotFoundError:  # the rank never started
         return b""
-
-
-def read_history(attempt: Path, rank: int, tasks: tuple[str, ...]) -> tuple[RankHistory, list[Record]]:
-    """The history, and its `leave` records. Nothing is believed after a line that is broken or out of turn."""
-    history, leaves = RankHistory(rank), list[Record]()
-    try:
-        for line in read_records(attempt, rank).splitlines():
-            record = orjson.loads(line)
-            if record["event"] != "leave":
-                history.note(record)
-            elif record["task"] == tasks[len(leaves)] and (record.get("outside") or record["status"] in SEVERITY):
-                leaves.append(record)
-            else:
-                raise ValueError(line)
-    except DAMAGE:
-        history.damaged = True
-    history.left = len(leaves)
-    return history, leaves

@@ -4,11 +4,10 @@ import ctypes
 import os
 import resource
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 _UNLIMITED = 2**62
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_MFD_CLOEXEC = 1
 
 
 def kilobyte_fields(path: str) -> dict[str, int]:
@@ -88,14 +87,6 @@ def signal_when_orphaned(number: int) -> None:
 def adopt_orphans() -> None:
     """Keep every descendant in this process's tree, even one whose parent has died."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
-
-
-def file_in_memory() -> IO[bytes]:
-    """Through the C library, since conda's Python has no `os.memfd_create`."""
-    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"rankproof", _MFD_CLOEXEC)
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), f"no file could be made in memory: {os.strerror(ctypes.get_errno())}")
-    return os.fdopen(descriptor, "wb")
 
 
 def raise_open_file_limit() -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rankproof.analysis import tables
-from rankproof.analysis.collecting.record_columns import STATUSES, Columns
+from rankproof.analysis.collecting.leaves import STATUSES, Columns
 from rankproof.analysis.rows import Row
 from rankproof.model.case import Case
 from rankproof.model.status import Status

@@ -1,14 +1,13 @@
 """What the ranks said of one case, added up."""
 
+import json
 from collections import Counter
 from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
-from rankproof.analysis.collecting.leaves import Leaves
-from rankproof.analysis.collecting.record_columns import STATUSES
+from rankproof.analysis.collecting.leaves import STATUSES, Leaves
 from rankproof.analysis.rows import Positions, Row
 from rankproof.model.case import Case
 from rankproof.model.conditions import CONDITIONS
@@ -39,7 +38,7 @@ class Tally:
             return _failure_between_ranks("ranks did not report", f"{rank_phrase(unheard)} gave no result", unheard)
         worst = int(self._statuses.min())
         task = int(self._leaves.columns["task"][self._rows[0]])
-        status, first = STATUSES[worst], orjson.loads(self._leaves.firsts[task, worst])
+        status, first = STATUSES[worst], json.loads(self._leaves.firsts[task, worst])
         if status == Status.SKIP:
             return {"status": status, "reason": first["reason"]}
         row = {name: first.get(name) for name in ("timer", "timer_revision", "checked_share", "emulated", "iterations")}
@@ -69,7 +68,7 @@ class Tally:
 
     def _listed(self, name: str) -> set[Any]:
         """All that is in this list on any rank that did not pass."""
-        return set().union(*map(orjson.loads, set(self._said(name, self._unpassed)[1])))
+        return set().union(*set(self._said(name, self._unpassed)[1]))
 
     def _members_but(self, ranks: NDArray[Any]) -> list[int]:
         others = np.zeros(self._case.ranks, bool)
