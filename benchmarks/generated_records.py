@@ -103,7 +103,7 @@ def _write_attempt(attempt: Path, launch: Launch, first: int, stop: int, day: Da
     attempt.mkdir()
     done, broken = launch.cases[: stop - first], launch.cases[stop - first :][:1]
     ending = Ending.STALLED if broken and day != Day.CRASH else Ending.EXITED
-    (attempt / LAUNCH_FILE).write_text(json.dumps(launch.to_json()))
+    launch.write(attempt / LAUNCH_FILE)
     (attempt / BEGIN_FILE).write_text(json.dumps({"first_task": first}))
     (attempt / END_FILE).write_text(json.dumps({"ending": ending, "at": "2026-01-01T00:00:00+00:00"}))
     tasks = [(number, case.case_id, case.bytes, case.pairing) for number, case in enumerate(done, first)]

@@ -38,7 +38,7 @@ from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import Plan
 plan = json.loads((out.parent / "plan.json").read_bytes())
 [given] = plan["launches"]
-cases, placement = tuple(map(Case.from_axes, given["cases"])), Placement(nodes=given["placement"]["nodes"])
+cases, placement = tuple(map(Case.from_axes, given["work"]["cases"])), Placement(nodes=given["placement"]["nodes"])
 launch = Launch(given["suite"], "mpi", given["ranks"], cases=cases, folder=given["folder"], placement=placement)
 Plan(plan["config"], [launch], []).write(out / "plan.json")
 """

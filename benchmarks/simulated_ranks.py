@@ -3,7 +3,6 @@
 In the first attempt one rank hangs in the second case, and the others wait for it until they are told to halt.
 """
 
-import json
 import sys
 import time
 from pathlib import Path
@@ -18,7 +17,7 @@ def hung_rank(ranks: int) -> int:
 
 
 def play(attempt: Path) -> None:
-    launch = Launch.from_json(json.loads((attempt / LAUNCH_FILE).read_bytes()))
+    launch = Launch.read(attempt / LAUNCH_FILE)
     recorders = [Recorder(attempt, rank) for rank in range(launch.ranks)]
 
     def all_write(event: str, **fields: object) -> None:

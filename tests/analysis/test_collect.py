@@ -11,6 +11,7 @@ from rankproof.analysis.collecting.commands import command_tables
 from rankproof.analysis.results import read_results, write_results
 from rankproof.analysis.rows import records
 from rankproof.evidence.rank_history import read_history
+from rankproof.evidence.task_results import read_evidence
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import Plan
@@ -256,6 +257,7 @@ def test_a_command_passes_only_if_it_ended_by_itself(tmp_path, ending, judge_by)
     (attempt / "end.json").write_text(json.dumps({"ending": ending, "code": 0}))
     (attempt / "launcher.log").write_text("")
     launch = Launch("s", "mpi", 2, work=Command(("true",), judge_by), folder="own")
-    [status] = command_tables([launch], tmp_path)[0]["status"]
+    launch.write(attempt / "launch.json")
+    [status] = command_tables([read_evidence(launch, tmp_path)])[0]["status"]
     otherwise = {"exited": "PASS" if judge_by == "exit_status" else "FAIL", "stalled": "HANG"}
     assert status == (otherwise | {"interrupted": "NOT_RUN", "disk full": "NOT_RUN"}).get(ending, "CRASH")

@@ -91,7 +91,7 @@ def read_journal(
 
 def _as_started(attempt: Path, planned: Launch) -> Launch:
     if (attempt / LAUNCH_FILE).exists():
-        return Launch.from_json(json.loads((attempt / LAUNCH_FILE).read_bytes()))
+        return Launch.read(attempt / LAUNCH_FILE)
     # The first release stored only how many of the planned cases an attempt left out.
     first = json.loads((attempt / BEGIN_FILE).read_bytes())["first_task"]
     return replace(planned, work=Cases(planned.cases[first:])) if first else planned

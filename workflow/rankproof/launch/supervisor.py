@@ -101,7 +101,7 @@ class _Supervisor:
         for path in (attempt / HALT_FILE, *self._watched):
             path.write_bytes(b"")
         (attempt / _RESERVE_FILE).write_bytes(os.urandom(_RESERVE_BYTES))
-        write_text(attempt / LAUNCH_FILE, json.dumps(launch.to_json()))
+        launch.write(attempt / LAUNCH_FILE)
         if isinstance(launch.work, Reproducing):
             write_text(attempt / launch.work.file_name, launch.work.source)
         begin = {

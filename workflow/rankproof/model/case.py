@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS
@@ -50,6 +50,11 @@ class Case:
     mixed_types: bool = False  # odd ranks swap the two
     displacements: str = "packed"
 
+    def __post_init__(self) -> None:
+        # msgspec leaves a default on the class, and `vars` of a case must hold every axis.
+        if len(vars(self)) < len(_DEFAULTS):
+            vars(self).update({name: getattr(self, name) for name, _ in _DEFAULTS})
+
     @cached_property
     def case_id(self) -> str:
         return hash_value(self.axes())
@@ -88,13 +93,6 @@ class Case:
     def axes(self) -> dict[str, Any]:
         """The axes that are not at their default, so that a new axis changes no existing id."""
         return {name: value for name, default in _DEFAULTS if (value := getattr(self, name)) != default}
-
-    @classmethod
-    def from_axes(cls, axes: dict[str, Any]) -> Self:
-        restored: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in axes.items()
-        }
-        return cls(**restored)
 
 
 _DEFAULTS = [(field.name, field.default) for field in fields(Case)]

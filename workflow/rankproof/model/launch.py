@@ -1,22 +1,17 @@
 """A launch: one start of N ranks, and everything that decides its outcome."""
 
-from dataclasses import dataclass, field, fields
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
+from rankproof.model.earlier_formats import upgrade_launch
+from rankproof.model.folder import FORMAT_VERSION, write_text
+from rankproof.model.json_form import decode, encode
 from rankproof.model.patience import Patience
-from rankproof.model.work import (
-    Cases,
-    Command,
-    Demo,
-    Reproducing,
-    Turns,
-    Work,
-    with_tuples,
-    work_from_json,
-    work_to_json,
-)
+from rankproof.model.work import Cases, Command, Demo, Reproducing, Turns, Work
 
 
 @dataclass(frozen=True)
@@ -162,21 +157,9 @@ class Launch:
         """Empty unless it takes turns with another stack."""
         return self.work.side if isinstance(self.work, Turns) else ""
 
-    def to_json(self) -> dict[str, Any]:
-        values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "work"}
-        parts = {name: values[name] and vars(values[name]) for name in ("effort", "placement", "stack", "inject")}
-        values["no_room"] = values.pop("cannot_start")  # its name in format 1
-        return values | parts | work_to_json(self.work)
+    def write(self, path: Path) -> None:
+        write_text(path, encode({"format_version": FORMAT_VERSION} | vars(self)))
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> Self:
-        own = {item.name: values[item.name] for item in fields(cls) if item.name in values}
-        parts: dict[str, Any] = {
-            "work": work_from_json(values),
-            "effort": Effort(**values["effort"]),
-            "placement": Placement(**with_tuples(values["placement"])),
-            "stack": Stack(**with_tuples(values["stack"])),
-            "inject": values["inject"] and Fault(**values["inject"]),
-            "cannot_start": values["no_room"],
-        }
-        return cls(**own | parts)
+    def read(cls, path: Path) -> Self:
+        return decode(cls, upgrade_launch(json.loads(path.read_bytes())))

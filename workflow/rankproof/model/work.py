@@ -1,17 +1,25 @@
 """The kinds of work that a launch can do. A task is what ranks enter and leave: a case, or a whole training."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
 from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
+from rankproof.model.json_form import Variant
 
 CALLS_AT_ONCE = 3  # of a back-to-back case, in a hunt and in a reproducer
 
 
+class Work(Variant):
+    @property
+    def task_ids(self) -> tuple[str, ...]:
+        """What the ranks enter and leave, in order."""
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
-class Cases:
+class Cases(Work):
     kind: ClassVar = "cases"
     cases: tuple[Case, ...] = ()
 
@@ -50,14 +58,14 @@ class Probing(Cases):
 
 
 @dataclass(frozen=True)
-class Training:
+class Training(Work):
     kind: ClassVar = "training"
     task_ids: ClassVar = ("training",)
     settings: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Command:
+class Command(Work):
     """Another tool's benchmark, or the user's own test."""
 
     kind: ClassVar = "command"
@@ -67,7 +75,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Demo:
+class Demo(Work):
     """`rankproof demo`, whose ranks save what they received for the command to judge."""
 
     kind: ClassVar = "demo"
@@ -76,7 +84,7 @@ class Demo:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Drawing(Work):
     """A batch of a hunt. The ranks draw its cases themselves, and stop at the first that fails."""
 
     kind: ClassVar = "drawing"
@@ -89,7 +97,7 @@ class Drawing:
 
 
 @dataclass(frozen=True)
-class Trying:
+class Trying(Work):
     """Given cases of a hunt, up to the first that fails."""
 
     kind: ClassVar = "trying"
@@ -100,7 +108,7 @@ class Trying:
 
 
 @dataclass(frozen=True)
-class Reproducing:
+class Reproducing(Work):
     """Building and running a program that shows a case's fault with nothing of ours."""
 
     kind: ClassVar = "reproducing"
@@ -109,62 +117,3 @@ class Reproducing:
     case: Case
     file_name: str
     source: str
-
-
-Work = Cases | Training | Command | Demo | Drawing | Trying | Reproducing
-
-
-def work_to_json(work: Work) -> dict[str, Any]:
-    values: dict[str, Any] = {"kind": work.kind, "cases": [], "training": None, "command": []}
-    match work:
-        case Turns(cases):
-            values["cases"] = [case.axes() for case in cases]
-            values["turns"] = {each.name: getattr(work, each.name) for each in fields(work) if each.name != "cases"}
-        case Screening(cases, number):
-            values |= {"cases": [case.axes() for case in cases], "round": number}
-        case Probing(cases, shrinks):
-            values |= {"cases": [case.axes() for case in cases], "shrinks": shrinks}
-        case Cases(cases):
-            values["cases"] = [case.axes() for case in cases]
-        case Training(settings):
-            values["training"] = settings
-        case Command(words, judge_by):
-            values |= {"command": words, "judge_by": judge_by}
-        case Demo(library):
-            values["demo"] = library
-        case Drawing():
-            avoided = [[case.axes() for case in pair] for pair in work.avoided]
-            values["drawing"] = vars(work) | {"algorithms": list(map(vars, work.algorithms)), "avoided": avoided}
-        case Trying(tried, rounds, lead):
-            values["trying"] = {"tried": [case.axes() for case in tried], "rounds": rounds, "lead": lead}
-        case Reproducing(case):
-            values["reproducing"] = vars(work) | {"case": case.axes()}
-    return values
-
-
-def work_from_json(values: dict[str, Any]) -> Work:
-    """By which key is filled in, since the first release stored no `kind`."""
-    if values["training"] is not None:
-        return Training(values["training"])
-    if values["command"]:
-        return Command(tuple(values["command"]), values.get("judge_by", "output"))
-    if "demo" in values:
-        return Demo(values["demo"])
-    if drawing := values.get("drawing"):
-        algorithms = tuple(Algorithm(**each) for each in drawing["algorithms"])
-        avoided = tuple(tuple(map(Case.from_axes, pair)) for pair in drawing["avoided"])
-        return Drawing(**drawing | {"algorithms": algorithms, "avoided": avoided})
-    if trying := values.get("trying"):
-        return Trying(tuple(map(Case.from_axes, trying["tried"])), trying["rounds"], trying.get("lead", 0))
-    if reproducing := values.get("reproducing"):
-        return Reproducing(**reproducing | {"case": Case.from_axes(reproducing["case"])})
-    cases = tuple(map(Case.from_axes, values["cases"]))
-    if "shrinks" in values:
-        return Probing(cases, values["shrinks"])
-    if "round" in values:
-        return Screening(cases, values["round"])
-    return Turns(cases, **with_tuples(values["turns"])) if "turns" in values else Cases(cases)
-
-
-def with_tuples(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

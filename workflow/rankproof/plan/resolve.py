@@ -10,6 +10,7 @@ from rankproof.model.algorithms import Algorithm, offered_by
 from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.hashing import hash_value
+from rankproof.model.json_form import encode
 from rankproof.model.launch import Launch
 from rankproof.model.mpi_kinds import reader_of
 from rankproof.model.plan import Plan, Skipped
@@ -199,7 +200,7 @@ def _at_the_site(launch: Launch, findings: Findings) -> Launch:
     # A build's folder is named by its sources and compiler; where the cache lies changes nothing.
     builds = {name: Path(path).parent.name for name, path in launch.libraries.items()}
     under_test = [_under_test(launch, node) for node in findings.nodes]
-    key = hash_value([launch.to_json() | {"libraries": builds}, under_test, __version__])
+    key = hash_value([encode(replace(launch, libraries=builds), sort_keys=True), under_test, __version__])
     label = re.sub(r"[^A-Za-z0-9]+", "-", f"{launch.suite[:40]} {launch.backend} {launch.ranks}").strip("-")
     return replace(launch, folder=f"{label}-{key}")
 

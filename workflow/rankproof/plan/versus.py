@@ -31,7 +31,7 @@ def counterparts(sides: Sides, cases: Iterable[Case]) -> set[str]:
     """The ids that these cases have on the other side."""
     other = {sides.old: sides.new, sides.new: sides.old}
     changes = ((case, {sides.axis: other[own]}) for case in cases if (own := getattr(case, sides.axis)) in other)
-    return {Case.from_axes(case.axes() | change).case_id for case, change in changes}
+    return {Case(**case.axes() | change).case_id for case, change in changes}
 
 
 def versus_studies(config: Config, launches: list[Launch]) -> list[Versus]:

@@ -1,6 +1,5 @@
 """The one runner: it asks a strategy for the next launches, runs them at once, and adds them to the journal."""
 
-import json
 import shutil
 import time
 from collections.abc import Iterator
@@ -36,7 +35,7 @@ def run_study(study: Study, runs: Path, withheld: Withheld) -> bool:
             shutil.rmtree(folder)
             folder.mkdir()
             journal = []
-        write_text(folder / LAUNCH_FILE, json.dumps(planned.to_json()))
+        planned.write(folder / LAUNCH_FILE)
         if isinstance(study, Screen):
             from rankproof.study.screen import record_cluster  # it takes NumPy, which is slow to load
 

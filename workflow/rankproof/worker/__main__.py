@@ -16,7 +16,7 @@ from rankproof.worker.progress import Progress
 
 
 def main(attempt: Path) -> int:
-    launch = Launch.from_json(json.loads((attempt / LAUNCH_FILE).read_bytes()))
+    launch = Launch.read(attempt / LAUNCH_FILE)
     begin = json.loads((attempt / BEGIN_FILE).read_bytes())
     world = BACKENDS[launch.backend].world
     ranks = range(begin["processes"]) if world == "threads" else [rank_from_launcher(is_torch=world == "torch")]

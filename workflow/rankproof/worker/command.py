@@ -3,7 +3,6 @@
 It preloads kernels/observer into the command, records what that tells, and ends as the command did.
 """
 
-import json
 import os
 import resource
 import signal
@@ -175,7 +174,7 @@ def _observe(launch: Launch, attempt: Path, recorder: Recorder, words: list[str]
 
 
 def main(attempt: Path, words: list[str]) -> int:
-    launch = Launch.from_json(json.loads((attempt / LAUNCH_FILE).read_bytes()))
+    launch = Launch.read(attempt / LAUNCH_FILE)
     recorder = Recorder(attempt, _rank_of(launch))
     recorder.write("start", host=socket.gethostname(), pid=os.getpid())
     try:
