@@ -16,7 +16,6 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.gpu_ranks import Outcome, run_launch
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
@@ -30,6 +29,7 @@ from rankproof.model.work import Cases
 from rankproof.native.kernels import KernelComm, KernelLibrary
 from rankproof.toolchain.build import build
 from rankproof.toolchain.cuda import CudaFamily
+from tools.simulation.bare_ranks import Outcome, run_launch
 
 TIMED_SIZES = (2**10, 2**20, 2**28)  # the target holds at the last
 TARGET_SHARE = 0.8

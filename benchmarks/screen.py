@@ -7,7 +7,7 @@ from random import Random
 
 from benchmarks.support import print_table, target
 from rankproof.model.status import UNHEALTHY
-from tests.support.simulated_cluster import SimulatedCluster, host_names
+from tools.simulation.cluster import SimulatedCluster, host_names
 
 NODES, MOST_BAD = 1024, 10
 # What it is called, the chance that a fault shows in a launch, the rounds allowed, and the target.

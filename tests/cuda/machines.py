@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from benchmarks.gpu_ranks import run_launch
 from rankproof.model.work import Cases
 from rankproof.plan.config import Config
 from rankproof.plan.launches import make_plan
 from rankproof.toolchain.build import build
 from tests.support.gpu_machine import SOC, fake_tool
+from tools.simulation.bare_ranks import run_launch
 
 H100 = "9.0, NVIDIA H100 80GB HBM3, GPU-11aa, 580.65.06"
 OTHER_H100 = "9.0, NVIDIA H100 80GB HBM3, GPU-22bb, 580.65.06"

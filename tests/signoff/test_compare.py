@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.comparison import ALARMS, CASES, INDEPENDENT, NOISES, synthetic_run, trial
 from rankproof.analysis.comparing.compare import compare, require_same_hardware
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.verdict import decide
@@ -10,6 +9,7 @@ from rankproof.model.errors import UsageError
 from rankproof.report.headline import timed_cases
 from tests.signoff.logs import imported, nccl_log, nccl_row, osu_log
 from tests.support.reports import fail, results_of, sweep
+from tools.simulation.noisy_runs import ALARMS, CASES, INDEPENDENT, NOISES, synthetic_run, trial
 
 WOBBLE = [0.99, 1.0, 1.01, 1.005, 0.995]
 

@@ -7,7 +7,7 @@ import pytest
 from rankproof.model.errors import UsageError
 from rankproof.model.status import Health
 from rankproof.plan.loader import load_config
-from tests.support.simulated_cluster import SimulatedCluster, host_names, not_good
+from tools.simulation.cluster import SimulatedCluster, host_names, not_good
 
 HOSTS = host_names(128)
 SWITCHES = {host: f"leaf{number // 16}" for number, host in enumerate(HOSTS)}

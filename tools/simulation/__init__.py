@@ -1,0 +1,1 @@
+"""Stand-ins for clusters, launchers and measurements, which both the tests and the benchmarks use."""
