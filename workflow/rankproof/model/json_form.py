@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any, ClassVar, TypeVar
 
-import msgspec
-
 from rankproof.model.case import Case
 
 Decoded = TypeVar("Decoded")
@@ -24,6 +22,8 @@ def encode(value: object, *, sort_keys: bool = False) -> str:
 
 def decode(kind: type[Decoded], values: object) -> Decoded:
     """From parsed JSON. Raises ValueError, naming the field, for a value that does not fit."""
+    import msgspec  # the GPU benchmark builds its launches where only NumPy is installed
+
     try:
         return msgspec.convert(values, kind, dec_hook=_decode_variant)
     except msgspec.ValidationError as error:
