@@ -29,4 +29,4 @@ def test_ranks_load_the_library_of_the_image(cluster, wrapper, tmp_path):
     ran = run_stages(tmp_path, config, inside=cluster.allocation)
     assert (ran.code, set(ran.ranks["host"])) == (0, {"n1", "n2"}), ran.output
     assert ran.manifest["environment"]["LD_PRELOAD"] == "/own/libwrapper.so"
-    assert "/own/libwrapper.so" in next(ran.out.glob("runs/*/loaded.json")).read_text()
+    assert "/own/libwrapper.so" in ran.manifest["loadouts"][0]["preloads"]["LD_PRELOAD"]
