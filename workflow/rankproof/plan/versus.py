@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
@@ -30,8 +31,10 @@ def facing_launches(sides: Sides, launches: list[Launch]) -> Iterator[tuple[Laun
 def counterparts(sides: Sides, cases: Iterable[Case]) -> set[str]:
     """The ids that these cases have on the other side."""
     other = {sides.old: sides.new, sides.new: sides.old}
-    changes = ((case, {sides.axis: other[own]}) for case in cases if (own := getattr(case, sides.axis)) in other)
-    return {Case(**case.axes() | change).case_id for case, change in changes}
+    changes: Iterator[tuple[Case, dict[str, Any]]] = (
+        (case, {sides.axis: other[own]}) for case in cases if (own := getattr(case, sides.axis)) in other
+    )
+    return {replace(case, **change).case_id for case, change in changes}
 
 
 def versus_studies(config: Config, launches: list[Launch]) -> list[Versus]:
