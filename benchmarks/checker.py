@@ -5,6 +5,7 @@ The part `large_cases` needs 12 GiB free.
 
 import ctypes
 import json
+import struct
 import subprocess
 import sys
 import time
@@ -15,11 +16,11 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from benchmarks.support import FIRST_RELEASE, first_build, out_folder, print_table, run_parts, target
+from benchmarks.support import LAST_RELEASE, build_in, out_folder, print_table, release, run_parts, target
 from rankproof.model.dtypes import ITEMSIZE
-from rankproof.model.layout import REDUCED
-from rankproof.native.abi import Span
-from rankproof.native.checker import Checker, make_data
+from rankproof.native.abi import DTYPE_CODES, OP_CODES
+from rankproof.native.checker import Checker, Span, make_data
+from rankproof.programs.recipes import make_recipe
 from rankproof.toolchain.build import build
 
 MIB = 1024**2
@@ -30,7 +31,7 @@ SPEED_ROWS = [
     *(("exact", dtype, "sum") for dtype in ("int8", "bfloat16", "int32", "float64")),
     ("random", "float32", "sum"),
 ]
-LEAST_SHARES = {"float32": 0.8, "int8": 0.5, "bfloat16": 0.5}  # of memcpy's speed
+LEAST_SHARES = {"float32": 0.8, "int8": 0.5, "bfloat16": 0.6}  # of memcpy's speed
 
 FLOATS, BYTES = 2**29, 2**31 + 5
 ONCE = {"collectives": "all_reduce", "backends": "host", "ranks": 2, "iterations": 1, "timing": 0, "timeout": 300}
@@ -49,36 +50,48 @@ def gigabytes_a_second(*tasks: Callable[[], object]) -> list[float]:
     times: list[list[float]] = [[] for _ in tasks]
     for _ in range(ROUNDS):
         for task, own in zip(tasks, times, strict=True):
-            started = time.perf_counter()
+            started = time.process_time()
             task()
-            own.append(time.perf_counter() - started)
+            own.append(time.process_time() - started)
     return [BUFFER_BYTES / median(own) / 1e9 for own in times]
 
 
+def _as_last_release(function: Callable[..., int], row: tuple[str, str, str], source: int, address: int) -> None:
+    """With its own rp_data and rp_span, in which the source -1 is the reduction."""
+    kind, dtype, op = row
+    data = struct.pack("QQ5i", 0, 0, kind == "random", DTYPE_CODES[dtype], OP_CODES[op], 2, 1)
+    span, verdict = struct.pack("iQQ", source, 0, BUFFER_BYTES // ITEMSIZE[dtype]), (ctypes.c_uint64 * 4)()
+    assert function(data, span, ctypes.c_void_p(address), verdict) == 0 == verdict[0]
+
+
 def speed() -> None:
-    checkers = Checker(build("check")), Checker(first_build("check"))
+    checker, last = Checker(build("check")), ctypes.CDLL(build_in(release(LAST_RELEASE), "check"))
     buffers = [np.ones(BUFFER_BYTES, np.uint8) for _ in range(3)]
-    sent, *received = (buffer.ctypes.data for buffer in buffers)
+    sent, received, last_received = (buffer.ctypes.data for buffer in buffers)
     rows = []
-    for kind, dtype, op in SPEED_ROWS:
-        data, count = make_data(dtype, op, 2, kind=kind), BUFFER_BYTES // ITEMSIZE[dtype]
-        result = Span(REDUCED if op else 0, 0, count)
-        for checker, address in zip(checkers, received, strict=True):
-            checker.fill(data, result, address)
-        copy, fill, first_fill, check, first_check = gigabytes_a_second(
-            partial(ctypes.memmove, sent, received[0], BUFFER_BYTES),
-            *(partial(checker.fill, data, Span(1, 0, count), sent) for checker in checkers),
-            *(partial(checker.verify, data, result, at) for checker, at in zip(checkers, received, strict=True)),
+    for row in SPEED_ROWS:
+        kind, dtype, op = row
+        data, count = make_data(make_recipe(dtype, op, 2, kind)), BUFFER_BYTES // ITEMSIZE[dtype]
+        result, last_result = Span(0, 2 if op else 0, 0, count), -1 if op else 0
+        checker.fill(data, result, received)
+        _as_last_release(last.rp_check_fill, row, last_result, last_received)
+        assert not checker.verify(data, result, received).wrong
+        copy, fill, last_fill, check, last_check = gigabytes_a_second(
+            partial(ctypes.memmove, sent, received, BUFFER_BYTES),
+            partial(checker.fill, data, Span(1, 0, 0, count), sent),
+            partial(_as_last_release, last.rp_check_fill, row, 1, sent),
+            partial(checker.verify, data, result, received),
+            partial(_as_last_release, last.rp_check_verify, row, last_result, last_received),
         )
         least = LEAST_SHARES.get(dtype) if kind == "exact" else None
         aim = target(f"each at least {least}", min(fill, check) >= least * copy) if least else ""
         cells = [
-            f"{now:.1f} | {now / copy:.2f} ({first / copy:.2f})"
-            for now, first in ((fill, first_fill), (check, first_check))
+            f"{now:.1f} | {now / copy:.2f} ({before / copy:.2f})"
+            for now, before in ((fill, last_fill), (check, last_check))
         ]
         rows.append([kind, dtype, op or "none", f"{copy:.1f}", *cells, aim])
     header = ["data", "dtype", "op", "memcpy", "fill", "fill / memcpy", "check", "check / memcpy", "target"]
-    print_table(f"One core, 256 MiB, 2 ranks, GB/s; {FIRST_RELEASE} in brackets", header, rows)
+    print_table(f"One core, 256 MiB, 2 ranks, GB/s; {LAST_RELEASE} in brackets", header, rows)
 
 
 def large_cases() -> None:

@@ -8,7 +8,17 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.support import add_parts, hardware, out_folder, print_table, target
+from benchmarks.support import (
+    LAST_RELEASE,
+    ROOT,
+    add_parts,
+    environment_for,
+    hardware,
+    out_folder,
+    print_table,
+    release,
+    target,
+)
 from rankproof.analysis.results import Results, read_results
 from rankproof.analysis.rows import records
 from rankproof.evidence.journal import read_journal
@@ -33,8 +43,8 @@ PUBLIC_FAULTS = [
 ]
 
 
-def hunt(name: str, settings: dict[str, Any], mpi: str = "") -> tuple[Results, float]:
-    """The results of one whole `rankproof hunt`, and its minutes."""
+def hunt(name: str, settings: dict[str, Any], mpi: str = "", root: Path = ROOT) -> tuple[Results, float]:
+    """The results of one whole `rankproof hunt` of the checkout under `root`, and its minutes."""
     folder, config = out_folder("hunt"), {"soc": "host", "hunt": settings}
     if mpi:
         prefix = subprocess.check_output([_FETCH_MPIS, mpi], text=True).strip()
@@ -42,7 +52,7 @@ def hunt(name: str, settings: dict[str, Any], mpi: str = "") -> tuple[Results, f
     (folder / f"{name}.yaml").write_text(json.dumps(config))
     command = [sys.executable, "-m", "rankproof", "hunt", "--fresh", "--config", f"{name}.yaml", "--out", name]
     started = time.monotonic()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, env=environment_for(root), capture_output=True, text=True)
     if done.returncode == 2 or (results := read_results(folder / name)).manifest["errors"]:
         sys.exit(done.stdout + done.stderr)
     return results, (time.monotonic() - started) / 60
@@ -93,9 +103,13 @@ def speed(_seconds: float) -> None:
     """Without barriers, whose check keeps a rank back on purpose."""
     collectives = [name for name in EVERY_COLLECTIVE if name != "barrier"]
     settings = {"ranks": 2, "time": 10, "algorithms": "auto", "sizes": [16, 64, 256, 1024], "collectives": collectives}
-    [note] = hunt("speed", settings)[0].manifest["hunts"]
-    rate = note["cases"] / note["seconds"]
-    print_table("Small cases on 2 ranks", ["per second", "target"], [[f"{rate:.0f}", target("1,000", rate >= 1000)]])
+    notes = [
+        hunt(f"speed-{name}", settings, root=root)[0].manifest["hunts"][0]
+        for name, root in (("now", ROOT), ("last", release(LAST_RELEASE)))
+    ]
+    now, last = (note["cases"] / note["seconds"] for note in notes)
+    row = [f"{now:.0f}", f"{last:.0f}", target("5,000", now >= 5000)]
+    print_table("Small drawn cases a second on 2 ranks, each of several calls", ["now", LAST_RELEASE, "target"], [row])
 
 
 def main() -> None:

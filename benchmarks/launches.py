@@ -12,13 +12,15 @@ import numpy as np
 
 from benchmarks.simulated_ranks import hung_rank
 from benchmarks.support import ROOT, out_folder, print_table, run_parts
-from rankproof.backends.base import Binding, Operation, World, host_memory
+from rankproof.backends.base import Binding, BoundCall, Communicator, World
+from rankproof.backends.threads import ThreadWorld
 from rankproof.model.case import Case
-from rankproof.model.layout import layout_of
-from rankproof.native.checker import Checker, make_data
+from rankproof.native.checker import Data, Span
+from rankproof.native.executor import Executor
+from rankproof.programs.of_cases import brief_program
 from rankproof.toolchain.build import build
-from rankproof.worker.arena import Arena
-from rankproof.worker.slot import Examiner, PlainSlot
+from rankproof.worker.checking.case_run import CaseRun, RankState
+from rankproof.worker.progress import Progress
 from tests.support.mailboxes import Post
 
 RANK_COUNTS = (1024, 4096, 16_384)
@@ -81,30 +83,45 @@ def meetings() -> None:
 
 def one_rank() -> None:
     """Filling and checking, which no library takes part in."""
-    checker, collectives = Checker(build("check")), ("all_reduce", "all_gather", "all_to_all")
+    collectives = ("all_reduce", "all_gather", "all_to_all")
     rows = [
-        [f"{ranks:,}", *(f"{_iteration_s(checker, collective, ranks) * 1e3:.1f} ms" for collective in collectives)]
+        [f"{ranks:,}", *(f"{_iteration_s(collective, ranks) * 1e3:.1f} ms" for collective in collectives)]
         for ranks in RANK_COUNTS
     ]
     print_table("One rank's own work around a call of 1 MiB", ["Ranks", *collectives], rows)
 
 
-def _iteration_s(checker: Checker, collective: str, ranks: int) -> float:
+class _Oracle(Communicator):
+    """It writes the right result, and notes how long that took."""
+
+    def __init__(self, state: RankState) -> None:
+        self._state, self.seconds = state, 0.0
+
+    def bind(self, binding: Binding) -> BoundCall:
+        def write_results() -> None:
+            started, data = time.perf_counter(), Data.from_buffer_copy(self._state.native.data)
+            data.iteration += 1
+            for at, length, _, rank, reduced, first in binding.operation.buffers.each[-1].results:
+                address = binding.memory.address + binding.recv_offset + at * binding.operation.case.itemsize
+                self._state.executor.checker.fill(data, Span(rank, reduced, first, length), address)
+            self.seconds = time.perf_counter() - started
+
+        return BoundCall([write_results], write_results)
+
+
+def _iteration_s(collective: str, ranks: int) -> float:
     case = Case("mpi", collective, ranks, 2**18, op="sum" if collective == "all_reduce" else "")
-    layout, data = layout_of(case, 1), make_data(case.dtype, case.op, ranks)
-    arena = Arena(case, layout, 1)
-    binding = Binding(case, layout, host_memory(arena.size_bytes), arena.send_offset, arena.recv_offset)
-    slot = PlainSlot(binding, arena, Operation(lambda: None, lambda: None), 1, Examiner(checker, 0, 1, lambda: None))
+    state = RankState(Executor(build("check")), 1, 1, Progress(), lambda *_: None)
+    run = CaseRun(brief_program(case, 1, 0, 1), ThreadWorld.create(1)[0], oracle := _Oracle(state), state)
     times = []
-    for _ in range(5):
-        started = time.perf_counter()
-        slot.prepare(data)
-        prepared = time.perf_counter()
-        slot.output.fill(data)  # as a right library would
-        filled = time.perf_counter()
-        if slot.judge(data)[1]:
-            sys.exit(f"a right {collective} on {ranks} ranks was found wrong")
-        times.append(prepared - started + time.perf_counter() - filled)
+    with run.memory(run.bytes_for(1)) as memory:
+        loaded = run.load(run.program.loops[0], memory)
+        for _ in range(5):
+            started = time.perf_counter()
+            run.run(loaded)
+            times.append(time.perf_counter() - started - oracle.seconds)
+    if run.outcome.record()["status"] != "PASS":
+        sys.exit(f"a right {collective} on {ranks} ranks was found wrong")
     return min(times)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "benchmarks" / "out"
-FIRST_RELEASE = "41ffac5"
+FIRST_RELEASE, LAST_RELEASE = "41ffac5", "d4646d3"
 
 
 def out_folder(name: str) -> Path:
@@ -21,11 +21,11 @@ def out_folder(name: str) -> Path:
     return folder
 
 
-def first_release() -> Path:
+def release(commit: str) -> Path:
     """Its files, to be measured beside the checkout's: machines differ too much for a figure to be kept."""
-    folder = out_folder(FIRST_RELEASE)
+    folder = out_folder(commit)
     if not (folder / "Snakefile").exists():
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, check=True, stdout=subprocess.PIPE)
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, stdout=subprocess.PIPE)
         subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
     return folder
 
@@ -35,9 +35,13 @@ def environment_for(root: Path) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": str(root / "workflow")}
 
 
-def first_build(library: str) -> Path:
-    """A library as the first release builds it."""
-    root, program = first_release(), f"from rankproof.toolchain.build import build; print(build({library!r}))"
+def first_release() -> Path:
+    return release(FIRST_RELEASE)
+
+
+def build_in(root: Path, library: str) -> Path:
+    """A library as the checkout under `root` builds it."""
+    program = f"from rankproof.toolchain.build import build; print(build({library!r}))"
     built = subprocess.check_output([sys.executable, "-c", program], cwd=root, env=environment_for(root), text=True)
     return Path(built.strip())
 

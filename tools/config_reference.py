@@ -10,7 +10,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from rankproof.model.backends import BACKENDS, MAX_RANKS
-from rankproof.model.legality import MOST_GENERAL_BYTES, MOST_GENERAL_TERMS
 from rankproof.model.units import format_size
 from rankproof.plan import launches, loader, suite, training
 from rankproof.plan.config import Config, Floor, MpiInstallation, VersusSettings
@@ -121,8 +120,6 @@ def _limits() -> list[str]:
         "",
         *(f"- {ranks} ranks on {', '.join(names)}." for ranks, names in fewer.items()),
         f"- One node on {', '.join(f'`{spec.name}`' for spec in BACKENDS.values() if spec.single_node)}.",
-        f"- If it is [not plain](checker.md#what-is-covered): {format_size(MOST_GENERAL_BYTES)}, "
-        f"and for a reduction {MOST_GENERAL_TERMS:,} elements on all ranks together.",
     ]
 
 

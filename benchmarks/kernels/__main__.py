@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.kernels import figures
 from benchmarks.kernels.chart import write_chart
 from benchmarks.kernels.mpis import MPIS, Shim, Sweep
-from benchmarks.support import first_build, hardware, out_folder
+from benchmarks.support import build_in, first_release, hardware, out_folder
 from rankproof.toolchain.build import build
 
 COLLECTIVES = tuple(figures.TARGETS)
@@ -23,7 +23,7 @@ CROWDED = [Sweep(ranks, COLLECTIVES, SIZES[:-4:3]) for ranks in (4, 8)]
 def measure(launches: int) -> pd.DataFrame:
     rows = []
     with TemporaryDirectory() as folder:
-        kernels = {"": build("host"), figures.FIRST: first_build("host")}
+        kernels = {"": build("host"), figures.FIRST: build_in(first_release(), "host")}
         shims = [Shim(mpi, kernels, Path(folder)) for mpi in MPIS]
         for launch in range(launches):
             print(f"launch {launch + 1} of {launches}", file=sys.stderr)

@@ -2,23 +2,21 @@
 
 from functools import partial
 
-from rankproof.backends.base import Backend, Communicator, Operation, host_memory
-from rankproof.model.dtypes import ITEMSIZE
+from rankproof.backends.base import Backend, BoundCall, Communicator
 
 
 class PostalCommunicator(Communicator):
     def __init__(self, group):
         self._group = group
 
-    def allocate(self, case, size_bytes):
-        return host_memory(size_bytes)
-
     def bind(self, binding):
-        def all_gather():
-            shard = binding.memory.read(binding.send_offset, binding.layout.send_count * ITEMSIZE[binding.case.dtype])
-            binding.memory.write(binding.recv_offset, b"".join(self._group.exchange(shard)))
+        (send, recv), (case, layout, *_) = binding.packed_offsets(), binding.operation
 
-        return Operation(all_gather, barrier=partial(self._group.exchange, None))
+        def all_gather():
+            shard = binding.memory.read(send, layout.send_count * case.itemsize)
+            binding.memory.write(recv, b"".join(self._group.exchange(shard)))
+
+        return BoundCall([all_gather], barrier=partial(self._group.exchange, None))
 
 
 class PostalBackend(Backend):

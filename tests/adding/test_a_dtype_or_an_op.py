@@ -3,13 +3,13 @@
 import re
 import shutil
 
-import numpy as np
 import pytest
 
-from rankproof.model.dtypes import DTYPE_TABLE, DTYPES, OPS
+from rankproof.model.dtypes import DTYPE_TABLE, OPS
+from rankproof.model.elements import EVERY_OP
 from rankproof.model.paths import KERNELS
 from rankproof.native import abi
-from rankproof.worker.values import combine, decode, encode, neutral
+from rankproof.programs.recipes import Formula, Recipe
 from tests.support import finish, start
 
 PRINT_TABLES = """
@@ -33,18 +33,21 @@ def test_c_and_python_have_the_same_rows(tmp_path):
     assert finish(start(tmp_path / "tables")).stdout.splitlines() == dtypes + ops
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_each_op_has_a_neutral_input_in(dtype):
-    values = decode(encode(np.array([0, 1, 100]), dtype), dtype)
-    assert len(encode(values, dtype)) == 3 * DTYPE_TABLE[dtype].itemsize
-    for op in OPS:
-        assert combine(op)(values, np.full_like(values, neutral(op, dtype))).tolist() == [0, 1, 100]
+def test_the_checker_numbers_its_ops_formulas_and_constants_as_python_does():
+    header = (KERNELS / "include/rankproof/check.h").read_text()
+
+    def names_in(c_type):
+        [body] = re.findall(rf"{{([^{{]*)}} {c_type};", header)
+        return [name.lower() for name in re.findall(r"(?:RP_JOIN_|RP_)?(\w+)\s*(?:[,;]|$)", body)]
+
+    assert names_in("rp_join") == ["none", *EVERY_OP]
+    assert names_in("rp_formula") == [formula.name.lower() for formula in Formula]
+    assert names_in("rp_recipe") == list(Recipe._fields)
 
 
 @pytest.mark.parametrize(
     ("source", "complaints"),
     [
-        ("check/exact.hpp", ["the checker needs code for RP_INT16", "RP_XOR. not handled in switch"]),
         ("host/vector_unit.cpp", ["each dtype needs a format", "each op needs a branch"]),
         ("cuda/peer/kernels.cu", ["each dtype needs a kernel", "each op needs a branch"]),
     ],

@@ -13,7 +13,7 @@ from rankproof.backends.torch import TorchCommunicator
 from rankproof.backends.torch_hccl import HcclBackend, why_hccl_refuses
 from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.layout import layout_of
+from rankproof.programs.of_cases import operation_of
 from rankproof.toolchain.ascend import Cann
 from tests.ascend.ranks import A2, A3, A5
 from tests.distributed.ranks import run_ranks
@@ -48,10 +48,11 @@ def _make_every_call(rank, size):
         case = Case("hccl", collective, size, 4, "int8", op, root=1, group=(1, 2), shares=shares)
         memory = communicator.allocate(case, 512)
         memory.write(0, bytes([rank] * 16))
-        operation = communicator.bind(Binding(case, layout_of(case, group.rank()), memory, 0, 256))
-        operation.run()
+        call = communicator.bind(Binding(operation_of(case, group.rank()), memory, 0, 256))
+        for part in (*call.before, *call.start):
+            part()
         if collective == "gather":
-            assert "all_gather" in operation.emulated
+            assert "all_gather" in call.emulated
             assert memory.read(256, 4) == (bytes([1, 1, 2, 2]) if rank == 2 else bytes(4))
 
 

@@ -2,15 +2,16 @@
 
 from functools import cache
 
+import ml_dtypes
 import numpy as np
 
 from rankproof.model.dtypes import ITEMSIZE, is_float
-from rankproof.model.layout import REDUCED
-from rankproof.native.abi import Span
-from rankproof.native.checker import Checker, make_data
+from rankproof.native.checker import Checker, Span, make_data
+from rankproof.programs.recipes import iterations_to_cover, make_recipe
 from rankproof.toolchain.build import build
 
 MOST_RANKS = 16384
+REDUCED = -1  # in place of a rank: the reduction of all
 COMBINE = {"sum": np.add, "avg": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
 
 
@@ -19,15 +20,17 @@ def checker():
     return Checker(build("check"))
 
 
+def cover(dtype, op, ranks, count, kind="exact"):
+    recipe = make_recipe(dtype, op, ranks, kind)
+    return iterations_to_cover(recipe.turns, recipe.stride, count)
+
+
 def decode(bits, dtype):
-    return (bits.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else bits.view(dtype)
+    return bits.view(ml_dtypes.bfloat16).astype(np.float32) if dtype == "bfloat16" else bits.view(dtype)
 
 
 def encode(values, dtype):
     """The bits of the nearest values in a float dtype, or of the wrapped ones in an integer dtype."""
-    if dtype == "bfloat16":
-        bits = values.astype(np.float32).view(np.uint32)
-        return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
     return values.astype(dtype).view(f"u{ITEMSIZE[dtype]}")
 
 
@@ -38,27 +41,35 @@ def rounded(values, dtype):
 class World:
     """One iteration's data, over `count` elements from index `first`."""
 
-    def __init__(self, dtype, op, ranks, count, first=0, **settings):
+    def __init__(self, dtype, op, ranks, count, first=0, kind="exact", **settings):
         self.dtype, self.op, self.ranks, self.count, self.first = dtype, op, ranks, count, first
-        self.data = make_data(dtype, op, ranks, **settings)
+        self.recipe = make_recipe(dtype, op, ranks, kind)
+        self.data = make_data(self.recipe, **settings)
+
+    def span(self, source):
+        return (
+            Span(0, self.ranks, self.first, self.count)
+            if source == REDUCED
+            else Span(source, 0, self.first, self.count)
+        )
 
     def bits(self, source=REDUCED, poison=False):
         bits = np.empty(self.count, f"u{ITEMSIZE[self.dtype]}")
         write = checker().poison if poison else checker().fill
-        write(self.data, Span(source, self.first, self.count), bits.ctypes.data)
+        write(self.data, self.span(source), bits.ctypes.data)
         return bits
 
     def inputs(self):
         bits = np.empty((self.ranks, self.count), f"u{ITEMSIZE[self.dtype]}")
-        fill, span, address = checker().fill, Span(0, self.first, self.count), bits.ctypes.data
+        fill, span, address = checker().fill, self.span(0), bits.ctypes.data
         for rank in range(self.ranks):
-            span.source = rank
+            span.rank = rank
             fill(self.data, span, address + rank * bits.strides[0])
         return decode(bits, self.dtype)
 
     def verify(self, bits, source=REDUCED):
         bits = np.ascontiguousarray(bits)
-        return checker().verify(self.data, Span(source, self.first, self.count), bits.ctypes.data)
+        return checker().verify(self.data, self.span(source), bits.ctypes.data)
 
     def reduce(self, rows, precision=None, tree=True, scale_first=False, watch=lambda partial: None):
         """The bits that a library gets from these rows, rounding every step to `precision`."""

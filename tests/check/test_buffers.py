@@ -8,11 +8,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from rankproof.model.dtypes import DATA_KINDS, DTYPES, ITEMSIZE, OPS
-from rankproof.model.layout import REDUCED
-from rankproof.native.abi import Span
-from rankproof.native.checker import make_data
+from rankproof.native.checker import Span, make_data
 from rankproof.native.kernels import KernelError
-from tests.check.simulation import MOST_RANKS, World, checker, decode
+from rankproof.programs.recipes import make_recipe
+from tests.check.simulation import MOST_RANKS, REDUCED, World, checker, decode
 
 TILE = 4096
 
@@ -98,7 +97,7 @@ def test_random_terms_are_uniform():
 @every_kind
 @pytest.mark.parametrize(("dtype", "op"), [("int8", ""), ("float32", "sum"), ("bfloat16", "avg"), ("int64", "prod")])
 def test_nothing_depends_on_the_thread_count(kind, dtype, op):
-    source, count = REDUCED if op else 2, (2**21 if kind == "exact" else 2**18) + 77
+    source, count = REDUCED if op else 2, 3 * 2**22 // ITEMSIZE[dtype] + 77
     worlds = [World(dtype, op, 3, count, 5, kind=kind, threads=threads) for threads in (1, 2, 3, 64)]
     bits = worlds[0].bits(source)
     assert all((world.bits(source) == bits).all() for world in worlds[1:])
@@ -132,19 +131,18 @@ def test_no_special_value_is_within_the_bound(special):
 
 
 @pytest.mark.parametrize(
-    ("data", "span", "offset"),
+    ("op", "ranks", "span"),
     [
-        (make_data("int32", "sum", 0), Span(REDUCED, 0, 1), 0),
-        (make_data("int32", "sum", MOST_RANKS + 1), Span(0, 0, 1), 0),
-        (make_data("int32", "sum", 2), Span(2, 0, 1), 0),
-        (make_data("int32", "", 2), Span(REDUCED, 0, 1), 0),
-        (make_data("int32", "", 2), Span(0, 2**64 - 1, 2), 0),
-        (make_data("int32", "", 2), Span(0, 0, 1), 1),
+        ("sum", MOST_RANKS + 1, Span(0, 0, 0, 1)),
+        ("sum", 2, Span(2, 0, 0, 1)),
+        ("sum", 2, Span(0, 3, 0, 1)),
+        ("", 2, Span(0, 2, 0, 1)),
+        ("", 2, Span(0, 0, 2**64 - 1, 2)),
     ],
 )
-def test_bad_arguments_are_refused_and_nothing_is_written(data, span, offset):
+def test_bad_arguments_are_refused_and_nothing_is_written(op, ranks, span):
     room = np.zeros(4, np.int32)
     for call in (checker().fill, checker().poison, checker().verify):
         with pytest.raises(KernelError):
-            call(data, span, room.ctypes.data + offset)
+            call(make_data(make_recipe("int32", op, ranks)), span, room.ctypes.data)
     assert not room.any()

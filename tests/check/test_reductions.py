@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS, is_float
-from rankproof.model.layout import REDUCED
-from rankproof.native.checker import make_data
-from tests.check.simulation import COMBINE, MOST_RANKS, World, checker, decode, encode, rounded
+from rankproof.programs.recipes import make_recipe
+from tests.check.simulation import COMBINE, MOST_RANKS, REDUCED, World, cover, decode, encode, rounded
 
 WORDS = st.integers(0, 2**64 - 1)
 FIRSTS = st.sampled_from([0, 4090, 2**16 - 3, 2**31 - 5, 2**32 - 5, 2**50 + 1])
@@ -81,7 +80,7 @@ def unseen_faults(dtype, op, ranks, count, kind="exact", start=0):
     # A random reference draws every rank's data again, so there a large world is only sampled.
     suspects = range(ranks) if kind == "exact" or ranks < 20 else (0, 1, ranks // 2, ranks - 1)
     unseen = {(fault, rank) for fault in range(1 if op in ("min", "max") else 2) for rank in suspects}
-    needed = checker().iterations_to_cover(make_data(dtype, op, ranks, kind=kind), count)
+    needed = cover(dtype, op, ranks, count, kind)
     for iteration in range(start, start + needed):
         world = World(dtype, op, ranks, count, 2**32, kind=kind, seed=ranks, iteration=iteration)
         rows = world.inputs().astype(np.float64 if is_float(dtype) else dtype)
@@ -101,7 +100,7 @@ def unseen_faults(dtype, op, ranks, count, kind="exact", start=0):
 @every_op
 def test_every_rank_dropped_or_counted_twice_is_caught(kind, dtype, op):
     shapes = [(2, 1), (3, 1), (7, 2), (8, 1), (17, 1), (100, 7), (255, 60), (1023, 200), (1024, 200)]
-    seeing = [shape for shape in shapes if checker().sees_dropped_rank(make_data(dtype, op, shape[0], kind=kind))]
+    seeing = [shape for shape in shapes if make_recipe(dtype, op, shape[0], kind).sees_dropped_rank]
     assert seeing[:3] == shapes[:3]
     for ranks, count in seeing:
         assert not unseen_faults(dtype, op, ranks, count, kind, start=ranks)
@@ -114,7 +113,7 @@ def test_exact_data_holds_on_the_most_ranks(dtype, op):
     for ranks in (MOST_RANKS, MOST_RANKS - 1) if op == "avg" and is_float(dtype) else (MOST_RANKS,):
         world = World(dtype, op, ranks, 12, 2**16 - 6, seed=ranks)
         assert_no_false_alarm(world, 0)
-        if checker().sees_dropped_rank(world.data):
+        if world.recipe.sees_dropped_rank:
             for rank in (0, 1024, 9999, ranks - 1):
                 assert_one_rank_counts(dtype, op, ranks, rank)
 
@@ -122,7 +121,7 @@ def test_exact_data_holds_on_the_most_ranks(dtype, op):
 def assert_one_rank_counts(dtype, op, ranks, rank):
     """Works from the right result and the rank's input, since all inputs of so many elements would take long."""
     world = World(dtype, op, ranks, ranks, 2**16 - 5000, seed=rank)
-    assert checker().iterations_to_cover(world.data, world.count) == 1
+    assert cover(dtype, op, ranks, world.count) == 1
     own, right = (decode(world.bits(source), dtype) for source in (rank, REDUCED))
     if op in ("min", "max"):
         (index, *_) = np.flatnonzero(own == right)
@@ -169,13 +168,12 @@ def test_random_data_raises_no_false_alarm_on_the_most_ranks(dtype, op):
     ],
 )
 def test_one_element_is_enough(dtype, op, ranks, iterations):
-    assert checker().iterations_to_cover(make_data(dtype, op, ranks), 1) == iterations
+    assert cover(dtype, op, ranks, 1) == iterations
     assert not unseen_faults(dtype, op, ranks, 1, start=5)
 
 
 def test_more_elements_need_fewer_iterations():
-    data = make_data("float32", "max", 1024)
-    needed = {count: checker().iterations_to_cover(data, count) for count in (1, 2, 10, 100, 512, 1023, 1024)}
+    needed = {count: cover("float32", "max", 1024, count) for count in (1, 2, 10, 100, 512, 1023, 1024)}
     assert list(needed.values()) == sorted(needed.values(), reverse=True)
     assert all(iterations * count >= 1024 for count, iterations in needed.items())
     assert (needed[1], needed[1024]) == (1024, 1)
@@ -187,14 +185,14 @@ def test_exact_data_is_blind_only_where_an_8_bit_average_must_be_zero():
         for dtype in DTYPES
         for op in ("", *OPS)
         for ranks in (127, 128, 255, 256)
-        if not checker().sees_dropped_rank(make_data(dtype, op, ranks))
+        if not make_recipe(dtype, op, ranks).sees_dropped_rank
     }
     assert blind == {("int8", "avg", 128), ("int8", "avg", 255), ("int8", "avg", 256), ("uint8", "avg", 256)}
 
 
 @pytest.mark.parametrize(("dtype", "most"), [("bfloat16", 8), ("float16", 22), ("float32", 2048), ("float64", 2100)])
 def test_random_sums_admit_when_the_bound_hides_a_rank(dtype, most):
-    seeing = [n for n in range(1, 2101) if checker().sees_dropped_rank(make_data(dtype, "sum", n, kind="random"))]
+    seeing = [n for n in range(1, 2101) if make_recipe(dtype, "sum", n, "random").sees_dropped_rank]
     assert seeing == list(range(1, most + 1))
 
 

@@ -6,10 +6,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from rankproof.model.dtypes import DTYPES, ITEMSIZE, OPS
-from rankproof.model.layout import REDUCED
-from rankproof.native import abi
-from rankproof.native.checker import Checker, make_data
+from rankproof.model.dtypes import DTYPES, OPS, OTHER_DTYPES
+from rankproof.model.elements import ELEMENTS
+from rankproof.native.checker import Checker, Span, make_data
 from rankproof.native.kernels import (
     KernelComm,
     KernelError,
@@ -19,6 +18,7 @@ from rankproof.native.kernels import (
     UnsupportedError,
     make_call,
 )
+from rankproof.programs.recipes import make_recipe
 from rankproof.toolchain.build import build
 from tests.cuda.machines import not_passed, run_suites
 from tests.support.devices import on_threads
@@ -126,21 +126,28 @@ def test_calls_that_would_fault_on_a_gpu_are_refused(alone):
             alone.run(call)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", [*DTYPES, *OTHER_DTYPES])
 def test_the_device_checker_agrees_with_the_host_checker(library, alone, dtype):
     host, device = Checker(build("check")), Checker(library)
     count = 9001
-    size = count * ITEMSIZE[dtype]
+    size = count * ELEMENTS[dtype].itemsize
     address, mirror = alone.allocate(size), np.empty(size, np.uint8)
 
     def verdicts(data, span):
         pair = host.verify(data, span, mirror.ctypes.data), device.verify(data, span, address)
         return [(found.wrong, found.first_bad, found.digest, found.worst_error) for found in pair]
 
-    on_most_ranks = [("avg", 16382, 16383), ("avg", REDUCED, 16383), ("max", 16383, 16384)]
-    for op, source, ranks in [("", 2, 3), *product(OPS, (2, REDUCED), [3]), *on_most_ranks]:
-        data = make_data(dtype, op, ranks, seed=7, iteration=5)
-        span = abi.Span(source, 2**32 - 4000, count)  # across the generator's blocks, and past 32 bits
+    kinds = [("", 2, 0, 3), *((op, *source, 3) for op, source in product(OPS, [(2, 0), (0, 3)]))]
+    for op, rank, reduced, ranks in [
+        *kinds,
+        ("avg", 16382, 0, 16383),
+        ("avg", 0, 16383, 16383),
+        ("max", 16383, 0, 16384),
+    ]:
+        if op == "avg" and dtype not in DTYPES:
+            continue
+        data = make_data(make_recipe(dtype, op, ranks), seed=7, iteration=5)
+        span = Span(rank, reduced, 2**32 - 4001, count)  # past 32 bits
         for write in (Checker.poison, Checker.fill):
             write(host, data, span, mirror.ctypes.data)
             write(device, data, span, address)
@@ -157,4 +164,6 @@ def test_the_device_checker_agrees_with_the_host_checker(library, alone, dtype):
 
 def test_the_device_checker_says_why_it_refuses_host_memory(library):
     with pytest.raises(KernelError, match="do not lie in memory from rp_alloc"):
-        Checker(library).fill(make_data("uint8", "", 1), abi.Span(0, 0, 8), ctypes.addressof(ctypes.c_uint64()))
+        Checker(library).fill(
+            make_data(make_recipe("uint8", "", 1)), Span(0, 0, 0, 8), ctypes.addressof(ctypes.c_uint64())
+        )

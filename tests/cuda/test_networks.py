@@ -6,8 +6,8 @@ from rankproof.analysis.comparing.setups import require_same_hardware
 from rankproof.evidence.networks import Connections, first_network_error, read_connections
 from rankproof.model.errors import UsageError
 from rankproof.model.nccl import logging_variables
-from rankproof.worker.gpu import Gpu
-from rankproof.worker.node import share_of
+from rankproof.worker.site.gpu import Gpu
+from rankproof.worker.site.node import share_of
 
 COMPLETION = (
     "NET/IB: Got completion from peer 10.0.0.2<4> with status={} opcode=IBV_WC_SEND(0) vendor_err=129 hca mlx5_2"
@@ -54,7 +54,7 @@ def test_the_log_always_has_the_network_and_has_every_call_only_if_that_was_aske
 
 
 def test_ranks_share_the_cores_beside_their_gpu(tmp_path, monkeypatch):
-    monkeypatch.setattr("rankproof.worker.gpu.PCI_DEVICES", tmp_path)
+    monkeypatch.setattr("rankproof.worker.site.gpu.PCI_DEVICES", tmp_path)
     for bus_id, mask in (("0000:1a:00.0", "00000000,000000f0"), ("0000:9b:00.0", "00000000,0000000f")):
         (tmp_path / bus_id).mkdir()
         (tmp_path / bus_id / "local_cpus").write_text(f"{mask}\n")

@@ -12,12 +12,12 @@ from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import USER_OPS
 from rankproof.model.errors import UsageError
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_calls import mpi_call
 from rankproof.model.shapes import TYPES
 from rankproof.model.shares import shard_counts
 from rankproof.model.work import Drawing
 from rankproof.plan.hunt import HuntSettings, space_of
 from rankproof.plan.loader import load_config
+from rankproof.programs.of_cases import operation_of
 
 
 def drawn(count, settings=None, **work):
@@ -46,7 +46,7 @@ def test_a_predefined_op_never_gets_a_derived_type():
 
 def test_a_rank_without_neighbours_still_gives_the_common_count():
     case = Case("mpi", "neighbor_all_gather", 2, 6, topology="directed_graph")
-    for call in (mpi_call(case, 0), mpi_call(case, 1)):
+    for call in (operation_of(case, rank).mpi_call for rank in (0, 1)):
         assert [argument for argument in call.arguments if type(argument) is int] == [3, 3]
 
 

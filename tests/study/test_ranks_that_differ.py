@@ -13,7 +13,7 @@ from rankproof.evidence.task_results import Evidence
 from rankproof.model.launch import Launch
 from rankproof.model.loadout import Loadout
 from rankproof.model.records import Ending
-from rankproof.worker.loadout import Process, loadout_of
+from rankproof.worker.site.loadout import Process, loadout_of
 from tests.support import site_mpi
 from tests.support.mpi_program import build_program
 from tests.support.pipeline import run_stages

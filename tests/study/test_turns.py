@@ -14,10 +14,10 @@ TURNS = Turns((CASE,), calls=(1,), rounds=(2,), goes_first=False, partner="attem
 def take_turns(*records):
     """The rank's `leave` record, and its steps."""
     steps, records = [], iter(records)
-    session = SimpleNamespace(time_turn=lambda *_: steps.append("turn") or next(records))
+    runner = SimpleNamespace(time_turn=lambda *_: steps.append("turn") or next(records))
     world = SimpleNamespace(meet=lambda: steps.append("meet"), merge=lambda value, _: steps.append("meet") or value)
     baton = SimpleNamespace(take=lambda: steps.append("wait") or True, close=lambda: None)
-    taker = TurnTaker(Launch("s", "mpi", 2, work=TURNS), TURNS, session, world, baton)
+    taker = TurnTaker(Launch("s", "mpi", 2, work=TURNS), TURNS, runner, world, baton)
     leave = taker.run(CASE)
     taker.finish()
     return leave, steps

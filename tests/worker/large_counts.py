@@ -7,14 +7,14 @@ from pathlib import Path
 from rankproof.backends.base import Context
 from rankproof.backends.mpi import MpiBackend
 from rankproof.backends.mpi_world import MpiWorld
-from rankproof.model import mpi_calls
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.launch import Launch
-from rankproof.worker.node import Node
+from rankproof.programs import mpi_calls
+from rankproof.worker.checking.runner import CaseRunner
 from rankproof.worker.progress import Progress
-from rankproof.worker.session import Session
+from rankproof.worker.site.node import Node
 
 
 def main(check):
@@ -22,12 +22,12 @@ def main(check):
     world = MpiWorld()
     backend = MpiBackend(Context(BACKENDS["mpi"], world, None, world.rank, 0, 60.0, Path(check)))
     launch = Launch("large", "mpi", world.size, libraries={"check": check})
-    session = Session(launch, backend, Node("here", world.rank, [], 0), Progress(), lambda *_: None)
+    runner = CaseRunner(launch, backend, Node("here", world.rank, [], 0), Progress(), lambda *_: None)
     statuses = {}
     for name, collective in COLLECTIVES.items():
         if name != "barrier":
             axes = {"op": "sum" if collective.reduces else "", "shares": "ramp" if collective.uneven else ""}
-            turn = session.time_turn(Case("mpi", name, world.size, 60_000, **axes), 0, 1)
+            turn = runner.time_turn(Case("mpi", name, world.size, 60_000, **axes), 0, 1)
             statuses[name] = sorted(set(world.exchange(turn["status"])))
     if world.rank == 0:
         print(json.dumps(statuses))

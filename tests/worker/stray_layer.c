@@ -2,7 +2,20 @@
  * chooses the fault, which strikes on rank 1. */
 #include <mpi.h>
 
-enum { SOUND = 200, PAST_OUTPUT, BEFORE_OUTPUT, PAST_INPUT, INPUT, GAP, GAP_FROM_INPUT, INPUT_GAP };
+enum {
+  SOUND = 200,
+  PAST_OUTPUT,
+  BEFORE_OUTPUT,
+  PAST_INPUT,
+  INPUT,
+  GAP,
+  GAP_FROM_INPUT,
+  INPUT_GAP,
+  READ_PAST,
+  READ_BEFORE,
+  FAR_WRITE,
+  READ_PADDING
+};
 
 int MPI_Allgather(const void* sent, int count, MPI_Datatype send_type, void* received, int recv_count,
                   MPI_Datatype recv_type, MPI_Comm comm) {
@@ -25,6 +38,10 @@ int MPI_Allgather(const void* sent, int count, MPI_Datatype send_type, void* rec
     case GAP: recv_end[-1] ^= 1; break;
     case GAP_FROM_INPUT: recv[2] = send[2], recv[3] = send[3]; break;
     case INPUT_GAP: send[2] ^= 1; break;
+    case READ_PAST: (void)send_end[0]; break;
+    case READ_BEFORE: (void)recv[-1]; break;
+    case FAR_WRITE: recv_end[699] = 1; break;
+    case READ_PADDING: (void)send_end[-1]; break;
   }
   return status;
 }

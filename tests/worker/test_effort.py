@@ -11,7 +11,7 @@ from tests.support.pipeline import Ran, run_stages, write_config
 
 MIB = 1024**2
 BASE = {"backends": "host", "collectives": "all_reduce", "ranks": 2, "sizes": "1K", "timing": 0}
-ADDED = 9 + 6  # calls of an all_reduce on `host` under the conditions, and timed ones at `timing: 0`
+ADDED = 11 + 6  # calls of an all_reduce on `host` under the conditions, and timed ones at `timing: 0`
 WEAK = {"ranks": 9, "dtypes": "bfloat16", "data": "random", "sizes": 128, "iterations": 2}
 SUITES = {
     "soak": {"soak": "1s", "inject": {"fault": "intermittent", "rank": 1}},

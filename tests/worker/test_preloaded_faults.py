@@ -67,7 +67,7 @@ def test_ranks_that_each_sum_in_their_own_order_disagree(ran):
 
 def test_a_sound_call_passes_and_says_how_it_was_timed(ran):
     for case in at_count(ran, SOUND):
-        assert (case.status, case.timer, case.timer_revision, case.checked_share) == ("PASS", "native", 2, 1)
+        assert (case.status, case.timer, case.timer_revision, case.checked_share) == ("PASS", "native", 3, 1)
 
 
 def test_a_leak_of_memory_or_of_descriptors_fails_a_soak(ran):

@@ -12,9 +12,9 @@ from rankproof.backends.threads import ThreadWorld
 from rankproof.model.case import Case
 from rankproof.model.launch import Fault
 from rankproof.native.kernels import KernelMemoryError
-from rankproof.worker import memory_limits
-from rankproof.worker.node import Node
-from tests.worker.test_timing import lone_session
+from rankproof.worker.checking import memory_limits
+from rankproof.worker.site.node import Node
+from tests.worker.test_timing import lone_runner
 
 MIB = 1024**2
 
@@ -35,14 +35,14 @@ def refuse_after(monkeypatch, granted):
 
 
 @pytest.fixture
-def sessions():
+def runners():
     opened = []
 
-    def session(inject=None):
-        opened.append(lone_session(inject)[0])
+    def runner(inject=None):
+        opened.append(lone_runner(inject)[0])
         return opened[-1]
 
-    yield session
+    yield runner
     for each in opened:
         each.close()
 
@@ -56,44 +56,43 @@ def sessions():
         (1, "back_to_back", Fault("flip_bit", 0), "FAIL", 20),
     ],
 )
-def test_a_refusal_keeps_what_was_found_before_it(monkeypatch, sessions, granted, pacing, inject, status, iterations):
+def test_a_refusal_keeps_what_was_found_before_it(monkeypatch, runners, granted, pacing, inject, status, iterations):
     refuse_after(monkeypatch, granted)
-    record = sessions(inject).run(all_reduce(pacing=pacing))
+    record = runners(inject).run(all_reduce(pacing=pacing))
     assert (record["status"], record.get("iterations")) == (status, iterations)
     assert "the device is full" in record["reason"]
 
 
-def test_a_turn_without_room_is_skipped(monkeypatch, sessions):
+def test_a_turn_without_room_is_skipped(monkeypatch, runners):
     refuse_after(monkeypatch, 0)
-    assert sessions().time_turn(all_reduce(), 0, 1) == {"status": "SKIP", "reason": "the device is full"}
+    assert runners().time_turn(all_reduce(), 0, 1) == {"status": "SKIP", "reason": "the device is full"}
 
 
 @pytest.mark.parametrize(("free_mib", "fits"), [(10.1, True), (9.9, False)])
 def test_the_calls_of_a_burst_share_the_librarys_scratch_space(monkeypatch, free_mib, fits):
     monkeypatch.setattr(memory_limits, "available_memory", lambda: int(free_mib * MIB))
     [group], node = ThreadWorld.create(1), Node("here", 0, [0], 1, ranks=frozenset([0, 1]))
-    bench = SimpleNamespace(case=all_reduce(), group=group, bytes_for=lambda slots: slots * MIB)
     backend = SimpleNamespace(device_memory=lambda: None, host_copies=lambda _: 2, host_scratch=lambda _: 2)
-    assert (not memory_limits.why_too_large(bench, 4, backend, node)) == fits
+    assert (not memory_limits.why_too_large(all_reduce(), group, 4 * MIB, MIB, backend, node)) == fits
 
 
 @pytest.mark.parametrize("inject", [None, Fault("flip_bit", 0)])
-def test_no_operation_outlives_its_memory(monkeypatch, sessions, inject):
-    """A torch operation holds tensors, and those hold the memory."""
+def test_no_call_outlives_its_memory(monkeypatch, runners, inject):
+    """A call of torch holds tensors, and those hold the memory."""
     bind, release = KernelCommunicator.bind, RegisteredMemory.release
     operations, alive = weakref.WeakSet(), []
 
     def noting(*arguments):
-        operations.add(operation := bind(*arguments))
-        return operation
+        operations.add(tensor := lambda: None)
+        return bind(*arguments)._replace(before=[tensor])
 
     monkeypatch.setattr(KernelCommunicator, "bind", noting)
     monkeypatch.setattr(RegisteredMemory, "release", lambda memory: alive.append(len(operations)) or release(memory))
-    session = sessions(inject)
+    runner = runners(inject)
     gc.disable()
     try:
-        session.run(all_reduce())
-        session.time_turn(all_reduce(pacing="back_to_back"), 0, 1)
+        runner.run(all_reduce())
+        runner.time_turn(all_reduce(pacing="back_to_back"), 0, 1)
     finally:
         gc.enable()
     assert alive == [0] * 4

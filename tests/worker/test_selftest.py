@@ -16,7 +16,7 @@ from tests.support.pipeline import Ran
 CAUGHT_AS = {
     "control": "PASS",
     **dict.fromkeys(["flip_bit", "swap_shards", "shift", "stale", "drop_rank", "double_rank", "overrun"], "FAIL"),
-    **dict.fromkeys(["clobber_input", "intermittent", "skip_call", "disagree"], "FAIL"),
+    **dict.fromkeys(["overread", "clobber_input", "intermittent", "skip_call", "disagree"], "FAIL"),
     **dict.fromkeys([*CONDITION_FAULTS, "wrong_world"], "FAIL"),
     **{"hang": "HANG", "crash": "CRASH", "exit": "CRASH"},
 }

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from rankproof.model.case import Case
-from rankproof.worker import memory_limits
-from rankproof.worker.node import Node
+from rankproof.worker.checking import memory_limits
+from rankproof.worker.site.node import Node
 from tests.support.forked_ranks import launcher
 from tests.support.mailboxes import Post
 
@@ -56,8 +56,8 @@ def test_all_ranks_skip_a_case_for_which_one_node_lacks_room(monkeypatch):
 
     def ask(world):
         name, ranks = ("a", {0, 1}) if world.rank < 2 else ("b", {2, 3, 4})
-        bench = SimpleNamespace(case=Case("mpi", "all_reduce", 5, 1), group=world, bytes_for=lambda _: 100)
-        return memory_limits.why_too_large(bench, 1, backend, Node(name, 0, [], 0, ranks=frozenset(ranks)))
+        node = Node(name, 0, [], 0, ranks=frozenset(ranks))
+        return memory_limits.why_too_large(Case("mpi", "all_reduce", 5, 1), world, 100, 100, backend, node)
 
     [reason] = set(Post().play(5, ask))
     assert "(300 bytes) of memory on b" in reason

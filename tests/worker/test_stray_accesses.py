@@ -7,8 +7,22 @@ import pytest
 from tests.support.pipeline import run_stages
 from tests.worker.test_preloaded_faults import with_layer
 
-# In the order of stray_layer.c.
-FAULTS = ("sound", "past_output", "before_output", "past_input", "input", "gap", "gap_from_input", "input_gap")
+WRITE, READ = "out-of-bounds write", "out-of-bounds read"
+# In the order of stray_layer.c: the cause, and words of the reason.
+FAULTS = {
+    "sound": ("", ""),
+    "past_output": (WRITE, "a write 1 byte past the end of the output"),
+    "before_output": (WRITE, "a write 1 byte before the start of the output"),
+    "past_input": (WRITE, "a write 1 byte past the end of the input"),
+    "input": ("input changed", "1 wrong, the first at index 0"),
+    "gap": (WRITE, "into a gap of the output"),
+    "gap_from_input": (WRITE, "into a gap of the output, at byte 2,"),
+    "input_gap": (WRITE, "into a gap of the input, at byte 2,"),
+    "read_past": (READ, "a read 1 byte past the end of the input"),
+    "read_before": (READ, "a read 1 byte before the start of the output"),
+    "far_write": (WRITE, "a write 700 bytes past the end of the output"),
+    "read_padding": ("", ""),
+}
 COUNTS = {name: count for count, name in enumerate(FAULTS, start=200)}
 SUITE = {"backends": "mpi", "collectives": "all_gather", "dtypes": "MPI_SHORT", "ranks": 2, "timing": 0}
 SUITE |= {"iterations": 2, "counts": list(COUNTS.values()), "send_types": "resized", "recv_types": "resized"}
@@ -22,11 +36,8 @@ def cases(tmp_path_factory):
     return dict(zip(FAULTS, found.sort_values("bytes").itertuples(), strict=True))
 
 
-def test_the_layer_alone_raises_no_alarm(cases):
-    assert (cases["sound"].status, cases["sound"].reason) == ("PASS", "")
-
-
-@pytest.mark.parametrize("fault", FAULTS[1:])
-def test_a_stray_write_fails_on_its_rank(cases, fault):
-    cause = "input changed" if fault == "input" else "out-of-bounds write"
-    assert (cases[fault].status, cases[fault].cause, cases[fault].blamed_ranks) == ("FAIL", cause, "1")
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_stray_access_fails_on_its_rank_and_names_the_buffer(cases, fault):
+    (cause, words), case = FAULTS[fault], cases[fault]
+    assert (case.status, case.cause, case.blamed_ranks) == (("FAIL", cause, "1") if cause else ("PASS", "", ""))
+    assert words in case.reason

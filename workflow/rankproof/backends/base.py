@@ -1,25 +1,20 @@
 """What the worker asks of a library under test."""
 
-import ctypes
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from rankproof.backends.memory import HostMemory, Memory
 from rankproof.model.backends import BackendSpec
 from rankproof.model.case import Case
-from rankproof.model.layout import Layout
-from rankproof.native.checker import Checker
-from rankproof.native.pages import Pages
-from rankproof.native.timer import NativeCall
-
-ALIGNMENT = 256
+from rankproof.native.executor import Call, Executor, NativeCall
+from rankproof.programs.program import Operation, Program
 
 Value = TypeVar("Value")
 
@@ -64,71 +59,8 @@ class Context:
     local_rank: int
     threads: int  # cores this rank may use; 0 when ranks outnumber cores
     timeout_s: float
-    timer: Path | None = None  # the built library that holds the native timer
+    check: Path | None = None  # the built library that holds the checker and the executor
     device_checker: Path | None = None  # the spec's, if it could be built
-
-
-class Memory:
-    """One rank's room for a case. The library is given `address`; the checker works at `view`.
-
-    The two are the same for host memory. Otherwise the view is a host mirror, which `publish` and `retrieve` keep
-    in step, or device memory with a `checker` that runs there.
-    """
-
-    checker: Checker | None = None
-
-    def __init__(self, address: int, size_bytes: int, owner: object = None) -> None:
-        self.address = self.view = address
-        self.size_bytes = size_bytes
-        self._owner = owner
-
-    def read(self, offset: int, length: int) -> bytes:
-        return ctypes.string_at(self.view + offset, length)
-
-    def write(self, offset: int, data: bytes) -> None:
-        ctypes.memmove(self.view + offset, data, len(data))
-
-    def publish(self) -> None:
-        """Hand the view's contents to the library."""
-
-    def retrieve(self) -> None:
-        """Bring what the library left back to the view."""
-
-    def stray_elements(self) -> int:
-        """Elements changed in the gaps of a strided buffer."""
-        return 0
-
-    def remap(self) -> bool:
-        """Give the pages back to the system and take new ones, at the same address if it is free; or return False."""
-        return False
-
-    def release(self) -> None:
-        """All ranks of the group call this."""
-        self._owner = None
-
-
-class _HostMemory(Memory):
-    def __init__(self, size_bytes: int) -> None:
-        self._pages = Pages(size_bytes)
-        super().__init__(self._pages.address, size_bytes)
-
-    def remap(self) -> bool:
-        self._pages.unmap()
-        self._pages = Pages(self.size_bytes, at=self.address)
-        self.address = self.view = self._pages.address
-        return True
-
-    def release(self) -> None:
-        self._pages.unmap()
-
-
-def host_memory(size_bytes: int) -> Memory:
-    return _HostMemory(size_bytes)
-
-
-def host_array(address: int, size_bytes: int) -> np.ndarray:
-    """The bytes at an address, without a copy."""
-    return np.frombuffer(memoryview((ctypes.c_uint8 * size_bytes).from_address(address)), np.uint8)
 
 
 def average(sums: np.ndarray, ranks: int) -> None:
@@ -140,88 +72,33 @@ def average(sums: np.ndarray, ranks: int) -> None:
         sums //= ranks
 
 
-@dataclass(frozen=True)
-class Binding:
-    """A case on one rank, placed in memory. Offsets are in bytes."""
+class Binding(NamedTuple):
+    """An operation, placed in memory. The offsets are those of its buffers' addresses, in bytes."""
 
-    case: Case
-    layout: Layout
+    operation: Operation
     memory: Memory
     send_offset: int
     recv_offset: int
 
-
-Step = Callable[[], object]
-Times = tuple[float, float]  # microseconds spent in a barrier, then in the collective
-
-
-def in_turn(steps: Iterable[Step | None]) -> Step:
-    """One step that takes all those given."""
-    present = [step for step in steps if step]
-
-    def take_all() -> None:
-        for step in present:
-            step()
-
-    return present[0] if len(present) == 1 else take_all
+    def packed_offsets(self) -> tuple[int, int]:
+        """Those of the first elements, for a library that takes one run of them as its input and one as its output."""
+        buffers, itemsize = self.operation.buffers, self.operation.case.itemsize
+        return self.send_offset + buffers.send[0].at * itemsize, self.recv_offset + buffers.recv[0].at * itemsize
 
 
-class Operation:
-    """A collective bound to its buffers. The attribute `run` takes every step, and returns when the result is there.
+class BoundCall(NamedTuple):
+    """How the executor makes an operation's call. Each part is a call of a C function, or a Python callable."""
 
-    The argument `run` is the library's call. Where that only starts the work, `wait` sees it to its end.
-    `finish` does so for this call alone, where several can be in flight.
-    `before` and `after` are our own work in an emulation, such as a copy, and are never timed.
-    """
-
-    timer = "python"
-
-    def __init__(
-        self,
-        run: Step,
-        barrier: Step,
-        *,
-        finish: Step | None = None,
-        wait: Step | None = None,
-        before: Step | None = None,
-        after: Step | None = None,
-        emulated: str = "",
-        input_undefined: bool = False,
-    ) -> None:
-        self._start, self._wait, self._before, self._after = run, wait, before, after
-        self._finish, self._to_its_end = finish, in_turn([run, finish, wait])
-        self.run = in_turn([before, run, finish, wait, after])
-        self.barrier = barrier
-        self.emulated = emulated  # what we do for the library, since it lacks the feature
-        self.input_undefined = input_undefined  # the library is allowed to overwrite this rank's input
-
-    def run_timed(self) -> Times:
-        if self._before:
-            self._before()
-        arrived = time.perf_counter_ns()
-        self.barrier()
-        started = time.perf_counter_ns()
-        self._to_its_end()
-        ended = time.perf_counter_ns()
-        if self._after:
-            self._after()
-        return (started - arrived) / 1e3, (ended - started) / 1e3
-
-    def time_series(self, most: int, between: Sequence[NativeCall]) -> list[Times]:
-        """Time the call once. One made from C goes on, up to `most` times, for as long as the calls `between` pass."""
-        return [self.run_timed()]
-
-    def followed_by(self, others: Sequence[Self]) -> "Operation":
-        """One operation that makes all these calls back to back, and waits once."""
-        batch = [self, *others]
-        return Operation(
-            in_turn(operation._start for operation in batch),
-            self.barrier,
-            finish=in_turn(operation._finish for operation in reversed(batch)) if self._finish else None,
-            wait=self._wait,
-            before=in_turn(operation._before for operation in batch),
-            after=in_turn(operation._after for operation in batch),
-        )
+    start: Sequence[Call]
+    barrier: Call
+    finish: Sequence[Call] = ()  # sees this call to its end, where `start` only starts it
+    wait: Sequence[Call] = ()  # sees all calls of the communicator to their end
+    before: Sequence[Call] = ()  # our own work in an emulation, such as a copy; it is never timed
+    after: Sequence[Call] = ()
+    self_timed: NativeCall | None = None  # a barrier and the whole call; its last argument takes an rp_timing
+    timer: str = "python"  # or "native", if no Python runs between the clock readings
+    emulated: str = ""  # what we do for the library, since it lacks the feature
+    input_undefined: bool = False  # the library is allowed to overwrite this rank's input
 
 
 class Communicator(ABC):
@@ -229,20 +106,28 @@ class Communicator(ABC):
 
     shares_device = False  # with another rank, which makes its times no measure of the library
 
-    @abstractmethod
     def allocate(self, case: Case, size_bytes: int) -> Memory:
-        """All ranks of the group ask for the same size."""
+        """All ranks of the group ask for the same size. A library that runs on the host must take any HostMemory."""
+        return HostMemory(size_bytes)
 
     @abstractmethod
-    def bind(self, binding: Binding) -> Operation: ...
+    def bind(self, binding: Binding) -> BoundCall: ...
 
-    def for_case(self, case: Case) -> AbstractContextManager["Communicator"]:
-        """The handle to run a case on, with the library set up for its algorithm. All ranks of the group call this."""
+    def fail(self, function: str, status: int) -> None:
+        """Raise the error for what one of the library's C functions has returned."""
+        raise RuntimeError(f"{function} returned {status}")
+
+    def for_program(self, program: Program) -> AbstractContextManager["Communicator"]:
+        """The handle to run it on, with its objects made and its algorithm set. All ranks of the group call this."""
         return nullcontext(self)
 
-    def relatives(self) -> dict[str, "Communicator"]:
-        """Other handles on the same ranks, `world` or `copy`, that can bind this one's memory. All ranks call this."""
-        return {}
+    def making_calls(self) -> AbstractContextManager[object]:
+        """It is entered around each run of the program's calls."""
+        return nullcontext()
+
+    def relative(self, name: str) -> "Communicator | None":
+        """Another handle on the same ranks, `world` or `copy`, that can bind this one's memory. All ranks call this."""
+        return None
 
     def describe(self) -> dict[str, str]:
         return {}
@@ -254,6 +139,11 @@ class Communicator(ABC):
 class Backend(ABC):
     def __init__(self, context: Context) -> None:
         self.context = context
+
+    @cached_property
+    def executor(self) -> Executor:
+        assert self.context.check
+        return Executor(self.context.check)
 
     @abstractmethod
     def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:

@@ -1,17 +1,20 @@
 """The CUDA kernels, their simulation and NCCL's C API: libraries that fill and check on the device."""
 
-import ctypes
 from collections.abc import Sequence
 
-from rankproof.backends.base import Communicator, Context, Memory, World
+from rankproof.backends.base import Communicator, Context, World
 from rankproof.backends.kernels import KernelBackend, KernelCommunicator, MirroredMemory, RegisteredMemory
+from rankproof.backends.memory import Memory
 from rankproof.model.case import Case
 from rankproof.native.checker import Checker
 from rankproof.native.kernels import KernelComm
+from rankproof.programs.recipes import recipe_of
 
 
 def is_checked_on_device(case: Case) -> bool:
-    return case.is_plain and case.data == "exact" and not case.strided
+    """Any other case is checked in a mirror on the host."""
+    recipe = recipe_of(case)
+    return recipe.has_closed_form and 8 * recipe.itemsize == recipe.width and not case.strided
 
 
 class DeviceMemory(RegisteredMemory):
@@ -20,15 +23,6 @@ class DeviceMemory(RegisteredMemory):
     def __init__(self, comm: KernelComm, size_bytes: int, checker: Checker) -> None:
         super().__init__(comm, size_bytes)
         self.checker = checker
-
-    def read(self, offset: int, length: int) -> bytes:
-        buffer = ctypes.create_string_buffer(length)
-        self.comm.copy_out(ctypes.addressof(buffer), self.address + offset, length)
-        return buffer.raw
-
-    def write(self, offset: int, data: bytes) -> None:
-        buffer = ctypes.create_string_buffer(data, len(data))
-        self.comm.copy_in(self.address + offset, ctypes.addressof(buffer), len(data))
 
 
 class CudaBackend(KernelBackend):

@@ -3,22 +3,12 @@
 from collections.abc import Sequence
 from ctypes import addressof
 
-from rankproof.backends.base import (
-    Backend,
-    Binding,
-    Communicator,
-    Context,
-    Memory,
-    Operation,
-    Times,
-    World,
-    host_memory,
-)
-from rankproof.backends.native import Channel, NativeOperation
+from rankproof.backends.base import Backend, Binding, BoundCall, Communicator, Context, World
+from rankproof.backends.memory import HostMemory, Memory
 from rankproof.model.case import Case
 from rankproof.native import abi
+from rankproof.native.executor import NativeCall, native_call
 from rankproof.native.kernels import KernelComm, KernelLibrary, make_call
-from rankproof.native.timer import READ_CLOCK, NativeCall, Timer, native_call
 
 
 class RegisteredMemory(Memory):
@@ -30,7 +20,6 @@ class RegisteredMemory(Memory):
 
     def release(self) -> None:
         self.comm.free(self.address)
-        super().release()
 
 
 class MirroredMemory(RegisteredMemory):
@@ -38,8 +27,8 @@ class MirroredMemory(RegisteredMemory):
 
     def __init__(self, comm: KernelComm, size_bytes: int) -> None:
         super().__init__(comm, size_bytes)
-        self._owner = mirror = host_memory(size_bytes)
-        self.view = mirror.address
+        self._mirror = HostMemory(size_bytes)
+        self.view = self._mirror.address
 
     def publish(self) -> None:
         self.comm.copy_in(self.address, self.view, self.size_bytes)
@@ -47,27 +36,9 @@ class MirroredMemory(RegisteredMemory):
     def retrieve(self) -> None:
         self.comm.copy_out(self.view, self.address, self.size_bytes)
 
-
-def _timed_call(comm: KernelComm, call: abi.Call, timing: abi.Timing) -> NativeCall:
-    arguments = comm.handle.value or 0, addressof(call), addressof(timing)
-    return native_call(comm.library.c.rp_run_timed, *arguments, owner=(call, timing))
-
-
-class KernelOperation(NativeOperation):
-    """The library times an isolated call itself, since on a device that takes the device's clock."""
-
-    def __init__(self, channel: Channel, comm: KernelComm, call: abi.Call) -> None:
-        start = native_call(comm.library.c.rp_run, comm.handle.value or 0, addressof(call), owner=call)
-        super().__init__(channel, [start])
-        self._comm, self._call = comm, call
-
-    def time_series(self, most: int, between: Sequence[NativeCall]) -> list[Times]:
-        timings = [abi.Timing() for _ in range(most)]
-        calls: list[NativeCall] = []
-        for timing in timings:
-            calls += [*between, _timed_call(self._comm, self._call, timing), READ_CLOCK]
-        made = len(self._channel.timer.run(calls[len(between) :]))
-        return [(timing.wait_us, timing.run_us) for timing in timings[:made]]
+    def release(self) -> None:
+        super().release()
+        self._mirror.release()
 
 
 class KernelCommunicator(Communicator):
@@ -83,20 +54,19 @@ class KernelCommunicator(Communicator):
             local_rank=context.local_rank,
             threads=context.threads,
         )
-        assert context.timer
-        self._timer = Timer(context.timer, lambda _, status: self.comm.check(status))
         self._wait = native_call(backend.library.c.rp_synchronize, self.comm.handle.value or 0)
 
     def allocate(self, case: Case, size_bytes: int) -> Memory:
         return self._backend.allocate(self.comm, case, size_bytes)
 
-    def bind(self, binding: Binding) -> Operation:
-        case, layout, address = binding.case, binding.layout, binding.memory.address
+    def bind(self, binding: Binding) -> BoundCall:
+        (case, layout, *_), address = binding.operation, binding.memory.address
+        send_offset, recv_offset = binding.packed_offsets()
         is_from_library = isinstance(binding.memory, RegisteredMemory)
         call = make_call(
             case.collective,
-            address + binding.send_offset,
-            address + binding.recv_offset,
+            address + send_offset,
+            address + recv_offset,
             0 if case.shares else layout.count,
             dtype=case.dtype,
             op=case.op,
@@ -113,8 +83,21 @@ class KernelCommunicator(Communicator):
         )
         # Not every library has a barrier among its collectives, but each has one before a timed call.
         nothing = make_call("all_gather", address, address, registered=is_from_library)
-        channel = Channel(self._timer, _timed_call(self.comm, nothing, abi.Timing()), (self._wait,))
-        return KernelOperation(channel, self.comm, call)
+        return BoundCall(
+            [native_call(self.comm.library.c.rp_run, self.comm.handle.value or 0, addressof(call), owner=call)],
+            barrier=self._timed(nothing),
+            wait=[self._wait],
+            self_timed=self._timed(call),  # on a device, that takes the device's clock
+            timer="native",
+        )
+
+    def _timed(self, call: abi.Call) -> NativeCall:
+        timing = abi.Timing()
+        arguments = self.comm.handle.value or 0, addressof(call), addressof(timing)
+        return native_call(self.comm.library.c.rp_run_timed, *arguments, owner=(call, timing))
+
+    def fail(self, function: str, status: int) -> None:
+        self.comm.check(status)
 
     def describe(self) -> dict[str, str]:
         return {"device": self.comm.describe()}
@@ -150,4 +133,4 @@ class KernelBackend(Backend):
 
 class HostBackend(KernelBackend):
     def allocate(self, comm: KernelComm, case: Case, size_bytes: int) -> Memory:
-        return RegisteredMemory(comm, size_bytes) if case.buffers == "registered" else host_memory(size_bytes)
+        return RegisteredMemory(comm, size_bytes) if case.buffers == "registered" else HostMemory(size_bytes)

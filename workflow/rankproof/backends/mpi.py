@@ -2,103 +2,81 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from pathlib import Path
 
 from mpi4py import MPI
 
-from rankproof.backends.base import (
-    Backend,
-    Binding,
-    Communicator,
-    Memory,
-    Operation,
-    World,
-    average,
-    host_array,
-    host_memory,
-)
-from rankproof.backends.mpi_forcing import forcing
-from rankproof.backends.mpi_library import has_datatype, has_function, predefined, raise_error
-from rankproof.backends.mpi_objects import CaseObjects
+from rankproof.backends.base import Backend, Binding, BoundCall, Communicator, World, average
+from rankproof.backends.memory import host_array
+from rankproof.backends.mpi_forcing import FirstCallsStrict, forcing
+from rankproof.backends.mpi_library import MpiError, has_datatype, has_function, predefined, word_of
+from rankproof.backends.mpi_objects import ProgramObjects
 from rankproof.backends.mpi_world import split
-from rankproof.backends.native import Channel, NativeOperation
 from rankproof.model.case import THREAD_LEVELS, Case
 from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI
 from rankproof.model.machine import mapped_libraries
-from rankproof.model.mpi_calls import LARGE_COUNT, MpiCall, Own, function_of, mpi_call, op_name
-from rankproof.native.timer import Timer
+from rankproof.native.executor import Executor
+from rankproof.programs.mpi_calls import LARGE_COUNT, MpiCall, Own, function_of, op_name
+from rankproof.programs.program import Program
 
 _BARRIER = MpiCall("MPI_Barrier", (Own.COMMUNICATOR,))
 
 
 class MpiCommunicator(Communicator):
-    def __init__(self, comm: MPI.Intracomm, timer: Timer, objects: CaseObjects | None = None) -> None:
-        self._comm, self._timer, self._objects = comm, timer, objects or CaseObjects(timer)
-        self._channel = Channel(timer, self._objects.native(_BARRIER, comm))
+    def __init__(self, comm: MPI.Intracomm, executor: Executor, strict: FirstCallsStrict | None = None) -> None:
+        self._comm, self._word, self._executor, self._strict = comm, word_of(comm), executor, strict
+        self._objects = ProgramObjects(executor)
+        self._barrier = self._objects.native(_BARRIER, self._word)
         self._copy: MPI.Intracomm | None = None
 
-    def allocate(self, case: Case, size_bytes: int) -> Memory:
-        return host_memory(size_bytes)
-
-    def bind(self, binding: Binding) -> Operation:
-        case, rank = binding.case, self._comm.rank
-        send, recv = (binding.memory.address + offset for offset in (binding.send_offset, binding.recv_offset))
-        recv_bytes = binding.layout.recv_count * case.itemsize
-        # A plain case is judged as on any other backend. Any other is judged just as MPI defines it.
-        result_at_start = case.is_plain and case.in_place and case.collective.startswith("reduce_scatter")
-        emulated, copies, divide = [], [], None
-        if case.dtype in OPTIONAL_IN_MPI and not has_datatype(ELEMENTS[case.dtype].mpi_name):
-            emulated.append(f"{case.dtype} sent as uint16")
-            case = replace(case, dtype="uint16")
-        if binding.case.is_plain and case.collective == "broadcast" and not case.in_place:
-            emulated.append("out of place by a copy on the root")
-            if rank == case.root:
-                copies.append(self._timer.copy(recv, send, recv_bytes))
-        if result_at_start:
-            emulated.append("the in-place result moved from the start of the buffer to the rank's shard")
-            copies.append(self._timer.copy(recv, send, recv_bytes))
+    def bind(self, binding: Binding) -> BoundCall:
+        (case, layout, _, call), memory, send_offset, recv_offset = binding
+        assert call
+        send, recv = memory.address + send_offset, memory.address + recv_offset
+        start, finish = self._objects.start_and_finish(call, case.form, self._word, send, recv)
         if case.op == "avg":
-            emulated.append("avg as a sum, then a division")
-            divide = partial(average, host_array(recv, recv_bytes).view(case.dtype), case.group_size)
-        start, completions = self._objects.start_and_finish(mpi_call(case, rank), case.form, self._comm, send, recv)
-        return NativeOperation(
-            self._channel,
-            [start],
-            completions=completions,
-            copies=copies,
-            after=divide,
-            emulated="; ".join(emulated),
-            input_undefined=result_at_start,
-        )
+            results = host_array(recv, layout.recv_count * case.itemsize).view(case.dtype)
+            divide, emulated = partial(average, results, case.group_size), "avg as a sum, then a division"
+            return BoundCall([start], self._barrier, finish, after=[divide], timer="native", emulated=emulated)
+        is_lacking = case.dtype in OPTIONAL_IN_MPI and not has_datatype(ELEMENTS[case.dtype].mpi_name)
+        emulated = f"{case.dtype} sent as uint16" if is_lacking else ""
+        return BoundCall([start], self._barrier, finish, timer="native", emulated=emulated)
+
+    def fail(self, function: str, status: int) -> None:
+        raise MpiError(function, status)
 
     @contextmanager
-    def for_case(self, case: Case) -> Iterator[Communicator]:
+    def for_program(self, program: Program) -> Iterator[Communicator]:
+        """After an error nothing is freed: the other ranks may not have had it, and freeing would wait for them."""
+        case = program.loops[0].operations[0].case
         if case.algorithm == "auto":
-            with self._with_objects(case):
-                yield self
+            self._objects.make(program, self._word)
+            yield self
+            self._objects.free()
             return
-        with forcing(case, self._timer) as timer:
-            forced = MpiCommunicator(self._comm.Dup(), timer)
-            with forced._with_objects(case):
-                yield forced
+        with forcing(case) as strict:
+            forced = MpiCommunicator(self._comm.Dup(), self._executor, strict)
+            forced._objects.make(program, forced._word)
+            yield forced
+            forced._objects.free()
         forced.close()
 
-    @contextmanager
-    def _with_objects(self, case: Case) -> Iterator[None]:
-        """After an error nothing is freed: the other ranks may not have had it, and freeing would wait for them."""
-        self._objects = CaseObjects(self._timer)
-        self._objects.make(case, self._comm)
-        yield
-        self._objects.free()
+    def making_calls(self) -> AbstractContextManager[object]:
+        return self._strict.around_calls() if self._strict else nullcontext()
 
-    def relatives(self) -> dict[str, Communicator]:
+    def relative(self, name: str) -> Communicator | None:
         is_whole = self._comm.Compare(MPI.COMM_WORLD) == MPI.CONGRUENT
-        self._copy = self._copy or (MPI.COMM_WORLD if is_whole else self._comm).Dup()
-        comms = {"world": MPI.COMM_WORLD, "copy": self._copy} if is_whole else {"copy": self._copy}
-        return {name: MpiCommunicator(comm, self._timer, self._objects) for name, comm in comms.items()}
+        if name == "copy":
+            self._copy = comm = self._copy or (MPI.COMM_WORLD if is_whole else self._comm).Dup()
+        elif is_whole:
+            comm = MPI.COMM_WORLD
+        else:
+            return None
+        relative = MpiCommunicator(comm, self._executor)
+        relative._objects = self._objects
+        return relative
 
     def close(self) -> None:
         if self._copy:
@@ -109,8 +87,7 @@ class MpiCommunicator(Communicator):
 class MpiBackend(Backend):
     def connect(self, members: Sequence[int], group: World | None) -> Communicator | None:
         comm = split(MPI.COMM_WORLD, members)
-        assert self.context.timer
-        return MpiCommunicator(comm, Timer(self.context.timer, raise_error)) if comm else None
+        return MpiCommunicator(comm, self.executor) if comm else None
 
     def describe(self) -> dict[str, str]:
         paths = [

@@ -1,6 +1,6 @@
 """Making the MPI library use one of its own algorithms, for the length of a case."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mpi4py import MPI
@@ -12,21 +12,20 @@ from rankproof.model.mpi_kinds import MPICH, OPEN_MPI
 from rankproof.native.kernels import UnsupportedError
 from rankproof.native.mpi_algorithms import algorithms_of
 from rankproof.native.mpi_tools import MpiTools, listed_choices, mpi_tools
-from rankproof.native.timer import NativeCall, Timer
 
 _DEVICE, _FALLBACK = "MPIR_CVAR_DEVICE_COLLECTIVES", "MPIR_CVAR_COLLECTIVE_FALLBACK"
 _MPICH_REFUSAL = "collective algorithm is not usable"
 
 
 @contextmanager
-def forcing(case: Case, timer: Timer) -> Iterator[Timer]:
-    """Gives the timer to call the case with. Open MPI forces only the communicators that are made meanwhile."""
+def forcing(case: Case) -> Iterator["FirstCallsStrict"]:
+    """Open MPI forces only the communicators that are made meanwhile."""
     tools = mpi_tools(MPI.__file__)
     algorithm = next((each for each in algorithms_of(tools, case.collective) if each.name == case.algorithm), None)
     if not algorithm:
         raise RuntimeError(f"the MPI library on this node has no {case.algorithm} for {case.collective}")
     with _holding(tools, _switches(tools, algorithm)):
-        yield _FirstCallStrict(timer, tools, algorithm)
+        yield FirstCallsStrict(tools, algorithm)
 
 
 def _switches(tools: MpiTools, algorithm: Algorithm) -> dict[str, int]:
@@ -53,29 +52,27 @@ def _holding(tools: MpiTools, values: dict[str, int]) -> Iterator[None]:
             tools.write(name, int(earlier[name] or 0))
 
 
-class _FirstCallStrict(Timer):
-    """The first call shows whether the algorithm applies. MPICH's own inner calls must stay free to fall back."""
+class FirstCallsStrict:
+    """The first calls show whether the algorithm applies. MPICH's own inner calls must then be free to fall back."""
 
-    def __init__(self, timer: Timer, tools: MpiTools, algorithm: Algorithm) -> None:
-        vars(self).update(vars(timer))  # in all else it is that timer
-        self._tools, self._algorithm = tools, algorithm
-        self._function = f"MPI_{MPI_NAMES[algorithm.collective].capitalize()}"
-        self._applies = False
+    def __init__(self, tools: MpiTools, algorithm: Algorithm) -> None:
+        self._tools, self._algorithm, self._applies = tools, algorithm, False
 
-    def run(self, calls: Sequence[NativeCall]) -> list[int]:
-        if self._applies or not any(call.name.removesuffix("_c") == self._function for call in calls):
-            return super().run(calls)
+    @contextmanager
+    def around_calls(self) -> Iterator[None]:
+        if self._applies:
+            yield
+            return
         strict = {_FALLBACK: _number(self._tools, _FALLBACK, "error")} if self._algorithm.is_confirmed else {}
         try:
             with _holding(self._tools, strict):
-                readings = super().run(calls)
+                yield
         except MpiError as error:
             if error.error_class == "MPI_ERR_UNSUPPORTED_OPERATION" or _MPICH_REFUSAL in str(error):
                 name = f"{self._algorithm.library}'s {self._algorithm.name}"
                 raise UnsupportedError(f"{name} does not apply here: {error}") from None
             raise
         self._applies = True
-        return readings
 
 
 def _number(tools: MpiTools, name: str, choice: str) -> int:

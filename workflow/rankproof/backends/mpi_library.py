@@ -6,6 +6,9 @@ from typing import Any
 
 from mpi4py import MPI
 
+from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI
+from rankproof.native.executor import function_address
+
 _ERROR_CLASSES = {
     getattr(MPI, name): f"MPI_{name}" for name in dir(MPI) if name.startswith("ERR_") and name != "ERR_LASTCODE"
 }
@@ -26,9 +29,9 @@ def raise_error(function: str, code: int) -> None:
 
 
 @cache
-def function_named(name: str) -> Any:
-    """Found as the loader would find it, so that a preloaded PMPI layer comes before the library."""
-    return getattr(ctypes.CDLL(None), name, None) or getattr(ctypes.CDLL(MPI.__file__), name)
+def function_named(name: str) -> int:
+    """Its address, found as the loader would find it, so that a preloaded PMPI layer comes before the library."""
+    return function_address(getattr(ctypes.CDLL(None), name, None) or getattr(ctypes.CDLL(MPI.__file__), name))
 
 
 @cache
@@ -41,6 +44,7 @@ def predefined(name: str) -> Any:
     return getattr(MPI, name.removeprefix("MPI_").replace("2INT", "TWOINT"))
 
 
+@cache
 def has_datatype(name: str) -> bool:
     """One that the library lacks is MPI_DATATYPE_NULL, or a null pointer where mpi4py was built for a later one."""
     datatype = predefined(name)
@@ -55,4 +59,6 @@ def word_of(mpi_object: Any) -> int:
 
 @cache
 def predefined_word(name: str) -> int:
-    return word_of(predefined(name))
+    """A 16-bit float that the library lacks can still be moved as an integer."""
+    is_lacking = name in (ELEMENTS[dtype].mpi_name for dtype in OPTIONAL_IN_MPI) and not has_datatype(name)
+    return word_of(predefined("MPI_UINT16_T" if is_lacking else name))

@@ -1,15 +1,16 @@
-"""What a case makes in the MPI library: datatypes, an op, communicators and requests. They last as long as it does."""
+"""What a program makes in the MPI library: datatypes, an op, communicators and requests. They end with it."""
 
 import ctypes
+from array import array
+from collections.abc import Sequence
 from typing import Any
 
 from mpi4py import MPI
 
-from rankproof.backends.mpi_library import function_named, predefined_word, word_of
-from rankproof.model.buffers import mpi_buffers
-from rankproof.model.case import Case
+from rankproof.backends.mpi_library import function_named, predefined_word, raise_error
 from rankproof.model.elements import USER_OPS
-from rankproof.model.mpi_calls import (
+from rankproof.native.executor import Executor, NativeCall
+from rankproof.programs.mpi_calls import (
     FREE_REQUEST,
     START,
     WAIT,
@@ -17,94 +18,87 @@ from rankproof.model.mpi_calls import (
     Argument,
     Counts,
     Handle,
-    Handles,
     Made,
     MpiCall,
     Out,
     Own,
 )
-from rankproof.model.mpi_setup import setup_calls, teardown_calls
-from rankproof.native.timer import NativeCall, Timer, native_call
+from rankproof.programs.mpi_setup import freeing
+from rankproof.programs.program import Program
 
-# A handle is a pointer in Open MPI, and an int in the MPICH family.
-_HANDLE: Any = ctypes.c_int if MPI._sizeof(MPI.Datatype) == ctypes.sizeof(ctypes.c_int) else ctypes.c_ssize_t
+# As `array` names it. A handle is a pointer in Open MPI, and an int in the MPICH family.
+_HANDLE = "i" if MPI._sizeof(MPI.Datatype) == ctypes.sizeof(ctypes.c_int) else "q"
 _STATUS = ctypes.create_string_buffer(MPI._sizeof(MPI.Status))  # nobody reads it
-_CONSTANTS = {
-    Own.IN_PLACE: int(MPI.IN_PLACE),
-    Own.NULL: 0,
-    Own.STATUS: ctypes.addressof(_STATUS),
-}
+_AS_THEY_ARE = int | Own
 
 
-class CaseObjects:
-    def __init__(self, timer: Timer) -> None:
-        self._timer = timer
-        self._handles: dict[Made, Any] = {}
-        self._to_free: list[NativeCall] = []
+class ProgramObjects:
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        self._own: dict[Argument, int] = {
+            Own.IN_PLACE: int(MPI.IN_PLACE),
+            Own.NULL: 0,
+            Own.STATUS: ctypes.addressof(_STATUS),
+        }
+        self._own[Own.USER_FUNCTION] = executor.step.user_op
+        self._handles: dict[Made, array] = {}
+        self._pointed_to: list[array] = []  # the library may read an array of counts for as long as a request lives
+        self._requests: list[array] = []  # the persistent ones
+        self._resolved: dict[int, list[Any]] = {}  # by the call's id, since a program binds one call many times
 
-    def make(self, case: Case, comm: MPI.Intracomm) -> None:
-        setup = setup_calls(case, comm.rank)
+    def make(self, program: Program, comm: int) -> None:
+        case, _, buffers, _ = program.loops[0].operations[0]
         if case.op in USER_OPS:
-            shape = mpi_buffers(case, comm.rank).recv[0].shape
-            self._timer.set_user_op(case.itemsize, shape, commutes=case.op == "user_commutative")
-        for call in setup:  # one at a time, since each may take a handle that the last one made
-            self._timer.run([self.native(call, comm)])
-        self._to_free = [self.native(call, comm) for call in teardown_calls(setup)]
+            self._executor.set_user_op(case.itemsize, buffers.recv[0].shape, commutes=case.op == "user_commutative")
+        for call in program.objects:  # one at a time, since each may take a handle that the last one made
+            self._executor.run(self.native(call, comm).words, raise_error)
 
     def free(self) -> None:
-        if self._to_free:
-            self._timer.run(self._to_free)
+        calls = [self.native(FREE_REQUEST, 0, request=request) for request in reversed(self._requests)]
+        calls += [self.native(freeing(made), 0) for made in reversed(self._handles)]
+        if calls:
+            self._executor.run([word for call in calls for word in call.words], raise_error)
+        self._handles, self._pointed_to, self._requests, self._resolved = {}, [], [], {}
 
     def start_and_finish(
-        self, call: MpiCall, form: str, comm: MPI.Intracomm, send: int, recv: int
-    ) -> tuple[NativeCall, list[NativeCall]]:
+        self, call: MpiCall, form: str, comm: int, send: int, recv: int
+    ) -> tuple[NativeCall, Sequence[NativeCall]]:
         """The call that starts a collective, and those that see it to its end."""
+        self._own[Own.INPUT], self._own[Own.OUTPUT] = send, recv
         if form == "blocking":
-            return self.native(call, comm, send, recv), []
-        request = _HANDLE()
-        start = self.native(call, comm, send, recv, request)
+            return self.native(call, comm), ()
+        self._pointed_to.append(request := array(_HANDLE, [0]))
+        start = self.native(call, comm, request)
         if form == "persistent":
-            self._timer.run([start])
-            # The library may read the arrays of counts for as long as the request lives.
-            self._to_free.insert(0, self.native(FREE_REQUEST, comm, request=request)._replace(owner=start))
-            start = self.native(START, comm, request=request)
-        return start, [self.native(WAIT, comm, request=request)]
+            self._executor.run(start.words, raise_error)
+            self._requests.append(request)
+            start = self.native(START, comm, request)
+        return start, [self.native(WAIT, comm, request)]
 
-    def native(self, call: MpiCall, comm: MPI.Comm, send: int = 0, recv: int = 0, request: Any = None) -> NativeCall:
-        pointed_to: list[Any] = [request]
-        count_type = ctypes.c_int64 if call.has_large_counts else ctypes.c_int
+    def native(self, call: MpiCall, comm: int, request: array | None = None) -> NativeCall:
+        """The call must last as long as the program."""
+        own, resolved = self._own, self._resolved.get(id(call))
+        if resolved is None:
+            words = [each if isinstance(each, _AS_THEY_ARE) else self._word(each, call) for each in call.arguments]
+            self._resolved[id(call)] = resolved = [function_named(call.function), len(words), *words]
+        own[Own.COMMUNICATOR], own[Own.REQUEST] = comm, request.buffer_info()[0] if request else 0
+        return NativeCall(tuple(map(own.get, resolved, resolved)))
 
-        def array(element: Any, values: Any) -> int:
-            pointed_to.append((element * max(1, len(values)))(*values))
-            return ctypes.addressof(pointed_to[-1])
+    def _word(self, argument: Argument, call: MpiCall) -> int:
+        match argument:
+            case Handle():
+                return predefined_word(argument.name)
+            case Made():
+                return int(self._handles[argument][0])
+            case Out():
+                return self._handles.setdefault(argument.made, array(_HANDLE, [0])).buffer_info()[0]
+            case Counts():
+                return self._array("q" if call.has_large_counts else "i", argument.values)
+            case Addresses():
+                return self._array("q", argument.values)
+        handles: Any = argument
+        return self._array(_HANDLE, [self._word(handle, call) for handle in handles.values])
 
-        def word(argument: Argument) -> int:
-            match argument:
-                case int():
-                    return argument
-                case Own.INPUT:
-                    return send
-                case Own.OUTPUT:
-                    return recv
-                case Own.COMMUNICATOR:
-                    return word_of(comm)
-                case Own.REQUEST:
-                    return ctypes.addressof(request)
-                case Own.USER_FUNCTION:
-                    return self._timer.user_op
-                case Own():
-                    return _CONSTANTS[argument]
-                case Handle(name):
-                    return predefined_word(name)
-                case Made():
-                    return int(self._handles[argument].value)
-                case Out(made):
-                    return ctypes.addressof(self._handles.setdefault(made, _HANDLE()))
-                case Counts(values):
-                    return array(count_type, values)
-                case Addresses(values):
-                    return array(ctypes.c_ssize_t, values)
-                case Handles(values):
-                    return array(_HANDLE, list(map(word, values)))
-
-        return native_call(function_named(call.function), *map(word, call.arguments), owner=pointed_to)
+    def _array(self, element: str, values: Sequence[int]) -> int:
+        self._pointed_to.append(array(element, values or [0]))
+        return self._pointed_to[-1].buffer_info()[0]

@@ -2,8 +2,8 @@
 
 import ctypes
 
-from rankproof.backends.base import Memory
 from rankproof.backends.cuda import CudaBackend
+from rankproof.backends.memory import Memory
 from rankproof.model.case import Case
 from rankproof.model.machine import mapped_libraries
 from rankproof.native.kernels import KernelComm

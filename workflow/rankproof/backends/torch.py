@@ -9,10 +9,11 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from rankproof.backends.base import Backend, Binding, Communicator, Context, Memory, Operation, World, in_turn
+from rankproof.backends.base import Backend, Binding, BoundCall, Communicator, Context, World
 from rankproof.backends.cuda import is_checked_on_device
+from rankproof.backends.memory import HostMemory, Memory
 from rankproof.backends.torch_calls import Calls, Traits, barrier_of, in_two_steps
-from rankproof.backends.torch_memory import DeviceTensorMemory, MirroredTensorMemory, TensorMemory
+from rankproof.backends.torch_memory import DeviceTensorMemory
 from rankproof.model.case import Case
 from rankproof.model.dtypes import DTYPES, OPS
 from rankproof.model.machine import mapped_libraries
@@ -36,23 +37,21 @@ class TorchCommunicator(Communicator):
             self._barrier()  # A device library makes its communicator on first use.
 
     def allocate(self, case: Case, size_bytes: int) -> Memory:
-        dtype = getattr(torch, case.dtype)
-        if self._checker and is_checked_on_device(case):
-            return DeviceTensorMemory(size_bytes, dtype, self._device, self._checker)
-        if self._device.type == "cpu" and not case.strided:
-            return TensorMemory(size_bytes, dtype)
-        return MirroredTensorMemory(size_bytes, dtype, self._device, case.strided, self._group.rank())
+        if self._device.type == "cpu":  # torch's own allocator asks for no huge pages, and is slow to fill
+            return HostMemory(size_bytes)
+        return DeviceTensorMemory(size_bytes, self._device, self._checker if is_checked_on_device(case) else None)
 
-    def bind(self, binding: Binding) -> Operation:
-        call = getattr(Calls(binding, self._group, self._traits), binding.case.collective)()
-        wait = None if self._device.type == "cpu" else torch.get_device_module(self._device).synchronize
-        start, finish = in_two_steps(call) if binding.case.form == "nonblocking" else (call.run, None)
-        return Operation(
-            start,
+    def bind(self, binding: Binding) -> BoundCall:
+        case = binding.operation.case
+        call = getattr(Calls(binding, self._group, self._traits), case.collective)()
+        wait = [] if self._device.type == "cpu" else [torch.get_device_module(self._device).synchronize]
+        start, *finish = in_two_steps(call) if case.form == "nonblocking" else [call.run]
+        return BoundCall(
+            [start],
             self._barrier,
-            finish=finish,
-            wait=wait,
-            before=in_turn([call.copy, wait]) if call.copy else None,
+            finish,
+            wait,
+            before=[call.copy, *wait] if call.copy else (),
             emulated=call.emulated,
             input_undefined=call.input_undefined,
         )
@@ -146,7 +145,7 @@ class TorchBackend(Backend):
         if self.device.type != "cpu":
             return 0.0 if self._checker and is_checked_on_device(case) else 1.0
         aside = 1.0 if case.in_place and case.collective in _ONLY_OUT_OF_PLACE else 0.0
-        return aside + (3.0 if case.strided else 1.0)  # strided: the mirror, and storage of twice its size
+        return aside + 1.0
 
     def host_scratch(self, case: Case) -> float:
         if self.device.type != "cpu":

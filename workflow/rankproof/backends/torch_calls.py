@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from rankproof.backends.base import Binding
-from rankproof.backends.torch_memory import TensorMemory
+from rankproof.backends.torch_memory import tensor_in
 from rankproof.distributed import all_gather, reduce_scatter
 from rankproof.distributed.reduce_methods import REDUCE_OPS
 from rankproof.model.elements import BITWISE_OPS
@@ -42,12 +42,14 @@ class Calls:
     """A method for each collective, under its name. Strided tensors go to torch as they are."""
 
     def __init__(self, binding: Binding, group: dist.ProcessGroup, traits: Traits) -> None:
-        assert isinstance(binding.memory, TensorMemory)
-        self._case, self._layout, self._group, self._traits = binding.case, binding.layout, group, traits
-        self._send = binding.memory.tensor(binding.send_offset, binding.layout.send_count)
-        self._recv = binding.memory.tensor(binding.recv_offset, binding.layout.recv_count)
-        self._op = _OPS[binding.case.op] if binding.case.op else None
-        self._is_root = group.rank() == binding.case.root
+        case, layout, *_ = binding.operation
+        self._case, self._layout, self._group, self._traits = case, layout, group, traits
+        self._send, self._recv = (
+            tensor_in(binding.memory, offset, count, getattr(torch, case.dtype), 2 if case.strided else 1)
+            for offset, count in zip(binding.packed_offsets(), (layout.send_count, layout.recv_count), strict=True)
+        )
+        self._op = _OPS[case.op] if case.op else None
+        self._is_root = group.rank() == case.root
 
     def all_gather(self) -> Call:
         return Call(partial(_ALL_GATHER, self._recv, self._send, self._group))

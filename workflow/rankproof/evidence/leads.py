@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from rankproof.evidence.journal import Attempt
 from rankproof.hunting.features import fault_of, features, is_large, likenesses
 from rankproof.model.case import Case
+from rankproof.model.dtypes import DTYPES, OPS
 from rankproof.model.records import log_file
 from rankproof.model.status import Status
 from rankproof.model.work import Drawing, Probing, Reproducing, Trying
@@ -33,11 +34,15 @@ class Failure(NamedTuple):
         """Whether one fault could give both. What wrong data looks like depends on the type, and on chance if small."""
         if self.sighting.status != other.sighting.status:
             return False
-        are_comparable = self.case.dtype == other.case.dtype and all(
-            case.is_plain and is_large(case) for case in (self.case, other.case)
-        )
+        are_comparable = self.case.dtype == other.case.dtype and all(map(_has_telling_data, (self.case, other.case)))
         cause_tells = self.sighting.status == Status.CRASH or (self.sighting.status == Status.FAIL and are_comparable)
         return not cause_tells or self.sighting.cause == other.sighting.cause
+
+
+def _has_telling_data(case: Case) -> bool:
+    """With gaps, or with only a few values, one fault can look like several."""
+    has_many_values = case.dtype in DTYPES and case.op in ("", *OPS) and case.data != "special"
+    return has_many_values and not case.is_spread and is_large(case)
 
 
 def sighting_of(attempt: Attempt) -> Sighting | None:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS, EVERY_OP
-from rankproof.model.shapes import TYPES
+from rankproof.model.shapes import DISPLACEMENTS, TYPES
 from rankproof.model.shares import PATTERNS, shard_counts, unit_of
 from rankproof.model.topologies import TOPOLOGIES
 

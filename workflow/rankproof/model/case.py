@@ -4,8 +4,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS
+from rankproof.model.dtypes import DATA_KINDS
 from rankproof.model.elements import ELEMENTS
 from rankproof.model.hashing import hash_value
 
@@ -81,14 +80,6 @@ class Case:
     def is_spread(self) -> bool:
         """Whether its elements may lie apart or out of order."""
         return bool(self.send_type or self.recv_type) or self.displacements != "packed"
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the native checker can judge it."""
-        if self.is_spread or (self.in_place and self.collective == "all_to_all_v"):
-            return False
-        is_known = self.collective in COLLECTIVES and self.dtype in DTYPES and self.data in DATA_KINDS
-        return is_known and (not self.op or self.op in OPS)
 
     def axes(self) -> dict[str, Any]:
         """The axes that are not at their default, so that a new axis changes no existing id."""

@@ -1,4 +1,4 @@
-"""The conditions under which a case's calls are checked, besides its plain iterations, as a FAIL names them."""
+"""The conditions under which a case's calls are checked, besides its ordinary iterations, as a FAIL names them."""
 
 CONDITIONS = {
     "timed": "in a timed call",
@@ -9,5 +9,7 @@ CONDITIONS = {
     "late_rank": "with one rank late",
     "remapped": "after the buffers were unmapped and mapped again",
     "misaligned": "with input and output aligned one element apart",
+    "page_end": "with each buffer ending at a guard page",
+    "page_start": "with each buffer beginning at a guard page",
     "inexact": "with inexact data",
 }

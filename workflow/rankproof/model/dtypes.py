@@ -11,7 +11,6 @@ class Dtype(NamedTuple):
 
 
 class Op(NamedTuple):
-    numpy_name: str  # of the function that combines two inputs
     torch_name: str  # in torch.distributed.ReduceOp
     aliases: tuple[str, ...] = ()
 
@@ -28,11 +27,11 @@ DTYPE_TABLE = {
     "float64": Dtype(8, 53, True, ("double", "fp64", "f64")),
 }
 OP_TABLE = {
-    "sum": Op("add", "SUM"),
-    "prod": Op("multiply", "PRODUCT", ("product",)),
-    "min": Op("minimum", "MIN"),
-    "max": Op("maximum", "MAX"),
-    "avg": Op("add", "AVG", ("mean", "average")),
+    "sum": Op("SUM"),
+    "prod": Op("PRODUCT", ("product",)),
+    "min": Op("MIN"),
+    "max": Op("MAX"),
+    "avg": Op("AVG", ("mean", "average")),
 }
 OTHER_DTYPES = ("uint32", "uint64", "float8_e4m3fn", "float8_e5m2")  # that the C interface can only pass on
 DATA_KINDS = ("exact", "random")

@@ -1,6 +1,6 @@
 """Every element type and op that a case can have, and which of them go together.
 
-The kernels and the native checker know only those of `dtypes.py`. Sizes are those of 64-bit Linux.
+Our kernels know only those of `dtypes.py`. Sizes are those of 64-bit Linux.
 """
 
 from enum import Enum

@@ -19,6 +19,7 @@ CASE_FAULTS = {
     "drop_rank": "a rank's input is left out",
     "double_rank": "a rank's input is counted twice",
     "overrun": "a write past the end of the output",
+    "overread": "a read past the end of the input",
     "clobber_input": "the input is overwritten",
     "intermittent": "a flipped bit in 1 iteration of 20",
     "skip_call": "the collective returns at once, on every rank",

@@ -6,15 +6,10 @@ from typing import Any
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI, USER_OPS, Kind, has_op
+from rankproof.model.dtypes import DTYPES
+from rankproof.model.elements import ELEMENTS, USER_OPS, Kind, has_op
 from rankproof.model.shapes import COLUMN, PREDEFINED
 from rankproof.model.shares import unit_of
-from rankproof.model.units import format_size
-
-# For cases that the native checker cannot judge: each rank works out its own expected values in NumPy.
-MOST_GENERAL_BYTES = 256 * 1024**2
-MOST_GENERAL_TERMS = 2**28
-_PRODUCT_DIGITS = 7
 
 
 def meaningful(case: Case) -> Case:
@@ -83,19 +78,6 @@ def why_lacking(case: Case) -> str | None:
         return f"{spec.name} has no derived types, displacements or kinds of communicator"
     if not spec.is_mpi and case.in_place and case.collective == "all_to_all_v":
         return "all_to_all_v has no in-place form where send and receive counts differ"
-    return (None if case.is_plain else _why_not_judged(case)) or spec.why_not_launched(case.ranks, case.nodes)
-
-
-def _why_not_judged(case: Case) -> str | None:
-    digits = ELEMENTS[case.dtype].digits
-    if case.op == "avg" or case.data == "random":
-        return "avg and random data are checked only in plain cases"
-    if case.dtype in OPTIONAL_IN_MPI and BACKENDS[case.backend].is_mpi:
-        return f"MPI's optional {case.dtype} is checked only in plain cases"
-    if case.op == "prod" and digits < _PRODUCT_DIGITS:
-        return f"{case.dtype} is too narrow for an exact prod"
-    if case.bytes > MOST_GENERAL_BYTES:
-        return f"a case that is not plain has at most {format_size(MOST_GENERAL_BYTES)}"
-    if case.op and case.count * case.group_size > MOST_GENERAL_TERMS:
-        return f"a reduction that is not plain has at most {MOST_GENERAL_TERMS:,} elements on all its ranks together"
-    return None
+    if case.op == "avg" and (case.dtype not in DTYPES or case.data == "special" or case.collective.endswith("scan")):
+        return f"avg is checked only in {', '.join(DTYPES)}, without special values and not in a scan"
+    return spec.why_not_launched(case.ranks, case.nodes)

@@ -11,6 +11,7 @@ class Shape(NamedTuple):
     extent: int  # from one instance to the next
     start: int = 0
     stride: int = 1
+    lower_bound: int = 0  # where its extent begins
 
     def reach(self, length: int) -> tuple[int, int]:
         """The place of the lowest of so many elements, and the place after the highest."""
@@ -22,10 +23,12 @@ class Shape(NamedTuple):
 
 
 PREDEFINED, COLUMN = "", "column"
+STRIDED = "resized"  # a tensor with a gap after each element lies as this type does
+DISPLACEMENTS = ("packed", "gaps", "reversed")  # of the blocks in a buffer
 MOST_SPREAD = 3  # places that an element takes, with its share of the gaps
 MOST_OVERHANG = 4  # places by which an instance can lie outside its extent
 
-# From simple to complex. `model.mpi_setup` has the calls that make each.
+# From simple to complex. `programs.mpi_setup` has the calls that make each.
 _SHAPES = {
     shape.name: shape
     for shape in (
@@ -34,10 +37,10 @@ _SHAPES = {
         Shape("vector", 2, 3, stride=2),
         Shape("resized", 1, 2),
         Shape("reversed", 3, 3, start=2, stride=-1),
-        Shape("offset", 2, 2, start=3),
-        Shape("negative_offset", 2, 2, start=-3),
-        Shape("wide_bounds", 2, 5, stride=2),
-        Shape("struct", 2, 3, start=3, stride=-2),
+        Shape("offset", 2, 2, start=3, lower_bound=3),
+        Shape("negative_offset", 2, 2, start=-3, lower_bound=-3),
+        Shape("wide_bounds", 2, 5, stride=2, lower_bound=-1),
+        Shape("struct", 2, 3, start=3, stride=-2, lower_bound=1),
     )
 }
 TYPES = (*_SHAPES, COLUMN)

@@ -52,23 +52,3 @@ class Call(Structure):
 
 class Timing(Structure):
     _fields_ = (("wait_us", c_double), ("run_us", c_double))
-
-
-class Data(Structure):
-    _fields_ = (
-        ("seed", c_uint64),
-        ("iteration", c_uint64),
-        ("kind", c_int32),
-        ("dtype", c_int32),
-        ("op", c_int32),
-        ("ranks", c_int32),
-        ("threads", c_int32),
-    )
-
-
-class Span(Structure):
-    _fields_ = (("source", c_int32), ("first", c_uint64), ("count", c_uint64))
-
-
-class CheckResult(Structure):
-    _fields_ = (("wrong", c_uint64), ("first_bad", c_uint64), ("digest", c_uint64), ("worst_error", c_double))

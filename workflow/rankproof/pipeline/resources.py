@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
+from rankproof.model.dtypes import OPS
 from rankproof.model.launch import Launch
 from rankproof.model.study import MOST_TRIES, FixedList, Hunt, Screen, Study, Tuning, Versus
 from rankproof.screening.pairing import FOLLOW_UP_FACTOR
@@ -40,7 +41,7 @@ def minutes(study: Study) -> int:
 
 def _calls_s(launch: Launch, case: Case) -> float:
     # Every rank must decide an element of a reduction in some call, or come late to a barrier.
-    deciding_at_once = max(case.count, 1) if case.is_plain else 1
+    deciding_at_once = max(case.count, 1) if case.op in OPS and case.data != "special" else 1
     to_cover = case.group_size // deciding_at_once if case.op or case.collective == "barrier" else 0
     call_s, bytes_per_s = _pace(launch)
     return max(_CALLS_PER_CASE, launch.effort.iterations or 0, to_cover) * (call_s + case.bytes / bytes_per_s)

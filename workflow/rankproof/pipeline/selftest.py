@@ -54,6 +54,7 @@ PROBES = (
     Probe("drop_rank", "all_reduce", Status.FAIL, "a rank dropped", _ALL, f"without rank {_VICTIM}"),
     Probe("double_rank", "all_reduce", Status.FAIL, "a rank counted twice", _ALL, f"rank {_VICTIM} counted twice"),
     Probe("overrun", "all_gather", Status.FAIL, "out-of-bounds write", mentions="past the end of the output"),
+    Probe("overread", "all_gather", Status.FAIL, "out-of-bounds read", mentions="past the end of the input"),
     Probe("clobber_input", "all_reduce", Status.FAIL, "input changed"),
     Probe("intermittent", "all_reduce", Status.FAIL, "flipped bit", mentions="in 2 of "),
     Probe("skip_call", "all_gather", Status.FAIL, "never written", _ALL),

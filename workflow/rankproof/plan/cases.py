@@ -91,8 +91,6 @@ def _extents(
 
 
 def why_skipped(case: Case, launch: Launch) -> str | None:
-    if launch.inject and not case.is_plain:
-        return "faults are planted only in plain cases"
     return why_undefined(case) or why_lacking(case)
 
 

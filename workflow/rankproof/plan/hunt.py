@@ -9,14 +9,13 @@ from pydantic import Field, model_validator
 
 from rankproof.model.algorithms import Algorithm, offered_by
 from rankproof.model.backends import BACKENDS
-from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, FORMS, PACINGS
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS, EVERY_OP
 from rankproof.model.errors import UsageError
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.shapes import PREDEFINED
+from rankproof.model.shapes import DISPLACEMENTS, PREDEFINED
 from rankproof.model.shares import PATTERNS
 from rankproof.model.study import Hunt
 from rankproof.model.topologies import TOPOLOGIES

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from rankproof.model.dtypes import DTYPE_ALIASES, OP_ALIASES
 from rankproof.model.elements import BITWISE_OPS, ELEMENTS, LOGICAL_OPS, TORCH_DTYPES
-from rankproof.model.mpi_calls import FUNCTIONS, op_name
+from rankproof.programs.mpi_calls import FUNCTIONS, op_name
 
 _TORCH_MODULES = ("dist.", "torch.distributed.")
 

@@ -15,12 +15,11 @@ from pydantic import (
 )
 
 from rankproof.model.backends import BACKENDS, MAX_RANKS
-from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, THREAD_LEVELS
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS, EVERY_OP
 from rankproof.model.faults import CASE_FAULTS
-from rankproof.model.shapes import PREDEFINED, TYPES
+from rankproof.model.shapes import DISPLACEMENTS, PREDEFINED, TYPES
 from rankproof.model.shares import PATTERNS
 from rankproof.model.suite_keys import AXIS_COLUMNS
 from rankproof.model.topologies import TOPOLOGIES

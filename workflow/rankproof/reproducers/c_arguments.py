@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from rankproof.model.mpi_calls import Addresses, Argument, Counts, Handle, Handles, Made, MpiCall, Out, Own
+from rankproof.programs.mpi_calls import Addresses, Argument, Counts, Handle, Handles, Made, MpiCall, Out, Own
 
 _ARRAY_TYPES = {Counts: "int", Addresses: "MPI_Aint", Handles: "MPI_Datatype"}
 

@@ -2,13 +2,14 @@
 
 from rankproof.model.case import Case
 from rankproof.model.elements import ELEMENTS, Element, Kind
-from rankproof.model.recipes import ACTIVE_RANKS, Values, recipe_of
+from rankproof.programs.recipes import Recipe
+from rankproof.reproducers.generator import c_generator
 
 _COMBINE = {
     "sum": "a + b",
     "prod": "a * b",
-    "min": "a < b ? a : b",
-    "max": "a > b ? a : b",
+    "min": "a < b || a != a ? a : b",
+    "max": "a > b || a != a ? a : b",
     "band": "a & b",
     "bor": "a | b",
     "bxor": "a ^ b",
@@ -20,72 +21,54 @@ _COMBINE = {
     "user_commutative": "(uint64_t)a + b",
     "user_noncommutative": "a & 1 ? (uint64_t)a - b : (uint64_t)a + b",
 }
-_SUBNORMALS = {"float": "FLT_TRUE_MIN", "double": "DBL_TRUE_MIN", "long double": "LDBL_TRUE_MIN", "_Float16": "0x1p-24"}
 
 
 def headers(case: Case) -> list[str]:
     extra = ["complex"] if ELEMENTS[case.dtype].kind == Kind.COMPLEX else []
-    return [
-        "mpi",
-        "stdint",
-        "stdio",
-        "stdlib",
-        "string",
-        "unistd",
-        *extra,
-        *(["float", "math"] if case.data == "special" else []),
-    ]
+    return ["mpi", *extra, "float", "signal", "stdint", "stdio", "stdlib", "string", "sys/mman", "unistd"]
 
 
-def functions(case: Case) -> list[str]:
-    element, neutral = ELEMENTS[case.dtype], recipe_of(case).neutral
-    lines = [
-        "static T input(int rank, long i, int round) {",
-        "  uint64_t h = (i + 1) * 0x9E3779B97F4A7C15u + (round * RANKS + rank) * 0xD1B54A32D192ED03u;",
-        "  h = (h ^ h >> 32) * 0xD6E8FEB86659FD93u;",
-    ]
-    if neutral is not None and case.group_size > ACTIVE_RANKS:
-        constant = str(neutral).replace("inf", "INFINITY")
-        lines.append(f"  if ((i + rank + round) % {case.group_size} >= {ACTIVE_RANKS}) return {constant};")
-    lines += [f"  return {_value(case, element)};", "}"]
+def functions(case: Case, recipe: Recipe, seed: int, from_bits: str = "") -> list[str]:
+    """`from_bits` is the function that turns a scalar into a T, if T is not the dtype itself."""
+    element = ELEMENTS[case.dtype]
+    value = [f"return {from_bits}(input_bits(rank, i, iteration));"] if from_bits else _value(element, recipe)
+    lines = [*c_generator(recipe, seed), "static T input(int rank, long i, int iteration) {"]
+    lines += [*(f"  {line}" for line in value), "}", ""]
     if case.op:
         lines.append(f"static T combine(T a, T b) {{ return {_COMBINE[case.op]}; }}")
+    if recipe.rounds:
+        square = "__real__(x) * __real__(x) + __imag__(x) * __imag__(x)"
+        lines.append(f"static double squared(double _Complex x) {{ return {square}; }}")
     return [
         *lines,
-        f"static int same(T a, T b) {{ return {_same(case, element)}; }}",
+        f"static int same(T a, T b) {{ return {_same(element, recipe)}; }}  // as b, the expected one",
         f'static void show(const char *what, T x) {{ printf(" %s {_shown(element)}); }}',
     ]
 
 
-def _value(case: Case, element: Element) -> str:
-    values, bits, _ = recipe_of(case)
-    if values == Values.SPECIAL:
-        unit = "1" if case.op == "prod" else _SUBNORMALS[element.c_type]
-        table = ["0.0", "-0.0", unit, f"-{unit}", "INFINITY", "-INFINITY"]
-        table += [] if case.op in ("min", "max") else ["NAN"]
-        return f"(T[]){{{', '.join(table)}}}[(h >> 32) % (i % 2 ? 4 : {len(table)})]"
-    if values == Values.TRUTHS:
-        return "h >> 63 << (rank > 0 && h >> 62 & 1)"
-    if values == Values.FACTORS:
-        first, second = (
-            "(int)(2 + (h >> 62))" + (" * (h >> 60 & 1 ? -1 : 1)" if element.is_signed else ""),
-            "(int)(h >> 40 & 1)",
-        )
-    elif element.is_signed:
-        first, second = f"(int64_t)h >> {62 if values == Values.TIES else 63 - bits}", "(int)(h >> 24 & 1023)"
-    else:
-        return f"h >> {64 - bits}"
-    if element.kind == Kind.COMPLEX:
-        return f"({first}) + {second} * I"
-    return f"(T){{{first}, {second}}}" if len(element.fields) > 1 else first
+def _value(element: Element, recipe: Recipe) -> list[str]:
+    if recipe.second_field:
+        both = "a + b * I" if element.kind == Kind.COMPLEX else "(T){a, b}"
+        return ["U bits = input_bits(rank, i, iteration);", "int16_t a = bits, b = bits >> 16;", f"return {both};"]
+    scalar = "double" if recipe.first_field else element.c_type.removesuffix(" _Complex")
+    read = f"(union {{ U bits; {scalar} value; }}){{input_bits(rank, %s, iteration)}}.value"
+    if recipe.scalars == 2:
+        return [f"return {read % '2 * i'}", f"     + {read % '2 * i + 1'} * I;"]
+    if recipe.first_field and recipe.unit == 1:  # the subnormals of a double stand for those of a long double
+        return [f"T x = {read % 'i'};", "return x / DBL_TRUE_MIN * LDBL_TRUE_MIN;"]
+    return [f"return {read % 'i'};"]
 
 
-def _same(case: Case, element: Element) -> str:
+def _same(element: Element, recipe: Recipe) -> str:
     if len(element.fields) > 1:
         return "a.a == b.a && a.b == b.b"
-    if element.kind == Kind.BOOL or (element.kind == Kind.FLOAT and not (case.op or element.has_padding)):
+    if element.kind == Kind.BOOL or (element.kind == Kind.FLOAT and not (recipe.op or element.has_padding)):
         return "!memcmp(&a, &b, sizeof a)"
-    return "a == b || (a != a && b != b)" if element.kind in (Kind.FLOAT, Kind.COMPLEX) else "a == b"
+    if element.kind not in (Kind.FLOAT, Kind.COMPLEX):
+        return "a == b"
+    if recipe.rounds:
+        return f"a == b || b != b || squared(a - b) <= {(recipe.high / recipe.low - 1) ** 2:.3g} * squared(b)"
+    return "a == b || b != b" if recipe.op in ("min", "max") else "a == b || (a != a && b != b)"
 
 
 def _shown(element: Element) -> str:

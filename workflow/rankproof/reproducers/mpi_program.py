@@ -3,17 +3,48 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from rankproof.model.buffers import Buffers, mpi_buffers
 from rankproof.model.case import Case
 from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI, USER_OPS
-from rankproof.model.mpi_calls import Own, function_of, mpi_call
-from rankproof.model.mpi_setup import made_by, setup_calls
-from rankproof.model.work import CALLS_AT_ONCE, Reproducing
+from rankproof.model.shapes import Shape
+from rankproof.model.work import Reproducing
+from rankproof.programs.mpi_calls import Own, function_of
+from rankproof.programs.mpi_setup import made_by
+from rankproof.programs.program import Action, Program
 from rankproof.reproducers import c_values
 from rankproof.reproducers.c_arguments import c_call
-from rankproof.reproducers.c_blocks import MARGIN, block_tables, room_for, rounds_for
+from rankproof.reproducers.c_blocks import block_tables
+from rankproof.reproducers.programs import programs_of
 
 FILE_NAME, COMMENT = "reproducer.c", "//"
+
+_EACH = "for (int k = 0; k < calls; k++)"
+_GAPS = {"send": "0x81", "recv": "0xc1"}
+_BUFFERS = """\
+// A buffer spans `low` to `high`, and from `undefined` to `high` a call may leave anything.
+struct span { long low, high, undefined; };
+struct buffer { T *got, *expected; long from, to; struct span span; };
+enum { USUAL, PAGE_END, PAGE_START, GUARD = 1 << 20 };  // where it lies between two runs of pages that are not mapped
+static struct buffer place(struct span span, int placement) {
+  long places = ((span.high - span.low + OFFSET + 1024) / 65536 + 1) * 65536, bytes = places * sizeof(T);
+  T *room = (T *)((char *)mmap(0, bytes + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + GUARD);
+  mprotect(room, bytes, PROT_READ | PROT_WRITE);
+  long at = placement == PAGE_END ? places - span.high : placement == PAGE_START ? -span.low : 512 + OFFSET;
+  long from = span.low - (placement == PAGE_START ? 0 : 256), to = span.high + (placement == PAGE_END ? 0 : 256);
+  return (struct buffer){room + at, (T *)malloc(bytes) + at, from, to, span};
+}
+static void clear(struct buffer b, int byte) {
+  long bytes = (b.to - b.from) * sizeof(T);
+  memset(b.got + b.from, byte, bytes), memset(b.expected + b.from, byte, bytes);
+}
+static int wrong;
+static void compare(struct buffer b, const char *name, int rank, int iteration) {
+  for (long i = b.from; i < b.to; i++)
+    if ((i < b.span.undefined || i >= b.span.high) && !same(b.got[i], b.expected[i]) && wrong++ < 3) {
+      printf("rank %d, iteration %d, %s[%ld]:", rank, iteration, name, i);
+      show("expected", b.expected[i]), show("but got", b.got[i]), puts("");
+    }
+}
+static void on_fault(int number) { puts("a call touched memory outside its buffers"), _exit(1); }"""
 
 
 def can_show(case: Case) -> bool:
@@ -28,37 +59,31 @@ def commands(case: Case) -> list[str]:
     return [f"mpicc {FILE_NAME} -o reproducer", f"mpiexec -n {case.ranks} ./reproducer"]
 
 
-def source(case: Case, seconds: int) -> str:
-    buffers = [mpi_buffers(case, rank) for rank in range(case.group_size)]
-    send = MARGIN + case.offset
-    recv = send + room_for([block for each in buffers for block in each.inputs])
-    places = recv - case.offset + room_for([block for each in buffers for block in (*each.recv, *each.inputs)])
-    calls = CALLS_AT_ONCE if case.pacing == "back_to_back" else 1
-    starts = "" if all(each.inputs_in_recv for each in buffers) else f"SEND = {send}, "
+def source(case: Case, seconds: int, seed: int = 0) -> str:
+    programs = programs_of(case, seed)
+    usual, buffers = programs[0].loops[0], [program.loops[0].operations[0].buffers for program in programs]
     lines = [
         *(f"#include <{name}.h>" for name in c_values.headers(case)),
         "",
         f"typedef {ELEMENTS[case.dtype].c_type} T;",
-        f"enum {{ RANKS = {case.ranks}, ROUNDS = {rounds_for(case)}"
-        + (f", CALLS = {calls} }};" if calls > 1 else " };"),
-        f"static const long {starts}RECV = {recv}, PLACES = {places};  // of the buffers in one array of T",
+        f"enum {{ RANKS = {case.ranks}, ROUNDS = {usual.rounds}, CALLS = {len(usual.operations)}, "
+        f"OFFSET = {case.offset} }};",
         "",
-        *c_values.functions(case),
-        *_user_function(case, buffers[0]),
+        *c_values.functions(case, usual.recipe, programs[0].seed),
+        *(_user_function(buffers[0].recv[0].shape) if case.op in USER_OPS else []),
         "",
-        *block_tables(case, buffers),
+        *block_tables(buffers, bool(case.op)),
+        "",
+        _BUFFERS,
         "",
         "int main(int argc, char **argv) {",
-        *(f"  {line}" for line in (*_set_up(case), *_rounds(case, buffers, calls > 1, seconds))),
+        *(f"  {line}" for line in (*_set_up(case, programs), *_loops(case, programs, seconds))),
         "}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _user_function(case: Case, buffers: Buffers) -> list[str]:
-    if case.op not in USER_OPS:
-        return []
-    shape = buffers.recv[0].shape
+def _user_function(shape: Shape) -> list[str]:
     at = f"{shape.start} + i / {shape.size} * {shape.extent} + i % {shape.size} * {shape.stride}" if shape.name else "i"
     return [
         "static void user_function(void *in, void *inout, int *count, MPI_Datatype *type) {",
@@ -70,20 +95,20 @@ def _user_function(case: Case, buffers: Buffers) -> list[str]:
     ]
 
 
-def _set_up(case: Case) -> Iterator[str]:
-    yield "int rank, size, wrong = 0;"
+def _set_up(case: Case, programs: Sequence[Program]) -> Iterator[str]:
+    yield "int rank, size, iteration = 1;"
     if case.thread_level == "single":
         yield "MPI_Init(&argc, &argv);"
     else:
         yield f"MPI_Init_thread(&argc, &argv, MPI_THREAD_{case.thread_level.upper()}, &(int){{0}});"
     yield "MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &size);"
     yield 'if (size != RANKS) return printf("Start %d ranks.\\n", RANKS), 2;'
-    setups = [setup_calls(case, rank) for rank in range(case.group_size)]
+    setups = [program.objects for program in programs]
     declared = defaultdict(list, {} if case.communicator == "world" else {"MPI_Comm": ["comm"]})
     for made in made_by(setups[0]):
         declared[made.c_type].append(made.name)
     if case.form != "blocking":
-        declared["MPI_Request"].append("requests[CALLS]" if case.pacing == "back_to_back" else "request")
+        declared["MPI_Request"].append("requests[CALLS]")
     if declared:
         yield " ".join(f"{c_type} {', '.join(names)};" for c_type, names in declared.items())
     if case.communicator != "world":
@@ -97,44 +122,59 @@ def _set_up(case: Case) -> Iterator[str]:
     yield from (c_call(calls)[1] for calls in zip(*setups, strict=True))
 
 
-def _rounds(case: Case, buffers: Sequence[Buffers], is_batch: bool, seconds: int) -> Iterator[str]:
-    """In a batch, each call has an array of its own, and they are completed in reverse order."""
-    each, own, data = "", "", "round"
-    request, places = "&request", "PLACES"
-    if is_batch:
-        each, own, data = "for (int k = 0; k < CALLS; k++) ", " + k * PLACES", "round * CALLS + k"
-        request, places = "&requests[k]", "CALLS * PLACES"
-    send = "RECV" if all(rank.inputs_in_recv for rank in buffers) else "SEND"
-    names = {Own.INPUT: f"got{own} + {send}", Own.OUTPUT: f"got{own} + RECV", Own.REQUEST: request}
-    declarations, call = c_call([mpi_call(case, rank) for rank in range(case.group_size)], names)
+def _loops(case: Case, programs: Sequence[Program], seconds: int) -> Iterator[str]:
+    """All loops take the same steps. Each call of a batch has buffers of its own."""
+    loops, operations = programs[0].loops, [program.loops[0].operations[0] for program in programs]
+    names = {Own.INPUT: "send[k].got", Own.OUTPUT: "recv[k].got", Own.REQUEST: "&requests[k]"}
+    declarations, call = c_call([operation.mpi_call for operation in operations if operation.mpi_call], names)
+    sides = {"send": 0, "recv": -1} if len(operations[0].buffers.each) > 1 else {"recv": 0}
     yield from declarations
-    yield f"T *got = aligned_alloc(256, {places} * sizeof(T)), *expected = malloc({places} * sizeof(T));"
+    for side, place in sides.items():
+        spanned = (operation.buffers.each[place] for operation in operations)
+        spans = ", ".join(f"{{{buffer.low}, {buffer.high}, {buffer.undefined_from}}}" for buffer in spanned)
+        yield f"struct span {side}_spans[] = {{{spans}}};"
+    yield "struct buffer recv[CALLS], " + ("send[CALLS];" if "send" in sides else "*send = recv;")
     yield "setvbuf(stdout, malloc(BUFSIZ), _IOLBF, BUFSIZ);"
     yield f'alarm({seconds}), puts("{Reproducing.BEGINS}");  // a hang ends in SIGALRM'
+    yield f"for (int placement = USUAL; placement <= {loops[-1].placement.name}; placement++) {{"
+    yield "  int calls = placement == USUAL ? CALLS : 1, rounds = placement == USUAL ? ROUNDS : 1;"
+    yield "  if (placement != USUAL) signal(SIGSEGV, on_fault);"
+    yield f"  {_EACH} " + ", ".join(f"{side}[k] = place({side}_spans[rank], placement)" for side in sides) + ";"
     if case.form == "persistent":
-        yield f"{each}{call}"
-    yield "for (int round = 0; round < ROUNDS; round++) {"
-    yield f"  memset(got, 0x81 + rank, {places} * sizeof(T));"
-    yield f"  {each}memset(got{own} + RECV - 8, 0xc1 + rank, (PLACES - RECV) * sizeof(T));"
-    yield f"  {each}put(got{own}, inputs, rank, {data});"
-    yield f"  memcpy(expected, got, {places} * sizeof(T));"
-    yield f"  {each}put(expected{own}, results, rank, {data});"
-    yield f"  {each}" + (f"MPI_Start({request});" if case.form == "persistent" else call)
-    if case.form != "blocking":
-        yield f"  {'for (int k = CALLS - 1; k >= 0; k--) ' if is_batch else ''}MPI_Wait({request}, MPI_STATUS_IGNORE);"
-    place, is_judged = "i % PLACES" if is_batch else "i", ""
-    if any(rank.undefined_from is not None for rank in buffers):
-        ends = ["PLACES" if rank.undefined_from is None else f"RECV + {rank.undefined_from}" for rank in buffers]
-        yield f"  long defined[] = {{{', '.join(ends)}}};  // the rest may hold anything"
-        is_judged = f"{place} < defined[rank] && "
-    yield f"  for (long i = 0; i < {places}; i++)"
-    yield f"    if ({is_judged}!same(got[i], expected[i]) && wrong++ < 3) {{"
-    yield f'      printf("rank %d, round %d, receive buffer[%ld]:", rank, round, {place} - RECV);'
-    yield '      show("expected", expected[i]), show("but got", got[i]), puts("");'
-    yield "    }"
-    yield f"  alarm({seconds});"
+        yield f"  {_EACH} {call}"
+    yield "  for (int round = 0; round < rounds; round++, iteration += calls) {"
+    for step in loops[0].steps:
+        yield from (f"    {line}" for line in _step(case, step.action, call, list(sides), loops[0].recipe.rounds))
+    yield f"    alarm({seconds});"
+    yield "  }"
+    if case.form == "persistent":
+        yield f"  {_EACH} MPI_Request_free(&requests[k]);"
     yield "}"
-    if case.form == "persistent":
-        yield f"{each}MPI_Request_free({request});"
     yield "MPI_Finalize();"
     yield "return wrong > 0;"
+
+
+def _step(case: Case, action: Action, call: str, sides: list[str], rounds: bool) -> Iterator[str]:
+    match action:
+        case Action.FILL:
+            yield f"{_EACH} {{"
+            yield "  " + ", ".join(f"clear({side}[k], {_GAPS[side]} + rank)" for side in sides) + ";"
+            yield "  put(send[k].got, inputs, rank, iteration + k), put(send[k].expected, inputs, rank, iteration + k);"
+            yield "  put(recv[k].expected, results, rank, iteration + k);"
+            yield "}"
+        case Action.CALL:
+            yield f"{_EACH} " + ("MPI_Start(&requests[k]);" if case.form == "persistent" else call)
+        case Action.WAIT if case.form != "blocking":
+            yield "for (int k = calls - 1; k >= 0; k--) MPI_Wait(&requests[k], MPI_STATUS_IGNORE);"
+        case Action.EXPECT:
+            comparing = ", ".join(f'compare({side}[k], "{side}", rank, iteration + k)' for side in reversed(sides))
+            yield f"{_EACH} {comparing};"
+            if rounds and case.collective == "all_reduce":
+                comm = "MPI_COMM_WORLD" if case.communicator == "world" else "comm"
+                yield f"{_EACH} {{  // all ranks must have the same result"
+                yield f"  memcpy(recv[k].expected, recv[k].got, {case.count} * sizeof(T));"
+                yield f"  MPI_Bcast(recv[k].expected, {case.count}, {ELEMENTS[case.dtype].mpi_name}, 0, {comm});"
+                yield f"  for (long i = 0; i < {case.count}; i++)"
+                yield "    if (recv[k].got[i] != recv[k].expected[i] && wrong++ < 3)"
+                yield '      printf("rank %d, iteration %d, recv[%ld] is not as on rank 0\\n", rank, iteration + k, i);'
+                yield "}"

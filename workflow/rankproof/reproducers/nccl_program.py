@@ -1,17 +1,17 @@
 """A case as a C program that makes the very NCCL calls that a rank makes. MPI only starts it, as in nccl-tests."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
-from rankproof.model.buffers import Buffers, packed_buffers
 from rankproof.model.case import Case
 from rankproof.model.elements import ELEMENTS
-from rankproof.model.layout import Layout, layout_of, starts
-from rankproof.model.work import CALLS_AT_ONCE, Reproducing
+from rankproof.model.layout import Layout, starts
+from rankproof.model.work import Reproducing
 from rankproof.reproducers import c_values
-from rankproof.reproducers.c_blocks import MARGIN, block_tables, room_for, rounds_for
+from rankproof.reproducers.c_blocks import block_tables
+from rankproof.reproducers.programs import programs_of
 
 FILE_NAME, COMMENT = "reproducer.c", "//"
+_MARGIN = 256  # elements around each buffer
 _CALLS = {
     "all_gather": "ncclAllGather(send, recv, {count}, TYPE, comm, stream)",
     "all_reduce": "ncclAllReduce(send, recv, {count}, TYPE, {op}, comm, stream)",
@@ -44,24 +44,27 @@ def commands(case: Case) -> list[str]:
     return [f"nvcc -ccbin mpicc {FILE_NAME} -o reproducer -lnccl -lm", f"mpiexec -n {case.ranks} ./reproducer"]
 
 
-def source(case: Case, seconds: int) -> str:
-    layouts = [layout_of(case, rank) for rank in range(case.group_size)]
-    buffers = [_buffers(case, layout, rank) for rank, layout in enumerate(layouts)]
-    send = MARGIN + case.offset
-    recv = send + (0 if case.in_place else room_for([block for each in buffers for block in each.inputs]))
-    places = recv - case.offset + room_for([block for each in buffers for block in (*each.inputs, *each.outputs)])
-    calls = CALLS_AT_ONCE if case.pacing == "back_to_back" else 1
+def source(case: Case, seconds: int, seed: int = 0) -> str:
+    programs = programs_of(case, seed)
+    usual, operations = programs[0].loops[0], [program.loops[0].operations[0] for program in programs]
+    layouts, buffers = [each.layout for each in operations], [each.buffers for each in operations]
+    send_room, recv_room = (
+        (max(each.each[side].high for each in buffers) // _MARGIN + 2) * _MARGIN for side in (0, -1)
+    )
+    send = _MARGIN + case.offset
+    recv = send + (0 if case.in_place else send_room)
+    places, calls = recv + recv_room + -case.offset % _MARGIN, len(usual.operations)
     nccl_type = _NCCL_NAMES.get(case.dtype, case.dtype.capitalize())
     lines = [
         *(f"#include <{name}.h>" for name in dict.fromkeys(["nccl", *c_values.headers(case), "math"])),
         '#define OK(call) do { if (call) printf("%s failed\\n", #call), exit(3); } while (0)',
         "",
         *_types(case),
-        f"enum {{ RANKS = {case.ranks}, ROUNDS = {rounds_for(case)}, CALLS = {calls}, TYPE = nccl{nccl_type} }};",
+        f"enum {{ RANKS = {case.ranks}, ROUNDS = {usual.rounds}, CALLS = {calls}, TYPE = nccl{nccl_type} }};",
         f"static const long SEND = {send}, RECV = {recv}, PLACES = {places};  // of each call's buffers in one array",
-        *c_values.functions(case),
+        *c_values.functions(case, usual.recipe, programs[0].seed, "widen" if case.dtype in _NARROW else ""),
         "",
-        *block_tables(case, buffers),
+        *block_tables(buffers, bool(case.op)),
         "",
         "static void call(W *send, W *recv, int rank, ncclComm_t comm, cudaStream_t stream) {",
         *(f"  {line}" for line in _call(case, layouts)),
@@ -74,16 +77,6 @@ def source(case: Case, seconds: int) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _buffers(case: Case, layout: Layout, rank: int) -> Buffers:
-    packed = packed_buffers(layout, rank, case.group_size)
-    if not case.in_place:
-        return packed
-    inputs = [block._replace(at=block.at + layout.send_start) for block in packed.inputs]
-    return replace(
-        packed, inputs=inputs, outputs=[block._replace(at=block.at + layout.recv_start) for block in packed.outputs]
-    )
-
-
 def _types(case: Case) -> list[str]:
     if case.dtype not in _NARROW:
         return [f"typedef {ELEMENTS[case.dtype].c_type} T, W;", "#define narrow(x) (x)", "#define widen(x) (x)"]
@@ -92,7 +85,7 @@ def _types(case: Case) -> list[str]:
     size_bits = f"(ilogb(x) + {bias - 1}) * {unit} + (int)scalbn(fabs(x), {mantissa} - ilogb(x))"
     size = f"scalbn({unit} + b % {unit}, b / {unit} - {bias + mantissa})"
     return [
-        f"typedef double T;  // on the GPU it is a W, the bits of a {case.dtype}; all values are whole numbers",
+        f"typedef double T;  // on the GPU it is a W, the bits of a {case.dtype}",
         f"typedef {holder} W;",
         f"static W narrow(T x) {{ return x ? (x < 0) << {sign} | {size_bits} : 0; }}",
         f"static T widen(W w) {{ int b = w % {1 << sign}; return b ? (w >> {sign} ? -1 : 1) * {size} : 0; }}",
@@ -165,9 +158,9 @@ def _rounds(case: Case, seconds: int) -> Iterator[str]:
         yield "OK(cudaStreamEndCapture(stream, &captured) || cudaGraphInstantiateWithFlags(&graph, captured, 0));"
     yield "for (int round = 0; round < ROUNDS; round++) {"
     yield "  for (long i = 0; i < ALL; i++) given[i] = 1 + (i + rank) % 7;"
-    yield "  for (int k = 0; k < CALLS; k++) put(given + k * PLACES, inputs, rank, round * CALLS + k);"
+    yield "  for (int k = 0; k < CALLS; k++) put(given + k * PLACES + SEND, inputs, rank, 1 + round * CALLS + k);"
     yield "  for (long i = 0; i < ALL; i++) got[i] = narrow(given[i]), expected[i] = given[i];"
-    yield "  for (int k = 0; k < CALLS; k++) put(expected + k * PLACES, results, rank, round * CALLS + k);"
+    yield "  for (int k = 0; k < CALLS; k++) put(expected + k * PLACES + RECV, results, rank, 1 + round * CALLS + k);"
     yield "  OK(cudaMemcpyAsync(device, got, BYTES, cudaMemcpyHostToDevice, stream));"
     yield "  " + ("OK(cudaGraphLaunch(graph, stream));" if case.form == "persistent" else calls)
     yield "  OK(cudaMemcpyAsync(got, device, BYTES, cudaMemcpyDeviceToHost, stream) || cudaStreamSynchronize(stream));"

@@ -1,14 +1,14 @@
-"""A case as a Python program that needs only torch."""
+"""A case as a Python program that needs only torch and NumPy."""
+
+from dataclasses import replace
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.buffers import packed_buffers
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS, Kind
-from rankproof.model.layout import layout_of
-from rankproof.model.work import CALLS_AT_ONCE, Reproducing
+from rankproof.model.work import Reproducing
+from rankproof.reproducers.generator import python_generator
+from rankproof.reproducers.programs import programs_of
 
 FILE_NAME, COMMENT = "reproducer.py", "#"
-_MARGIN, _ROUNDS = 64, 10
 _DEVICES = {"host": "cpu", "cuda": "cuda", "ascend": "npu"}
 # The function of torch.distributed, and its arguments before `group`.
 _CALLS = {
@@ -57,21 +57,6 @@ def commands(case: Case) -> list[str]:
     return [f"torchrun --standalone --nproc-per-node {case.ranks} {FILE_NAME}"]
 
 
-def _inputs(case: Case) -> str:
-    """Small whole numbers, so that every result is exact in every dtype."""
-    if case.data == "special":
-        unit = "1.0" if case.op == "prod" else "torch.finfo(DTYPE).tiny * torch.finfo(DTYPE).eps"
-        return f"torch.tensor([0.0, -0.0, {unit}, torch.inf], dtype=torch.float64)[h % 4]"
-    if case.op == "prod":
-        return f"torch.where((i + rank) % {case.group_size} == 0, 2 + h % 3, 1)"
-    element, ranks = ELEMENTS[case.dtype], case.group_size
-    if element.kind == Kind.BOOL:
-        return "h % 2"
-    values, largest = (f"h % 2 * {ranks}", ranks) if case.op == "avg" else ("h % 7", 6)
-    room = max(1, 2**element.digits // largest)  # for so many terms
-    return f"{values} * ((i + rank) % {ranks} < {room})" if case.op in ("sum", "avg") and room < ranks else values
-
-
 def _call(case: Case) -> str:
     function, arguments = _CALLS[case.collective]
     if case.collective == "send_recv":
@@ -83,22 +68,23 @@ def _call(case: Case) -> str:
     return f"works.append({call}, async_op=True))" if case.form == "nonblocking" else f"{call})"
 
 
-def source(case: Case, seconds: int) -> str:
-    ranks, name = case.group_size, case.collective
-    layouts = [layout_of(case, rank) for rank in range(ranks)]
+def source(case: Case, seconds: int, seed: int = 0) -> str:
+    name, [program, *_] = case.collective, programs_of(case, seed)
     in_place = name in _ONLY_IN_PLACE or (case.in_place and name not in _NEVER_IN_PLACE)
-    first = _MARGIN + case.offset
-    sends = [(first + layout.send_start * in_place, layout.send_count) for layout in layouts]
-    recvs = [
-        (first + (layout.recv_start if in_place else case.count + _MARGIN), layout.recv_count) for layout in layouts
-    ]
+    operations = [each.loops[0].operations[0] for each in programs_of(replace(case, in_place=in_place), seed)]
+    layouts, buffers = [each.layout for each in operations], [each.buffers for each in operations]
+    spans = [[(buffer.low, buffer.high) for buffer in each.each] for each in buffers]
+    sends, recvs = [each.send[0][:2] for each in buffers], [each.recv[0][:2] for each in buffers]
     results = [
-        [
-            (block.sources[0], block.sources[-1], block.first, block.length)
-            for block in packed_buffers(layout, rank, ranks).outputs
-        ]
-        for rank, layout in enumerate(layouts)
+        [(block.at, block.length, block.sources[0], block.sources[-1], block.first) for block in each.each[-1].results]
+        for each in buffers
     ]
+    loops = [(loop.placement.value, loop.rounds, len(loop.operations)) for loop in program.loops]
+    recipe = program.loops[0].recipe
+    wide = "torch.complex128" if case.dtype.startswith("complex") else "torch.float64" if recipe.bias else "torch.int64"
+    is_wrong = "(got != expected) & (expected == expected)"
+    if recipe.rounds:
+        is_wrong = f"~((got - expected).abs() <= {recipe.high / recipe.low - 1:.3g} * expected.abs())"
     call, device = _call(case), _DEVICES[BACKENDS[case.backend].family]
     tables = {
         "SEND_COUNTS": [list(layout.send_counts) for layout in layouts],
@@ -108,60 +94,88 @@ def source(case: Case, seconds: int) -> str:
     }
     extra = "".join(f"{table} = {values}\n" for table, values in tables.items() if f"{table}[" in call)
     result = f"reduce({_COMBINE[case.op][1]}, parts)" if case.op else "parts[0]"
+    if case.op == "avg":
+        result = f"torch.div({result}, {case.group_size}, rounding_mode={None if recipe.bias else 'trunc'!r})"
     # The other ranks of a reduce may be left with partial results.
-    is_judged = f" and rank == {case.root}" if name == "reduce" else ""
+    is_judged = f" if rank == {case.root} else []" if name == "reduce" else ""
     imports = "import torch_npu  # noqa: F401\n" if device == "npu" else ""
     placing = "" if device == "cpu" else f'torch.{device}.set_device(int(os.environ["LOCAL_RANK"]))\n'
-    return f'''import os
+    return f'''import ctypes
+import mmap
+import os
 import signal
 from functools import reduce
 
+import numpy as np
 import torch
 import torch.distributed as dist
 {imports}
-RANKS, MEMBERS, DTYPE, STRIDE = {case.ranks}, {list(case.members)}, torch.{case.dtype}, {2 if case.strided else 1}
-# By rank: where the two tensors lie in one array, and how long they are.
-SEND, RECV, PLACES = {sends}, {recvs}, {first + 2 * (case.count + _MARGIN)}
-# By rank: each part of the result is the input of ranks `a` to `b`, from index `first` on: (a, b, first, length).
+RANKS, MEMBERS, OFFSET, STRIDE = {case.ranks}, {list(case.members)}, {case.offset}, {2 if case.strided else 1}
+DTYPE, WIDE, SCALARS = torch.{case.dtype}, {wide}, {recipe.scalars}
+LOOPS = {loops}  # where the buffers lie, the rounds, and the calls of each
+# By rank: what its buffers span, and where the two tensors lie in the first and the last, with their lengths.
+SPANS, SEND, RECV = {spans}, {sends}, {recvs}
+# By rank: each part of the result is the input of ranks `a` to `b`, from index `first` on: (at, length, a, b, first).
 RESULTS = {results}
 {extra}
-
-def inputs(rank, first, length, salt):
-    i = torch.arange(first, first + length)
-    h = (i * 7919 + rank * 104729 + salt * 1299709) ** 2 % 65521
-    return {_inputs(case)}
+{python_generator(recipe, program.seed)}
 
 
-def tensor_in(array, place, length):
-    return array[::STRIDE][place : place + length]
+def inputs(rank, first, length, iteration):
+    bits = input_bits(U(rank), np.arange(first * SCALARS, (first + length) * SCALARS, dtype=U), U(iteration))
+    return torch.from_numpy(bits.astype("int{recipe.width}")).view(DTYPE)
+
+
+def place(low, high, placement):
+    """A buffer's elements with those around it, and where its place 0 lies among them."""
+    before, after = 0 if placement == "page_start" else 256 + OFFSET, 0 if placement == "page_end" else 256
+    size = (before + high - low + after) * DTYPE.itemsize
+    room, guard = size + -size % mmap.PAGESIZE, 2**20
+    pages = mmap.mmap(-1, guard + room + guard)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+    for start in (address, address + guard + room):  # a touch of these ends in SIGSEGV
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(start), ctypes.c_size_t(guard), 0)
+    start = guard + (room - size if placement == "page_end" else 0)
+    elements = torch.frombuffer(pages, dtype=torch.uint8)[start : start + size]
+    elements.fill_(1 if DTYPE == torch.bool else 1 + 2 * rank)
+    return elements.view(DTYPE).to("{device}"), before - low
+
+
+def part(buffer, at, length):
+    elements, zero = buffer
+    return elements[zero + at : zero + at + length * STRIDE : STRIDE]
 
 
 {placing}dist.init_process_group("{case.backend}")
 assert dist.get_world_size() == RANKS, f"start {{RANKS}} ranks"
-group, wrong = dist.new_group(MEMBERS), 0
+group, iteration, wrong = dist.new_group(MEMBERS), 0, 0
 print("{Reproducing.BEGINS}", flush=True)
-for turn in range({_ROUNDS} if dist.get_rank() in MEMBERS else 0):
-    signal.alarm({seconds})  # a hang ends in SIGALRM
-    rank, works, pairs = dist.get_rank(group), [], []
-    for salt in range(turn * 10, turn * 10 + {CALLS_AT_ONCE if case.pacing == "back_to_back" else 1}):
-        got = torch.full([PLACES * STRIDE], 8 + 2 * rank).to("{device}", DTYPE)
-        send, recv = tensor_in(got, *SEND[rank]), tensor_in(got, *RECV[rank])
-        send.copy_(inputs(rank, 0, len(send), salt))
-        expected, place = got.clone(), RECV[rank][0]
-        for a, b, first, length in RESULTS[rank]:
-            parts = [inputs(source, first, length, salt) for source in range(a, b + 1)]
-            tensor_in(expected, place, length).copy_({result}{f" / {ranks}" if case.op == "avg" else ""})
-            place += length
-        pairs.append((got, expected))
-        {call}
-    for work in reversed(works):
-        work.wait()
-    for got, expected in pairs:
-        for i in (got != expected).logical_and(expected == expected).nonzero()[:3, 0].tolist():
-            if not turn or not wrong:
-                print(f"rank {{rank}}, array[{{i}}]: expected {{expected[i]}} but got {{got[i]}}", flush=True)
-            wrong += 1
+for placement, rounds, calls in LOOPS if dist.get_rank() in MEMBERS else []:
+    for _ in range(rounds):
+        signal.alarm({seconds})  # a hang ends in SIGALRM
+        rank, works, prepared, pairs = dist.get_rank(group), [], [], []
+        for _ in range(calls):
+            iteration += 1
+            buffers = [place(*span, placement) for span in SPANS[rank]]
+            send, recv = part(buffers[0], *SEND[rank]), part(buffers[-1], *RECV[rank])
+            if len(send):
+                send.copy_(inputs(rank, 0, len(send), iteration))
+            wanted = [(elements.to("cpu", WIDE, copy=True), zero) for elements, zero in buffers]
+            for at, length, a, b, first in RESULTS[rank]:
+                parts = [inputs(source, first, length, iteration).to(WIDE) for source in range(a, b + 1)]
+                part(wanted[-1], at, length).copy_({result})
+            prepared.append((send, recv))
+            pairs += zip(buffers, wanted)
+        for send, recv in prepared:
+            {call}
+        for work in reversed(works):
+            work.wait()
+        for (elements, zero), (expected, _) in pairs{is_judged}:
+            got = elements.to("cpu", WIDE)
+            for i in ({is_wrong}).nonzero()[:, 0].tolist():
+                if (wrong := wrong + 1) <= 3:
+                    print(f"rank {{rank}}, [{{i - zero}}]: expected {{expected[i]}} but got {{got[i]}}", flush=True)
 signal.alarm(0)
 dist.destroy_process_group()
-raise SystemExit(1 if wrong{is_judged} else 0)
+raise SystemExit(1 if wrong else 0)
 '''

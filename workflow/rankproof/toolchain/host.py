@@ -28,7 +28,7 @@ def require_compiler() -> None:
 
 class HostFamily(Family):
     name = default_soc = known_socs = "host"
-    libraries: ClassVar = {"host": ("host", "common"), "check": ("check", "timer"), "observer": ("observer",)}
+    libraries: ClassVar = {"host": ("host", "common"), "check": ("check", "executor"), "observer": ("observer",)}
 
     def canonical(self, soc: str) -> str | None:
         return "host" if soc.lower() in ("host", "cpu") else None

@@ -12,13 +12,12 @@ from itertools import product
 from typing import Any
 
 from rankproof.model.algorithms import Algorithm
-from rankproof.model.buffers import DISPLACEMENTS
 from rankproof.model.case import COMMUNICATORS, FORMS, Case
 from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
-from rankproof.model.elements import ELEMENTS, EVERY_OP, MPI_DTYPES, USER_OPS, has_op
+from rankproof.model.elements import EVERY_OP, MPI_DTYPES, USER_OPS, has_op
 from rankproof.model.launch import Launch
-from rankproof.model.legality import MOST_GENERAL_BYTES, MOST_GENERAL_TERMS, meaningful, why_lacking, why_undefined
-from rankproof.model.shapes import PREDEFINED, TYPES
+from rankproof.model.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.shapes import DISPLACEMENTS, PREDEFINED, TYPES
 from rankproof.model.shares import PATTERNS, unit_of
 from rankproof.tuning.choices import Choice
 
@@ -52,13 +51,6 @@ def reaches(algorithm: Algorithm, case: Case) -> bool:
     return case.collective in (algorithm.collective, *_BUILT_ON.get(algorithm.collective, ()))
 
 
-def most_bytes(collective: str, ranks: int) -> int:
-    """The largest size at which a rank can work out what to expect of a user op and of a derived type."""
-    if any(EVERY_COLLECTIVE[name].reduces for name in (collective, *_BUILT_ON.get(collective, ()))):
-        return min(MOST_GENERAL_BYTES, MOST_GENERAL_TERMS // ranks * ELEMENTS[_INTEGER].itemsize)
-    return MOST_GENERAL_BYTES
-
-
 def reached_cases(choices: Sequence[Choice], launch: Launch, largest_timed: int) -> list[Case]:
     """On that launch's ranks, the smallest first. `largest_timed` is in bytes, and 0 if those ranks were not timed."""
     spans: dict[Algorithm, list[tuple[int, float]]] = defaultdict(list)
@@ -67,8 +59,7 @@ def reached_cases(choices: Sequence[Choice], launch: Launch, largest_timed: int)
             spans[choice.algorithm].append((choice.start, choice.stop))
     cases: list[Case] = []
     for algorithm, covered in spans.items():
-        most = most_bytes(algorithm.collective, launch.ranks)
-        sizes = [(min(size, most), is_least) for size, is_least in _sizes(covered, largest_timed)]
+        sizes = list(_sizes(covered, largest_timed))
         least = covered[0][0] or _SMALL_BYTES
         for name in (algorithm.collective, *_BUILT_ON.get(algorithm.collective, ())):
             collective, is_tuned = EVERY_COLLECTIVE[name], name == algorithm.collective

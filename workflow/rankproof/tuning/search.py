@@ -13,9 +13,8 @@ from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.elements import OPTIONAL_IN_MPI
 from rankproof.model.phrases import counted
-from rankproof.model.units import format_size
 from rankproof.tuning.choices import Choice
-from rankproof.tuning.reach import most_bytes, reaches
+from rankproof.tuning.reach import reaches
 
 _CASES_PER_TRIAL = 1500
 
@@ -68,7 +67,7 @@ class Search:
 
     def trials(self) -> Generator[Trial, Ended, None]:
         while choices := tuple(self._choose(self.checked.withheld)):
-            withheld = _too_large(choices) or (yield from self._check(choices))
+            withheld = yield from self._check(choices)
             if not withheld:
                 self.checked.choices = choices
                 return
@@ -168,14 +167,6 @@ def _likeliest_first(choices: Sequence[Choice], case: Case) -> list[Algorithm]:
         _holding_on(choices, case),
         key=lambda each: (not reaches(each, case), each not in covering, each.collective != case.collective),
     )
-
-
-def _too_large(choices: Sequence[Choice]) -> Withheld:
-    return {
-        algorithm: Failure(f"on {counted(ranks, 'rank')}, not every op can be checked above {format_size(most)}")
-        for algorithm, ranks, start, _ in choices
-        if start and start > (most := most_bytes(algorithm.collective, ranks))
-    }
 
 
 def _unchecked(choices: Sequence[Choice], skipped: list[Case]) -> Withheld:

@@ -23,10 +23,10 @@ from rankproof.model.machine import signal_when_orphaned
 from rankproof.model.records import LAUNCH_FILE, Recorder
 from rankproof.model.settings import SettingsReport
 from rankproof.worker.launcher_rank import rank_from_launcher
-from rankproof.worker.loadout import Process, loadout_of
-from rankproof.worker.named_library import alone_in_its_world, without_mpi, wrong_for_a_command
-from rankproof.worker.settings import check_search_path
-from rankproof.worker.witness import RefusalError, record_refusal, require_preloads
+from rankproof.worker.site.loadout import Process, loadout_of
+from rankproof.worker.site.named_library import alone_in_its_world, without_mpi, wrong_for_a_command
+from rankproof.worker.site.settings import check_search_path
+from rankproof.worker.site.witness import RefusalError, record_refusal, require_preloads
 
 _PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _OVER = b"over:\0"  # our own last word in the pipe, which a daemon of the command's may hold open

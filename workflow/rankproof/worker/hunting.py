@@ -19,12 +19,18 @@ from rankproof.model.records import COVERED_FILE, Record, position_file
 from rankproof.model.status import Status
 from rankproof.model.study import SKIPPED_FILE
 from rankproof.model.work import Drawing, Trying
-from rankproof.worker.session import Session
+from rankproof.worker.checking.runner import CaseRunner
 
 _ROUNDS = {"blocking": 2, "nonblocking": 2, "persistent": 4}  # of a drawn case: the first call may leave state behind
 _MOST_LOST_DRAWS = 20_000  # in a row; then the space holds nothing more
 _NOTE_EVERY_S = 0.2
 _TIME_UP = "time is up"
+_NO_DIGESTS = {"", _TIME_UP, *Status}
+_DISAGREEMENT = {
+    "status": Status.FAIL,
+    "cause": "ranks disagree",
+    "reason": "each result is within rounding, but the ranks do not all have the same bits",
+}
 
 
 class _Tally:
@@ -55,7 +61,7 @@ class _Tally:
         write_text(self._file, json.dumps(covered))
 
 
-def hunt(launch: Launch, work: Drawing | Trying, session: Session, world: World, attempt: Path) -> Record:
+def hunt(launch: Launch, work: Drawing | Trying, runner: CaseRunner, world: World, attempt: Path) -> Record:
     """Up to the first wrong result, after which the library's state cannot be trusted."""
     position = os.open(position_file(attempt, world.rank), os.O_WRONLY | os.O_CREAT, 0o666)
     is_drawing = isinstance(work, Drawing)
@@ -66,11 +72,15 @@ def hunt(launch: Launch, work: Drawing | Trying, session: Session, world: World,
         rounds = max(_ROUNDS[case.form], launch.effort.iterations or 0, work.rounds if isinstance(work, Trying) else 0)
         if case.collective == "barrier":  # each rank must come late once
             rounds = max(rounds, case.group_size)
-        record = session.check_briefly(case, rounds)
+        record = runner.check_briefly(case, rounds)
         is_time_up = bool(tally and isinstance(work, Drawing) and tally.seconds > work.seconds)
         # No rank enters a case before all have left the last, so a hang or a crash belongs to exactly one.
-        news = world.merge({str(record.get("status", "")), _TIME_UP if is_time_up else ""}, operator.or_)
+        digest = record.get("digest", "") if case.collective == "all_reduce" else ""
+        news = world.merge({str(record.get("status", "")), _TIME_UP if is_time_up else "", digest}, operator.or_)
         if Status.FAIL in news:
+            break
+        if len(news - _NO_DIGESTS) > 1:
+            record = _DISAGREEMENT
             break
         if tally:
             tally.add(case, Status.SKIP in news)

@@ -18,15 +18,15 @@ from rankproof.model.launch import Launch
 from rankproof.model.records import Record, Recorder, host_file, request_halt
 from rankproof.model.work import Drawing, Probing, Training, Trying, Turns
 from rankproof.toolchain.hardware import describe_host
+from rankproof.worker.checking.runner import CaseRunner
 from rankproof.worker.hunting import hunt
 from rankproof.worker.monitor import leave
-from rankproof.worker.node import settle
 from rankproof.worker.progress import Progress
-from rankproof.worker.session import Session
-from rankproof.worker.settings import note_settings, refuse_unreadable_settings
+from rankproof.worker.site.node import settle
+from rankproof.worker.site.settings import note_settings, refuse_unreadable_settings
+from rankproof.worker.site.witness import RefusalError, Witness, record_refusal
 from rankproof.worker.turns import TurnTaker, meet
 from rankproof.worker.watched import WatchedWorld
-from rankproof.worker.witness import RefusalError, Witness, record_refusal
 
 
 def run_ranks(launch: Launch, attempt: Path, ranks: dict[int, Progress]) -> None:
@@ -100,7 +100,7 @@ class Rank:
             self._recorder.write("gpu", **node.gpu._asdict())
         if node.local_rank == 0:
             write_text(host_file(self._attempt.parent, node.name), json.dumps(describe_host()))
-        timer, device_checker = Path(launch.libraries["check"]), launch.libraries.get(spec.device_checker or "")
+        check, device_checker = Path(launch.libraries["check"]), launch.libraries.get(spec.device_checker or "")
         context = Context(
             spec,
             world,
@@ -108,7 +108,7 @@ class Rank:
             node.local_rank,
             node.threads,
             launch.patience.library_timeout_s,
-            timer,
+            check,
             Path(device_checker) if device_checker and not isinstance(launch.work, Training) else None,
         )
         self._backend = backend = adapter_of(spec)(context)
@@ -126,27 +126,27 @@ class Rank:
             ready(False, backend.describe())
             self._do("training", world, partial(train, launch, context, self._progress, self._attempt.parent))
         else:
-            session = Session(launch, backend, node, self._progress, self._note_failure)
-            ready(session.shares_device, session.describe())
+            runner = CaseRunner(launch, backend, node, self._progress, self._note_failure)
+            ready(runner.shares_device, runner.describe())
             if isinstance(launch.work, Turns):
-                self._take_turns(launch.work, session, world)
+                self._take_turns(launch.work, runner, world)
             elif isinstance(launch.work, Drawing | Trying):
-                self._do(launch.task_ids[0], world, partial(hunt, launch, launch.work, session, world, self._attempt))
+                self._do(launch.task_ids[0], world, partial(hunt, launch, launch.work, runner, world, self._attempt))
             else:
-                briefly = partial(session.check_briefly, rounds=launch.effort.iterations or 1)
-                run = briefly if isinstance(launch.work, Probing) else session.run
+                briefly = partial(runner.check_briefly, rounds=launch.effort.iterations or 1)
+                run = briefly if isinstance(launch.work, Probing) else runner.run
                 for case in launch.cases:
                     self._do(case.case_id, world, partial(run, case))
             world.meet()
-            session.close()
+            runner.close()
         self._note_settings()
 
-    def _take_turns(self, turns: Turns, session: Session, world: World) -> None:
+    def _take_turns(self, turns: Turns, runner: CaseRunner, world: World) -> None:
         start_up_s = self._launch.patience.start_up_s
         baton = meet(self._attempt, turns, world, self._progress, start_up_s) if turns.partner else None
         if baton:
             self._recorder.write("met")
-        taker = TurnTaker(self._launch, turns, session, world, baton)
+        taker = TurnTaker(self._launch, turns, runner, world, baton)
         for case in turns.cases:
             self._do(case.case_id, world, partial(taker.run, case))
         taker.finish()

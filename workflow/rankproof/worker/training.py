@@ -23,7 +23,7 @@ from rankproof.training.sampling import TripleLoader
 from rankproof.training.settings import METRICS
 from rankproof.training.trackers import finite
 from rankproof.training.transe import MarginLoss, TransE
-from rankproof.worker.faults import strike_process
+from rankproof.worker.checking.faults import strike_process
 from rankproof.worker.progress import Progress
 
 _STRIKING_STEP = 2  # a process fault waits until the training is under way

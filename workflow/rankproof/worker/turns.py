@@ -16,8 +16,8 @@ from rankproof.model.launch import Launch
 from rankproof.model.records import END_FILE, Record
 from rankproof.model.status import SEVERITY, Status
 from rankproof.model.work import Turns
+from rankproof.worker.checking.runner import CaseRunner
 from rankproof.worker.progress import Progress
-from rankproof.worker.session import Session
 
 _WAKE_S = 0.5  # to give a sign of life, so that only the side that hangs is taken for hung
 _MEETING_POLL_S = 0.01
@@ -110,8 +110,8 @@ class TurnTaker:
     sleeps. A launch that alternates with its partner has no baton, and takes its turns one after another.
     """
 
-    def __init__(self, launch: Launch, turns: Turns, session: Session, world: World, baton: Baton | None) -> None:
-        self._turns, self._session, self._world, self._baton = turns, session, world, baton
+    def __init__(self, launch: Launch, turns: Turns, runner: CaseRunner, world: World, baton: Baton | None) -> None:
+        self._turns, self._runner, self._world, self._baton = turns, runner, world, baton
         self._sizes = dict(zip(turns.task_ids, zip(turns.calls, turns.rounds, strict=True), strict=True))
         self._first_round = launch.repeat * max(turns.rounds)
         self._is_alone = bool(turns.partner) and not baton
@@ -126,7 +126,7 @@ class TurnTaker:
                 self._is_alone = not self._world.merge(self._take(self._baton), operator.and_)
             if self._is_alone:
                 break
-            taken.append(self._session.time_turn(case, self._first_round + number, calls))
+            taken.append(self._runner.time_turn(case, self._first_round + number, calls))
         iterations = sum(turn.get("iterations", 0) for turn in taken)
         if any(turn.get("outside") for turn in taken):
             return {"outside": True}

@@ -1,0 +1,1 @@
+"""What ranks do, as plain data. The executor runs a program, and a reproducer prints one."""

@@ -1,0 +1,39 @@
+"""Where an operation's buffers usually lie in a rank's memory. Distances are in bytes."""
+
+from typing import NamedTuple
+
+from rankproof.model.case import Case
+from rankproof.model.layout import Layout
+from rankproof.model.shapes import MOST_OVERHANG, MOST_SPREAD
+from rankproof.model.topologies import MOST_NEIGHBOURS
+
+ALIGNMENT = GUARD_BYTES = 256
+_MOST_WASTE = 16  # places for a gap before a block, and for its overhang
+
+
+class Footprint(NamedTuple):
+    """The same on every rank, as one-sided kernels need. The guard bytes hug what a rank really uses."""
+
+    offsets: tuple[int, int]  # of the buffers' addresses
+    size_bytes: int
+
+
+def aligned(size_bytes: int, alignment: int = ALIGNMENT) -> int:
+    return size_bytes + -size_bytes % alignment
+
+
+def footprint(case: Case, layout: Layout) -> Footprint:
+    itemsize = case.itemsize
+    lead = GUARD_BYTES + case.offset * itemsize
+    if case.is_spread or case.topology:
+        lead += aligned(MOST_OVERHANG * itemsize)
+        places = case.count * (MOST_NEIGHBOURS if case.topology else 1) * (MOST_SPREAD if case.is_spread else 1)
+        sent = received = places + max(case.group_size, MOST_NEIGHBOURS) * _MOST_WASTE
+    else:  # a gather sends one shard, and a scatter receives one
+        split, joined, stride = layout.send_counts, layout.recv_counts, 2 if case.strided else 1
+        sent = stride * (max(joined) if joined and not split and not case.in_place else case.count)
+        received = stride * (max(split) if split and not joined else case.count)
+    second = aligned(lead + sent * itemsize + GUARD_BYTES)
+    if case.in_place:
+        return Footprint((lead, lead), second)
+    return Footprint((lead, second + lead), aligned(second + lead + received * itemsize + GUARD_BYTES))

@@ -1,0 +1,62 @@
+"""Timing a case. Each timed call is judged once the clock has stopped."""
+
+import time
+
+import numpy as np
+
+from rankproof.model.records import Record
+from rankproof.worker.checking.case_run import CaseRun
+from rankproof.worker.checking.loading import LoadedLoop
+
+TIMER_REVISION = 3  # raise it with any change of method that moves the times
+
+_FEWEST_SAMPLES, _MOST_CALLS = 5, 1000
+_WARM_UP_CALLS = 2
+_SAMPLE = np.dtype([(name, float) for name in ("filling", "ready", "arrived", "started", "ended")])  # an rp_sample
+
+
+def time_within(run: CaseRun, loaded: LoadedLoop, budget_s: float) -> Record:
+    """This rank's times, and the slowest rank's."""
+    count = _FEWEST_SAMPLES
+    if budget_s:
+        _sample(run, loaded, 1)
+        started = time.perf_counter()
+        _sample(run, loaded, 1)
+        sample_s = run.group.merge(time.perf_counter() - started, max)
+        count = max(count, min(_MOST_CALLS // len(loaded.calls), int(budget_s / sample_s)))
+    taken = _sample(run, loaded, 1 + count)  # the first only warms up
+    samples, calls_us = taken[1:], _calls_us(loaded, taken[1:])
+    # A rank that has more to check is not a late rank. Writing one input is what any program does.
+    checking = samples["ready"] - taken["ended"][:-1] - samples["filling"]
+    waits_us = (samples["started"] - samples["arrived"] + checking) / 1e3
+    # The first rank to arrive waits longest in the barrier; no common clock is needed.
+    slowest_us, longest_waits_us = run.group.merge(np.array([calls_us, waits_us]), np.maximum)
+    least, median, p99, most = np.percentile(calls_us, [0, 50, 99, 100])
+    steadily_late, late = np.percentile(longest_waits_us - waits_us, [10, 50])
+    own = {"time_us": median, "min_us": least, "p99_us": p99, "max_us": most}
+    own |= {"late_us": late, "steadily_late_us": steadily_late}
+    return _slowest(loaded, slowest_us) | {name: round(float(value), 3) for name, value in own.items()}
+
+
+def time_calls(run: CaseRun, loaded: LoadedLoop, calls: int) -> Record:
+    """The slowest rank's time, from at least so many calls."""
+    warm_up, count = (-(-each // len(loaded.calls)) for each in (_WARM_UP_CALLS, calls))
+    calls_us = _calls_us(loaded, _sample(run, loaded, warm_up + count)[warm_up:])
+    return _slowest(loaded, run.group.merge(calls_us, np.maximum))
+
+
+def _sample(run: CaseRun, loaded: LoadedLoop, count: int) -> np.ndarray:
+    """A sample is one round of the loop."""
+    samples = np.zeros(count, _SAMPLE)
+    run.run(loaded, count, samples)
+    return samples
+
+
+def _calls_us(loaded: LoadedLoop, samples: np.ndarray) -> np.ndarray:
+    return np.asarray((samples["ended"] - samples["started"]) / 1e3 / len(loaded.calls))
+
+
+def _slowest(loaded: LoadedLoop, slowest_us: np.ndarray) -> Record:
+    """It is the same on all ranks."""
+    median = round(float(np.median(slowest_us)), 3)
+    return {"slowest_us": median, "timer": loaded.calls[0].timer, "timer_revision": TIMER_REVISION}

@@ -1,0 +1,83 @@
+"""A rank's own word on what it has loaded, and its refusal to test another library than the one named."""
+
+import ctypes
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.errors import MissingToolError
+from rankproof.model.launch import Launch
+from rankproof.model.libraries import preloaded_libraries
+from rankproof.model.machine import opened_libraries
+from rankproof.model.records import Recorder, request_halt
+from rankproof.worker.site.loadout import Process, loadout_of
+from rankproof.worker.site.named_library import link_advice, wrong_for_a_rank
+
+_LINGER_S = 1.5  # before all ranks are ended, since the others may have the same to say
+
+
+class RefusalError(Exception):
+    """What the rank did wrong, as the rest of a sentence."""
+
+
+def record_refusal(launch: Launch, attempt: Path, recorder: Recorder, what: str) -> None:
+    recorder.write("refused", what=what)
+    recorder.flush()
+    if launch.ranks > 1:
+        time.sleep(_LINGER_S)
+    request_halt(attempt)  # a launcher does not miss a rank that has never spoken to it
+
+
+def require_preloads() -> None:
+    """The survey may not have seen this node."""
+    try:
+        preloaded_libraries()
+    except MissingToolError as error:
+        raise RefusalError(f"lacked a preload: {error}") from None
+
+
+class Witness:
+    def __init__(self, launch: Launch, attempt: Path, recorder: Recorder) -> None:
+        self._launch, self._attempt, self._recorder = launch, attempt, recorder
+        # A library sets variables of its own as it starts.
+        self._process = Process(dict(os.environ), Path.cwd())
+
+    def before_start(self) -> None:
+        """A library that is not the named one, or has other settings, may never get through its start."""
+        require_preloads()
+        if BACKENDS[self._launch.backend].world == "mpi" and self._launch.folder:
+            self._process = replace(self._process, mpi=self._load_mpi())
+        self._testify(started=False)
+
+    def after_start(self) -> None:
+        self._testify(started=True)
+
+    def _testify(self, *, started: bool) -> None:
+        if not self._launch.folder:  # a benchmark's launch
+            return
+        process = replace(self._process, libraries=list(map(Path, opened_libraries())))
+        self._recorder.write("loadout", id=loadout_of(process, started=started).store(self._attempt))
+        if what := wrong_for_a_rank(self._launch, process):
+            raise RefusalError(what)
+
+    def _load_mpi(self) -> Path:
+        """The file that MPI calls will go to."""
+        from rankproof.backends.mpi_start import load_mpi
+
+        try:
+            module = load_mpi()
+        except ImportError as error:
+            soname, named = str(error).partition(":")[0], Path(self._launch.stack.mpi_library)
+            if not soname.startswith("libmpi.so"):
+                raise
+            raise RefusalError(f"could not use {named}: {link_advice(soname, named)}") from None
+        # In the loader's order: a preloaded MPI comes before the one that mpi4py is linked to.
+        return _file_of(getattr(ctypes.CDLL(None), "PMPI_Get_version", None) or ctypes.CDLL(module).PMPI_Get_version)
+
+
+def _file_of(function: object) -> Path:
+    info = (ctypes.c_char_p * 4)()  # a Dl_info, which begins with the file's name
+    ctypes.CDLL(None).dladdr(function, info)
+    return Path(os.fsdecode(info[0] or b"")).absolute()
