@@ -21,7 +21,7 @@ from rankproof.programs.of_cases import brief_program
 from rankproof.toolchain.build import build
 from rankproof.worker.checking.case_run import CaseRun, RankState
 from rankproof.worker.progress import Progress
-from tests.support.mailboxes import Post
+from tools.simulation.mailboxes import Post
 
 RANK_COUNTS = (1024, 4096, 16_384)
 RANKS_PER_NODE, CASES = 8, 20

@@ -12,7 +12,7 @@ from rankproof.model.case import Case
 from rankproof.worker.checking import memory_limits
 from rankproof.worker.site.node import Node
 from tests.support.forked_ranks import launcher
-from tests.support.mailboxes import Post
+from tools.simulation.mailboxes import Post
 
 
 @pytest.mark.parametrize("ranks", [*range(1, 10), 16, 17, 100])
