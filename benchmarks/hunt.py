@@ -72,7 +72,7 @@ def public(seconds: float) -> None:
 
 
 def _minutes_until(folder: Path, case_ids: set[str]) -> float | None:
-    [study], seconds = Plan.read(folder / PLAN_FILE).hunts, 0.0
+    [study], seconds = Plan.read(folder / PLAN_FILE).further_studies, 0.0
     for attempt in read_journal(folder / RUNS / study.folder, study.launch):
         seconds += attempt.seconds
         if isinstance(work := attempt.launch.work, Reproducing) and work.case.case_id in case_ids:

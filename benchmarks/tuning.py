@@ -14,7 +14,7 @@ from rankproof.analysis.rows import Row, records
 from rankproof.model.status import Outcome
 from rankproof.model.units import format_size
 from rankproof.report.text import percent
-from rankproof.tuning.gains import against_default, slow_defaults
+from rankproof.studies.tuning.gains import against_default, slow_defaults
 
 _SUITE = {
     "name": "tuning",

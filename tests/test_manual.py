@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from rankproof.analysis import tables
+from rankproof.analysis.results import table_columns
 from rankproof.plan.config import Config
 from tests.support import REPO
 from tools import config_reference
@@ -32,11 +32,12 @@ def test_links_lead_somewhere(page):
 def test_the_config_reference_is_that_of_the_schema():
     assert config_reference.page() == config_reference.PAGE.read_text(), "run: python -m tools.config_reference"
     described = {model.__name__ for model in config_reference.SECTIONS}
-    assert {name.partition("_")[0] for name in Config.model_json_schema()["$defs"] if name[0] != "_"} <= described
+    assert {
+        name.split("__config__")[-1].partition("_")[0] for name in Config.model_json_schema()["$defs"] if name[0] != "_"
+    } <= described
 
 
 def test_every_column_is_described():
-    every = (tables.CASES, tables.RANKS, tables.SAMPLES, tables.TRAINING, tables.CURVES, tables.COMPARISON)
-    every += (tables.FINDINGS, tables.NODES)
+    every = table_columns().values()
     columns = {column for table in every for column in table if not re.fullmatch(r"(host|device)_\w+_bytes", column)}
     assert columns - quoted("formats.md") == set()

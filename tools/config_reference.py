@@ -12,11 +12,9 @@ from pydantic import BaseModel
 from rankproof.model.backends import BACKENDS, MAX_RANKS
 from rankproof.model.units import format_size
 from rankproof.plan import launches, loader, suite, training
-from rankproof.plan.config import Config, Floor, MpiInstallation, VersusSettings
-from rankproof.plan.hunt import HuntSettings
+from rankproof.plan.config import SEARCHES, Config, Floor, MpiInstallation, VersusSettings
 from rankproof.plan.job import Inject, Job
 from rankproof.plan.known_failures import KnownFailure
-from rankproof.plan.screen import ScreenSettings
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/config.md"
 MARK = "<!-- The rest is written by `python -m tools.config_reference`. -->"
@@ -37,8 +35,7 @@ SECTIONS: dict[type[BaseModel], tuple[str, str]] = {
     suite.SizeRange: ("A range in `sizes`", ""),
     suite.Expectation: ("`expect`", ""),
     Inject: ("`inject`", ""),
-    HuntSettings: ("`hunt`", "A suite's keys [narrow it](hunt.md#narrowing-the-search)."),
-    ScreenSettings: ("`screen`", "A suite's keys say what each pair of nodes runs."),
+    **{settings: (f"`{key}`", inspect.getdoc(settings) or "") for key, settings in SEARCHES.items()},
     training.TrainingJob: ("Training", "Any key from `dim` to `delta` takes a list, and any amount a range."),
     training.Range: ("A range in a training", ""),
 }

@@ -6,22 +6,24 @@ from types import SimpleNamespace
 import pytest
 
 from rankproof.analysis import tables
-from rankproof.analysis.collecting.hunts import findings_of, merge_findings
 from rankproof.analysis.judging.known_failures import mark_known
-from rankproof.analysis.judging.offered_entries import entry_for_finding
 from rankproof.analysis.rows import records
 from rankproof.evidence.breakdowns import Breakdown
 from rankproof.evidence.journal import Attempt
-from rankproof.evidence.leads import read_leads
-from rankproof.hunting.drawing import Drawer
 from rankproof.model.launch import Launch
 from rankproof.model.records import LAUNCHER_LOG, Ending
 from rankproof.model.status import Status
-from rankproof.model.study import Hunt
 from rankproof.model.work import Drawing, Probing, Trying
-from rankproof.plan.hunt import HuntSettings, space_of
 from rankproof.plan.known_failures import KnownFailure
-from rankproof.study.hunt import next_launch
+from rankproof.studies.hunt.collecting import findings_of, merge_findings
+from rankproof.studies.hunt.config import Settings
+from rankproof.studies.hunt.drawing import Drawer
+from rankproof.studies.hunt.leads import read_leads
+from rankproof.studies.hunt.offered_entry import entry_for_finding
+from rankproof.studies.hunt.planning import space_of
+from rankproof.studies.hunt.strategy import next_launch
+from rankproof.studies.hunt.study import Hunt
+from rankproof.studies.hunt.tables import FINDINGS
 
 FEW = {"dtypes": ["int32", "float32"], "send_types": "predefined", "recv_types": "predefined", "offsets": 0}
 COMMON = FEW | {"collectives": ["all_reduce", "broadcast"], "ops": ["sum", "max"]}
@@ -71,12 +73,12 @@ def hunt(tmp_path):
 
     def findings(keys, *faults, seed=1, accepted=()):
         launches = [Launch("hunt", "mpi", ranks, work=Drawing(), seed=seed) for ranks in (2, 3)]
-        settings = HuntSettings.model_validate(keys)
+        settings = Settings.model_validate(keys)
         study = Hunt(tuple(replace(each, work=Drawing(space_of(settings, each))) for each in launches), "hunt", 4)
         journal = []
         while launches := next_launch(study, journal):
             journal.append(attempt_of(launches[0], faults, tmp_path))
-        rows = tables.make_table(tables.FINDINGS, findings_of(study, read_leads(journal), "", tmp_path))
+        rows = tables.make_table(FINDINGS, findings_of(study, read_leads(journal), "", tmp_path))
         pasted = [KnownFailure.model_validate(entry_for_finding(row) | {"reason": "known"}) for row in accepted]
         entries = [entry.model_dump(mode="json", exclude_none=True) for entry in pasted]
         return merge_findings(records(mark_known(rows, entries)))

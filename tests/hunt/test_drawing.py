@@ -2,10 +2,6 @@
 
 import pytest
 
-from rankproof.hunting.drawing import Drawer
-from rankproof.hunting.extent import Extent
-from rankproof.hunting.features import fault_of
-from rankproof.hunting.shrinking import simpler_cases
 from rankproof.model.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
@@ -15,14 +11,19 @@ from rankproof.model.launch import Launch
 from rankproof.model.shapes import TYPES
 from rankproof.model.shares import shard_counts
 from rankproof.model.work import Drawing
-from rankproof.plan.hunt import HuntSettings, space_of
 from rankproof.plan.loader import load_config
 from rankproof.programs.of_cases import operation_of
+from rankproof.studies.hunt.config import Settings
+from rankproof.studies.hunt.drawing import Drawer
+from rankproof.studies.hunt.extent import Extent
+from rankproof.studies.hunt.features import fault_of
+from rankproof.studies.hunt.planning import space_of
+from rankproof.studies.hunt.shrinking import simpler_cases
 
 
 def drawn(count, settings=None, **work):
     launch = Launch("hunt", "mpi", 4, work=Drawing())
-    drawer = Drawer(launch, Drawing(space_of(HuntSettings.model_validate(settings or {}), launch), **work))
+    drawer = Drawer(launch, Drawing(space_of(Settings.model_validate(settings or {}), launch), **work))
     return list(filter(None, map(drawer.draw, range(count))))
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from rankproof.analysis.results import read_results
 from rankproof.plan.loader import load_config
-from rankproof.report.hunt import finding_rows
+from rankproof.studies.hunt.reporting import finding_rows
 from tests.support import rankproof, site_mpi
 from tests.support.pipeline import run_stages
 

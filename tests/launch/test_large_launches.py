@@ -13,7 +13,6 @@ from rankproof.model.launch import Launch, Placement
 from rankproof.model.patience import Patience
 from rankproof.model.study import FixedList
 from rankproof.model.work import Cases
-from rankproof.pipeline import resources
 
 
 def test_a_rank_that_works_alone_is_seen_in_its_turn_or_when_all_are_looked_at(tmp_path):
@@ -42,7 +41,7 @@ def test_the_supervisor_explains_a_hang_before_the_library_gives_up(ranks):
 def test_a_job_has_time_for_every_rank_to_come_late_to_a_barrier():
     def minutes(collective, count):
         work = Cases((Case("mpi", collective, 16_384, count),))
-        return resources.minutes(FixedList(Launch("s", "mpi", 16_384, work=work, placement=Placement(2048))))
+        return FixedList(Launch("s", "mpi", 16_384, work=work, placement=Placement(2048))).minutes
 
     assert minutes("barrier", 0) >= minutes("broadcast", 16_384) + 2
 

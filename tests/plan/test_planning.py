@@ -12,10 +12,11 @@ from rankproof.model.collectives import bandwidths
 from rankproof.model.errors import UsageError
 from rankproof.model.plan import Plan
 from rankproof.model.shares import pairing_rounds, partner
-from rankproof.model.study import FixedList, Versus
+from rankproof.model.study import FixedList
 from rankproof.pipeline import resources
 from rankproof.plan.launches import make_plan
 from rankproof.plan.loader import parse_config
+from rankproof.studies.versus.study import Versus
 
 
 def plan(*suites, **settings):
@@ -125,12 +126,12 @@ def test_resources_follow_from_the_cases():
     ).launches
     minutes, memory_mb = (
         [need(FixedList(launch)) for launch in (small, large, stated)]
-        for need in (resources.minutes, resources.node_memory_mb)
+        for need in (lambda study: study.minutes, resources.node_memory_mb)
     )
     assert minutes[1] > minutes[0] >= 5
     assert memory_mb[1] > 2 * 2 * 1024 > memory_mb[0]
     assert (minutes[2], resources.gpus(stated), resources.gpus(small)) == (90, "gpu:4", "")
-    assert resources.minutes(Versus(small, small, "", 600, 0.05, True, 1)) == minutes[0] + 10
+    assert Versus(small, small, "", 600, 0.05, True, 1).minutes == minutes[0] + 10
 
 
 def test_too_many_ranks_are_refused_however_they_are_asked_for():

@@ -39,13 +39,13 @@ def test_the_ascend_kernels_skip_a_pacing_that_would_time_python(tmp_path):
 )
 def test_a_case_that_is_picked_from_a_versus_keeps_its_counterpart(tmp_path, config):
     config = config | {"suites": SUITE}
-    [whole] = resolved(tmp_path, config).versus
+    [whole] = resolved(tmp_path, config).further_studies
     old, new = whole.old, whole.new
-    [study] = resolved(tmp_path, config, cases=[old.task_ids[0], new.task_ids[2]]).versus
+    [study] = resolved(tmp_path, config, cases=[old.task_ids[0], new.task_ids[2]]).further_studies
     assert (study.old.cases, study.new.cases) == (old.cases[::2], new.cases[::2])
 
 
 def test_ranks_that_outnumber_the_cores_get_none_of_the_time_of_a_versus(tmp_path):
     config = VERSUS | {"suites": SUITE | {"ranks": [1, usable_cores() + 1]}}
-    [study] = open_run(Request(tmp_path, config, dry_run=True)).plan.versus
+    [study] = open_run(Request(tmp_path, config, dry_run=True)).plan.further_studies
     assert (study.new.ranks, study.seconds, study.cases_in_run) == (1, 60, 3)

@@ -16,8 +16,8 @@ from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.draft import draft_plan
 from rankproof.plan.loader import parse_config
 from rankproof.plan.request import Request
-from rankproof.tuning.choices import Choice
-from rankproof.tuning.settings import settings_of
+from rankproof.studies.tuning.choices import Choice
+from rankproof.studies.tuning.settings import settings_of
 from tests.support.pipeline import Running, run_stages
 
 SUITE = {"name": "s", "backends": "mpi", "ranks": 3, "sizes": 48, "timing": 0, "iterations": 2, "algorithms": "library"}

@@ -24,11 +24,11 @@ from rankproof.pipeline.stages import run_stage
 from rankproof.plan.draft import draft_plan
 from rankproof.plan.loader import parse_config
 from rankproof.plan.request import Request
-from rankproof.tuning.choices import ANY_RANKS, Choice, choose
-from rankproof.tuning.gains import against_default
-from rankproof.tuning.reach import reached_cases
-from rankproof.tuning.search import Ended, Failure, Search
-from rankproof.tuning.settings import RULES_VARIABLE, settings_of
+from rankproof.studies.tuning.choices import ANY_RANKS, Choice, choose
+from rankproof.studies.tuning.gains import against_default
+from rankproof.studies.tuning.reach import reached_cases
+from rankproof.studies.tuning.search import Ended, Failure, Search
+from rankproof.studies.tuning.settings import RULES_VARIABLE, settings_of
 from tests.support import RANKPROOF, finish, rankproof, require, start
 from tests.support.pipeline import write_config
 
@@ -180,7 +180,7 @@ def test_open_mpi_is_given_only_what_keeps_the_order_of_an_op(tmp_path, installa
     suite |= {"collectives": "reduce", "algorithms": ["auto", "binomial", "linear"]}
     out = tmp_path / "results"
     plan = open_run(Request(out, write_config(tmp_path, {"mpi": {"o": installation("openmpi")}, "suites": suite}))).plan
-    [study] = plan.tunings
+    [study] = plan.further_studies
 
     def launch(folder):
         assert not finish(start(RANKPROOF[0], "-m", "rankproof.pipeline.stages", "launch", out, folder)).returncode

@@ -6,7 +6,7 @@ import sys
 
 import pandas as pd
 
-from rankproof.study.machine_lock import try_lock
+from rankproof.launch.machine_lock import try_lock
 from tests.support import NAMESPACES, REPO, finish, require_namespaces, start
 from tests.support.pipeline import Running, begun, run_pipeline
 

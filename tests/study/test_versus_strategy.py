@@ -10,16 +10,16 @@ import pytest
 
 from rankproof.evidence.breakdowns import Breakdown
 from rankproof.evidence.journal import Attempt
-from rankproof.evidence.median_interval import median_interval
-from rankproof.evidence.paired_times import paired_times
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.case import Case
 from rankproof.model.launch import Effort, Launch
 from rankproof.model.records import Ending
 from rankproof.model.status import Status
-from rankproof.model.study import Versus
 from rankproof.model.work import Cases
-from rankproof.study.versus import next_pair
+from rankproof.studies.versus.median_interval import median_interval
+from rankproof.studies.versus.paired_times import paired_times
+from rankproof.studies.versus.strategy import next_pair
+from rankproof.studies.versus.study import Versus
 
 COUNTS = (16, 256, 4096, 65536)
 

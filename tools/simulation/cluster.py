@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from random import Random
 
 from rankproof.model.status import Health
-from rankproof.screening.blame import Blame
-from rankproof.screening.meetings import Cluster, Meeting
-from rankproof.screening.pairing import next_pairs
+from rankproof.studies.screen.blame import Blame
+from rankproof.studies.screen.meetings import Cluster, Meeting
+from rankproof.studies.screen.pairing import next_pairs
 
 
 def host_names(count):

@@ -17,13 +17,13 @@ rule launch:
         slurm_extra="--exclusive",
         # Without `mpi`, the job would run inside `srun -n1` and could start no step of its own.
         mpi="srun",
-        nodes=pipeline.of_study(needs.nodes),
+        nodes=pipeline.of_study(lambda study: study.node_count),
         tasks=pipeline.of_study(needs.tasks),
         cpus_per_task=1,
         gres=pipeline.of_launch(needs.gpus),
         tasks_per_gpu=0,
         mem_mb=pipeline.of_study(needs.node_memory_mb),
-        runtime=pipeline.of_study(needs.minutes),
+        runtime=pipeline.of_study(lambda study: study.minutes),
         slurm_partition=pipeline.of_launch(lambda launch: launch.placement.partition),
         slurm_account=pipeline.of_launch(lambda launch: launch.placement.account),
     params:

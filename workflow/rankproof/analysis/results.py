@@ -1,11 +1,11 @@
 """A results folder's tables and manifest, in memory and on disk."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, Self, TypedDict, cast
 
 import pandas as pd
 
@@ -16,8 +16,8 @@ from rankproof.analysis.rows import Positions, case_places
 from rankproof.analysis.stored_secrets import without_secrets
 from rankproof.analysis.tables import make_table
 from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
+from rankproof.model.kinds import KIND_OF_TABLE, module_of
 from rankproof.model.withheld import Withheld
-from rankproof.tuning.notes import TuningNote
 
 
 class Host(TypedDict):
@@ -120,45 +120,6 @@ class RunWarning(TypedDict):
     log: str  # relative to the results folder
 
 
-class HuntNote(TypedDict):
-    """What a hunt tried on one stack."""
-
-    suite: str
-    backend: str
-    soc: str
-    mpi: str
-    environment: str
-    library: str
-    seconds: float  # spent on drawn cases
-    cases: int  # that passed
-    skipped: int  # like a fault already found, or refused by the library as unsupported
-    covered: dict[str, dict[str, int]]  # the cases that passed, by axis and value
-    problems: list[str]  # forced algorithms that it could not start with
-
-
-class Incident(TypedDict):
-    """Launches of a screen that went wrong on two nodes, neither of which is accused."""
-
-    hosts: list[str]
-    kind: Literal["link", "unexplained"]  # a bad link, or a failure whose cause was not found
-    verdict: str  # a Health
-    evidence: str
-    log: str
-    rerun: str
-
-
-class ScreenNote(TypedDict):
-    suite: str
-    backend: str
-    mpi: str
-    environment: str
-    rounds: int
-    launches: int
-    timed: bool  # whether there were enough times to find a slow node
-    incidents: list[Incident]
-    notes: list[str]  # about the switches
-
-
 class Manifest(TypedDict):
     format_version: int
     rankproof: str
@@ -180,9 +141,6 @@ class Manifest(TypedDict):
     baseline: NotRequired[Baseline]
     versus: NotRequired[Versus]
     warnings: NotRequired[list[RunWarning]]
-    hunts: NotRequired[list[HuntNote]]
-    screens: NotRequired[list[ScreenNote]]
-    tunings: NotRequired[list[TuningNote]]
 
 
 _TABLES = {
@@ -192,10 +150,17 @@ _TABLES = {
     "training": tables.TRAINING,
     "curves": tables.CURVES,
     "comparison": tables.COMPARISON,
-    "findings": tables.FINDINGS,
-    "nodes": tables.NODES,
 }
-_LATER_TABLES = ("findings", "nodes")  # a folder of format version 1 may lack them
+
+
+@cache
+def table_columns() -> dict[str, dict[str, str]]:
+    """Of every table, by its name."""
+    return _TABLES | {name: getattr(module_of(kind, "tables"), name.upper()) for name, kind in KIND_OF_TABLE.items()}
+
+
+def _empty_study_tables() -> dict[str, pd.DataFrame]:
+    return {name: make_table(table_columns()[name]) for name in KIND_OF_TABLE}
 
 
 @dataclass
@@ -207,13 +172,36 @@ class Results:
     training: pd.DataFrame = field(default_factory=partial(make_table, tables.TRAINING))
     curves: pd.DataFrame = field(default_factory=partial(make_table, tables.CURVES))
     comparison: pd.DataFrame = field(default_factory=partial(make_table, tables.COMPARISON))
-    findings: pd.DataFrame = field(default_factory=partial(make_table, tables.FINDINGS))
-    nodes: pd.DataFrame = field(default_factory=partial(make_table, tables.NODES))
+    study_tables: dict[str, pd.DataFrame] = field(default_factory=_empty_study_tables)
+
+    if not TYPE_CHECKING:  # it would hide every misspelt attribute
+
+        def __getattr__(self, name):
+            """For users' scripts, a study's table is an attribute like any other."""
+            return self.study_tables[name] if name in KIND_OF_TABLE else object.__getattribute__(self, name)
+
+    @classmethod
+    def of_tables(cls, manifest: Manifest, by_name: Mapping[str, pd.DataFrame]) -> Self:
+        of_studies = _empty_study_tables() | {name: by_name[name] for name in KIND_OF_TABLE if name in by_name}
+        return cls(manifest, **{name: by_name[name] for name in _TABLES}, study_tables=of_studies)
+
+    @property
+    def all_tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in table_columns()}
 
     @cached_property
     def case_of_rank(self) -> Positions:
         """For each row of `ranks`, the position of its case, or -1. Ask only once those two tables are final."""
         return case_places(self.cases, self.ranks)
+
+
+def study_notes(manifest: Manifest, key: str) -> list[Any]:
+    """What the studies of one kind have said of themselves, under a key of their own."""
+    return list(cast(dict[str, Any], manifest).get(key, ()))
+
+
+def set_study_notes(manifest: Manifest, key: str, notes: Iterable[Any]) -> None:
+    cast(dict[str, Any], manifest)[key] = list(notes)
 
 
 def timing_is_off(results: Results) -> pd.Series:
@@ -248,7 +236,7 @@ def write_results(results: Results, folder: Path) -> None:
     """The manifest goes last: a folder that has one has whole tables."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "manifest.json").unlink(missing_ok=True)
-    for name, columns in _TABLES.items():
+    for name, columns in table_columns().items():
         write_table(getattr(results, name), columns, folder / f"{name}.csv")
     write_text(folder / "manifest.json", json.dumps(results.manifest, indent=2))
 
@@ -260,12 +248,13 @@ def read_manifest(folder: Path) -> Manifest:
 def read_results(folder: Path, ranks: pd.DataFrame | None = None) -> Results:
     """Whoever has just written the folder can give its `ranks`, the one table that takes long to read."""
     manifest = read_manifest(folder)
-    files = {name: folder / f"{name}.csv" for name in _TABLES}
-    if manifest["format_version"] == 1:
-        files = {name: file for name, file in files.items() if name not in _LATER_TABLES or file.exists()}
+    files = {name: folder / f"{name}.csv" for name in table_columns()}
+    for name, kind in KIND_OF_TABLE.items():
+        if kind not in manifest["config"] and not files[name].exists():  # the kind may be newer than the folder
+            del files[name]
     given = {} if ranks is None else {"ranks": ranks}
-    read = {name: read_table(file, _TABLES[name]) for name, file in files.items() if name not in given}
-    results = Results(manifest, **read, **given)
+    read = {name: read_table(file, table_columns()[name]) for name, file in files.items() if name not in given}
+    results = Results.of_tables(manifest, read | given)
     return upgraded(results) if first_release.stored(folder / "cases.csv") else results
 
 

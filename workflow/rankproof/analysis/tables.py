@@ -74,39 +74,10 @@ CASES = {
 
 # The axes that the first release did not have, and that no other tool's log states.
 CALL_AXES = ("form", "communicator", "topology", "send_type", "recv_type", "mixed_types", "displacements")
-_AXES = (
+OTHER_AXES = (
     *("soc", "simulated", "injected", "root", "in_place", "group", "offset", "strided", "shares", "buffers", "data"),
     *("pairing", "nodes", "mpi", "environment", "pacing", "thread_level", *CALL_AXES),
 )
-
-# A row per fault that a hunt found, as the simplest case that shows it.
-FINDINGS = {
-    "finding_id": TEXT,  # a hash of the stack and of what the fault needs
-    **{name: CASES[name] for name in ("case_id", "suite", "backend", "algorithm", "collective", "dtype", "op")},
-    **{name: CASES[name] for name in ("ranks", "bytes", "status", "cause", "reason", "other_causes", "known")},
-    "library": TEXT,
-    "needs": TEXT,  # the features without which the case passes
-    "extent": TEXT,  # JSON: the values, sizes and causes that it has shown with, and the axes that limit it
-    "confirmed": FLAG,  # its reproducer was built and run, and failed
-    "why_unconfirmed": TEXT,
-    "reproducer": TEXT,
-    "output": TEXT,  # the end of what the reproducer printed
-    "sightings": WHOLE,  # drawn cases that led to it
-    "log": TEXT,
-    **{name: CASES[name] for name in _AXES},
-}
-
-# A row per node of a screen.
-NODES = {
-    "host": TEXT,
-    "verdict": TEXT,  # a Health
-    "evidence": TEXT,
-    "switch": TEXT,
-    "launches": WHOLE,
-    "failed": WHOLE,  # of those, whoever was to blame
-    "log": TEXT,
-    "rerun": TEXT,  # a shell command
-}
 
 _MEMORY_PHASES = ("startup", "communicator", "allocation", "first_call", "growth")
 
@@ -185,7 +156,7 @@ COMPARISON = {
     "change": REAL,  # of the time: 0.2 is 20% slower
     "change_low": REAL,
     "change_high": REAL,
-    **{name: CASES[name] for name in (*_AXES, "judge_by")},
+    **{name: CASES[name] for name in (*OTHER_AXES, "judge_by")},
 }
 
 _EMPTY = {TEXT: "", FLAG: False}

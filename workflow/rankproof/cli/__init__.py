@@ -1,4 +1,4 @@
-"""The `rankproof` command. Each subcommand is `command` in the module `rankproof.cli.<name>_command`."""
+"""The `rankproof` command. Each subcommand is `command` in the module `rankproof.cli.<name>_command`, or a study's."""
 
 import importlib
 import pkgutil
@@ -8,6 +8,7 @@ import click
 
 from rankproof import __version__
 from rankproof.model.errors import UsageError
+from rankproof.model.kinds import kinds_with, module_of
 from rankproof.quick_start import collect_rarely
 
 _SUFFIX = "_command"
@@ -22,12 +23,18 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         names = (module.name for module in pkgutil.iter_modules(__path__))
-        return [name.removesuffix(_SUFFIX) for name in names if name.endswith(_SUFFIX)]
+        return sorted(
+            [*(name.removesuffix(_SUFFIX) for name in names if name.endswith(_SUFFIX)), *kinds_with("command")]
+        )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}{_SUFFIX}").command
+        is_study = cmd_name in kinds_with("command")
+        module = (
+            module_of(cmd_name, "command") if is_study else importlib.import_module(f".{cmd_name}{_SUFFIX}", __name__)
+        )
+        command: click.Command = module.command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

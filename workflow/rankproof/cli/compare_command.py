@@ -9,7 +9,7 @@ from rankproof.analysis.comparing.compare import compare
 from rankproof.analysis.comparing.sides import sides_of
 from rankproof.analysis.judging.speeds import keep_own_comparison
 from rankproof.analysis.results import Results, read_results
-from rankproof.cli.derived_folder import FILE_COLUMNS, check_folder, write_folder
+from rankproof.cli.derived_folder import check_folder, file_columns, write_folder
 from rankproof.model.status import DEFAULT_THRESHOLD
 from rankproof.pipeline.terminal import print_summary
 
@@ -62,7 +62,7 @@ def command(old: Path, new: Path, out: Path, threshold: float | None, allow_othe
 
 
 def _logs(results: Results, folder: Path) -> dict[str, tuple[Path, str]]:
-    columns = [getattr(results, table)[name] for table, names in FILE_COLUMNS.items() for name in names]
+    columns = [table[name] for table in results.all_tables.values() for name in file_columns(table)]
     files = {cell: (folder / cell).resolve() for cell in set().union(*columns)}
     return {
         cell: (file, str(file.relative_to(folder)).removeprefix("runs/"))

@@ -2,21 +2,19 @@
 
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from rankproof.analysis.results import Results, write_results
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import SUMMARIES, withdraw_summaries
 from rankproof.report import write_reports
 
-# The columns of each table that name a file in the results folder.
-FILE_COLUMNS = {
-    "cases": ("log", "reproducer"),
-    "training": ("log",),
-    "findings": ("log", "reproducer"),
-    "nodes": ("log",),
-}
+
+def file_columns(table: pd.DataFrame) -> list[str]:
+    """Those that name a file in the results folder."""
+    return [column for column in ("log", "reproducer") if column in table]
 
 
 def check_folder(out: Path, command: str, inputs: Iterable[Path]) -> None:
@@ -44,10 +42,10 @@ def write_folder(results: Results, out: Path, command: str, logs: Mapping[str, t
         (out / copies / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, out / copies / name)
     links = {cell: str(copies / name) for cell, (_, name) in logs.items()}
-    relinked = {name: getattr(results, name).copy() for name in FILE_COLUMNS}
-    for name, columns in FILE_COLUMNS.items():
-        for column in columns:
-            relinked[name][column] = relinked[name][column].map(lambda cell: links.get(cell, "")).astype(str)
-    results = replace(results, **relinked)
+    relinked = {}
+    for name, table in results.all_tables.items():
+        linked = {column: table[column].map(lambda cell: links.get(cell, "")) for column in file_columns(table)}
+        relinked[name] = table.assign(**{column: cells.astype(str) for column, cells in linked.items()})
+    results = Results.of_tables(results.manifest, relinked)
     write_results(results, out)
     write_reports(results, out)

@@ -5,32 +5,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import humanize
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from rankproof.cli.hunt_progress import HuntProgress
-from rankproof.model.launch import Launch
-from rankproof.model.phrases import axis_phrase, counted
+from rankproof.evidence.journal import read_journal
+from rankproof.model.kinds import kinds_with, module_of
+from rankproof.model.phrases import counted
 from rankproof.model.plan import RUNS
 from rankproof.model.records import WAITING_FILE, attempt_folders, records_file
-from rankproof.model.study import FixedList, Hunt, Screen, Study, Tuning, Versus
+from rankproof.model.study import FixedList, Study
 from rankproof.model.work import Training
 from rankproof.pipeline.earlier_run import is_done
 from rankproof.pipeline.results_folder import Run
 
 _LOOK_S = 1.0  # looking takes time from the ranks
+_NEWS_S = 15.0
 
 
 def describe(study: Study) -> str:
     launch = study.launch
-    axes = [launch.backend, counted(launch.ranks, "rank"), _stack_name(launch)]
-    if isinstance(study, Hunt):
-        axes[1] = axis_phrase("ranks", [each.ranks for each in study.launches])
-    if isinstance(study, Versus):
-        axes[-1] = f"{_stack_name(launch) or 'embedded'} against {_stack_name(study.old) or 'embedded'}"
-    if isinstance(study, Tuning):
-        axes[1] = "checking the settings"
+    axes = [launch.backend, *study.subject]
     if launch.soc != "host":
         axes.append(launch.soc)
     if launch.thread_level != "single":
@@ -44,27 +38,24 @@ def describe(study: Study) -> str:
     return f"{launch.suite}: {', '.join(filter(None, axes))}"
 
 
-def _stack_name(launch: Launch) -> str:
-    return ", ".join(filter(None, [launch.mpi, launch.environment]))
-
-
 def _task_count(studies: list[Study]) -> int:
     """A versus study times cases that are counted already."""
     return sum(len(study.launch.task_ids) for study in studies if isinstance(study, FixedList))
 
 
 def _announcement(studies: list[Study]) -> str:
-    hunts = [study for study in studies if isinstance(study, Hunt)]
-    screens = [study for study in studies if isinstance(study, Screen)]
-    parts = []
-    if others := len(studies) - len(hunts) - len(screens):
-        parts.append(f"Running {counted(_task_count(studies), 'case')} in {counted(others, 'launch')}")
-    if screens:
-        parts.append(f"Screening the nodes in pairs, for at least {screens[0].rounds} rounds")
-    if hunts:
-        duration = humanize.precisedelta(sum(hunt.seconds for hunt in hunts), format="%0.0f")
-        parts.append(f"Hunting for {duration}, plus the time to shrink and confirm what fails")
-    return ". ".join(parts)
+    kinds = dict.fromkeys(type(study) for study in studies)
+    own = {kind: kind.announcement([study for study in studies if type(study) is kind]) for kind in kinds}
+    launches = sum(not own[type(study)] for study in studies)
+    of_suites = f"Running {counted(_task_count(studies), 'case')} in {counted(launches, 'launch')}" if launches else ""
+    return ". ".join(filter(None, [of_suites, *own.values()]))
+
+
+def _news(studies: list[Study], out: Path) -> Iterator[str]:
+    for study in (study for study in studies if study.kind in kinds_with("progress")):
+        with suppress(OSError, ValueError):  # an attempt is just being set up
+            if journal := read_journal(out / RUNS / study.folder, study.launch):
+                yield f"  {describe(study)}: {module_of(study.kind, 'progress').news(study, journal)}"
 
 
 @contextmanager
@@ -84,15 +75,17 @@ def showing_progress(run: Run) -> Iterator[Callable[[], None]]:
     with Progress(*columns, console=console, auto_refresh=False, transient=True, disable=hidden) as bar:
         task, looked = bar.add_task("", total=total), 0.0
         busy_hosts: set[str] = set()
-        hunts = [HuntProgress(study, out) for study in waiting if isinstance(study, Hunt)]
+        told = time.monotonic()
 
         def look() -> None:
-            for hunt in hunts:
-                if news := hunt.news():
-                    console.print(f"  {describe(hunt.study)}: {news}")
+            nonlocal told
             for study in [study for study in waiting if is_done(out, study)]:
                 waiting.remove(study)
                 console.print(f"  [{len(run.pending) - len(waiting)}/{len(run.pending)}] {describe(study)}")
+            if time.monotonic() - told > _NEWS_S:
+                told = time.monotonic()
+                for line in _news(waiting, out):
+                    console.print(line)
             for study in waiting:
                 with suppress(OSError):
                     if (host := (out / RUNS / study.folder / WAITING_FILE).read_text()) not in busy_hosts:

@@ -1,7 +1,7 @@
 """A study's journal: its attempts in the order that they began. An attempt is one start of a launch's ranks."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -77,6 +77,10 @@ class Attempt:
         """The tasks that are not to be tried again."""
         has_failed = self.breakdown and self.breakdown.status == Status.FAIL  # trying again must not wash that out
         return self.finished if self.was_cut_off and not has_failed else self.finished + self.affected
+
+
+# A function of the journal so far. Its launches run at once, and none means that the study is over.
+Strategy = Callable[[Sequence[Attempt]], list[Launch]]
 
 
 def read_journal(

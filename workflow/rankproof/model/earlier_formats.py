@@ -6,17 +6,18 @@ Values = dict[str, Any]
 
 
 def upgrade_plan(plan: Values) -> Values:
-    """A `versus` named its two launches by their folders."""
+    """Each kind of study had a list of its own, and a `versus` named its two launches by their folders."""
     if plan["format_version"] > 2:
         return plan
     launches = list(map(upgrade_launch, plan["launches"]))
     by_folder = {launch["folder"]: launch for launch in launches}
-    return plan | {
-        "launches": launches,
+    by_kind = {
         "versus": [each | {side: by_folder[each[side]] for side in ("old", "new")} for each in plan.get("versus", ())],
-        "hunts": [each | {"launches": list(map(upgrade_launch, each["launches"]))} for each in plan.get("hunts", ())],
-        "screens": [each | {"launch": upgrade_launch(each["launch"])} for each in plan.get("screens", ())],
+        "hunt": [each | {"launches": list(map(upgrade_launch, each["launches"]))} for each in plan.get("hunts", ())],
+        "screen": [each | {"launch": upgrade_launch(each["launch"])} for each in plan.get("screens", ())],
     }
+    studies = [study | {"kind": kind} for kind, of_kind in by_kind.items() for study in of_kind]
+    return plan | {"launches": launches, "further_studies": studies}
 
 
 def upgrade_launch(launch: Values) -> Values:

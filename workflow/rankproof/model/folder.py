@@ -9,24 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.model.errors import UsageError
+from rankproof.model.kinds import KIND_OF_TABLE
 
 FORMAT_VERSION = 3
 
 REPORTS = ("summary.json", "summary.md", "junit.xml", "report.html")
-TABLES = (
-    "manifest.json",
-    *(
-        f"{table}.csv"
-        for table in ("cases", "ranks", "samples", "training", "curves", "comparison", "findings", "nodes")
-    ),
-)
+_TABLE_NAMES = ("cases", "ranks", "samples", "training", "curves", "comparison", *KIND_OF_TABLE)
+TABLES = ("manifest.json", *(f"{name}.csv" for name in _TABLE_NAMES))
 # What states a verdict, or is made from the records: gone from the top as soon as there is new work to do.
 SUMMARIES = (*REPORTS, *TABLES)
 
 STATE = ".rankproof"  # scratch: nothing in it is evidence
 REPRODUCERS = "reproducers"
-TUNING = "tuning"
-BAD_NODES = "bad-nodes.txt"  # only after a screen
 _LEAST_FREE_BYTES = 64 * 1024
 
 

@@ -19,6 +19,10 @@ def is_users(folder: Path, name: str) -> bool:
     return path.is_symlink() or (path.exists() and _ledger(folder).get(name) != hash_sources([path]))
 
 
+def own_names(folder: Path) -> list[str]:
+    return list(_ledger(folder))
+
+
 def write_own(folder: Path, name: str, text: str) -> bool:
     """False, with nothing written, if a file of the user's with another text is in the way."""
     path = folder / name

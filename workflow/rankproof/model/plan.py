@@ -12,9 +12,10 @@ from rankproof.model.earlier_formats import upgrade_plan
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import FORMAT_VERSION, STATE, read_versioned, write_text
 from rankproof.model.json_form import decode, encode
+from rankproof.model.kinds import modules
 from rankproof.model.launch import Launch
 from rankproof.model.records import DONE_FILE
-from rankproof.model.study import FixedList, Hunt, Screen, Sides, Study, Tuning, Versus
+from rankproof.model.study import FixedList, Sides, Study
 
 PLAN_FILE = "plan.json"
 CONFIG_FILE = "resolved-config.yaml"
@@ -60,10 +61,7 @@ class Plan:
     cluster: dict[str, str] = field(default_factory=dict)  # variables that Snakemake removes from a submitted job
     only: list[str] = field(default_factory=list)  # the suites or cases that were picked from the config
     sides: Sides | None = None
-    versus: list[Versus] = field(default_factory=list)
-    hunts: list[Hunt] = field(default_factory=list)
-    screens: list[Screen] = field(default_factory=list)
-    tunings: list[Tuning] = field(default_factory=list)
+    further_studies: list[Study] = field(default_factory=list)  # beyond the fixed list of each launch
     algorithms: dict[str, list[Algorithm]] = field(default_factory=dict)  # of each MPI that a suite asked, by its name
     kept: list[str] = field(default_factory=list)  # the folders of the studies that an earlier run measured
     baseline_created: str = ""
@@ -74,7 +72,11 @@ class Plan:
 
     @property
     def studies(self) -> list[Study]:
-        return [*map(FixedList, self.runnable), *self.versus, *self.tunings, *self.hunts, *self.screens]
+        return [*map(FixedList, self.runnable), *self.further_studies]
+
+    def is_search(self, study: Study) -> bool:
+        """Whether it has launches of its own, and does not follow those of a suite."""
+        return not (isinstance(study, FixedList) or study.after)
 
     def builds(self) -> dict[str, Build]:
         """By the name of the folder that each is built in."""
@@ -103,6 +105,7 @@ class Plan:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[dict[str, Any]]:
+    modules("study")  # so that every kind is known
     try:
         yield upgrade_plan(read_versioned(path))
     except (KeyError, TypeError, ValueError) as error:

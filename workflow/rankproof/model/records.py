@@ -22,6 +22,7 @@ END_FILE = "end.json"
 HALT_FILE = "halt"  # once it is not empty, every rank says where it is and stops
 LAUNCHER_LOG = "launcher.log"
 COMMAND_NCCL_LOG = "process-%h-%p.nccl.log"  # NCCL fills in the host and the process id
+SKIPPED_FILE = "skipped.txt"  # in an attempt at given cases: the number of each that the ranks could not run
 COVERED_FILE = "covered.json"  # counts of the drawn cases that passed
 
 MAX_LOG_BYTES = 128 * 1024**2

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from rankproof.model.folder import STATE
+from rankproof.model.kinds import KINDS
 from rankproof.model.settings import ASSIGNED_NAME, STAND_IN, is_secret, may_show, stand_in
 
 SETUP, WORD = "set-up line", "word"  # in place of a variable's name
@@ -44,7 +45,7 @@ def entries_of(config: Any) -> Iterator[Entry]:
         yield from _variables(f"mpi.{name}.env", _fields(site).get("env", {}))
     for name, variables in values.get("environments", {}).items():
         yield from _variables(f"environments.{name}", variables)
-    jobs = [*values.get("suites", ()), *values.get("training", ()), values.get("hunt"), values.get("screen")]
+    jobs = [*values.get("suites", ()), *values.get("training", ()), *map(values.get, KINDS)]
     for job in map(_fields, filter(None, jobs)):
         for key in ("command", "launcher"):
             yield from _listed(f"the {key} of {job.get('name')}", WORD, job.get(key))

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from rankproof.model.errors import UsageError
-from rankproof.model.folder import BAD_NODES, REPRODUCERS, SUMMARIES, TABLES, TUNING
-from rankproof.model.own_files import is_users, remove_own, write_own
+from rankproof.model.folder import REPRODUCERS, SUMMARIES, TABLES
+from rankproof.model.kinds import KIND_OF_FILE
+from rankproof.model.own_files import is_users, own_names, remove_own, write_own
 from rankproof.model.plan import BASELINE, CONFIG_FILE, PLAN_FILE, RUNS, UNFINISHED, Plan, done_file
 from rankproof.model.records import DONE_FILE, NEVER_STARTED, attempt_folders
 from rankproof.model.study import Study
@@ -74,8 +75,9 @@ class EarlierRun:
             raise UsageError(f"the baseline is {baseline}, which this run would replace; copy it to another folder")
         if baseline and baseline != out / BASELINE and (out / BASELINE / "summary.json").exists():
             raise UsageError(f"{self.out / BASELINE} is where the baseline is copied to, and holds results; move it")
-        if plan.screens and is_users(out, BAD_NODES):
-            raise UsageError(f"the screen would replace {self.out / BAD_NODES}, which may be yours; move it")
+        for name, kind in KIND_OF_FILE.items():
+            if kind in plan.config and is_users(out, name):
+                raise UsageError(f"the {kind} would replace {self.out / name}, which may be yours; move it")
 
     def set_aside(self, kept: list[str]) -> None:
         """Move the run to PREVIOUS, whole, and leave a copy of the `kept` studies.
@@ -90,8 +92,11 @@ class EarlierRun:
         previous.mkdir(exist_ok=True)
         (previous / _SET_ASIDE).touch()
         _remove_run(previous)
-        for path in (*out.glob(f"{REPRODUCERS}/*/reproducer.*"), *out.glob(f"{TUNING}/*"), out / BAD_NODES):
-            if path.is_file():
+        for path in (
+            *out.glob(f"{REPRODUCERS}/*/reproducer.*"),
+            *(out / name for name in (*own_names(out), *KIND_OF_FILE)),
+        ):
+            if path.is_file() and path.resolve().is_relative_to(out.resolve()):
                 write_own(previous, path.relative_to(out).as_posix(), path.read_text("utf-8", errors="replace"))
         if self.plan.config.get("baseline"):
             copy_tables(out / BASELINE, previous / BASELINE)

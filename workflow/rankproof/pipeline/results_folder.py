@@ -12,7 +12,6 @@ from filelock import BaseFileLock, FileLock, Timeout
 from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import (
-    BAD_NODES,
     REPRODUCERS,
     STATE,
     Keeping,
@@ -20,12 +19,13 @@ from rankproof.model.folder import (
     withdraw_summaries,
     write_text,
 )
+from rankproof.model.kinds import KIND_OF_FILE
 from rankproof.model.own_files import remove_own
 from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, RUNS, UNFINISHED, Plan
 from rankproof.model.study import Study
 from rankproof.model.withheld import Withheld
 from rankproof.pipeline.earlier_run import EarlierRun, copy_tables, is_done, is_whole_run, require_own_folder
-from rankproof.plan.config import SEARCHES, Config
+from rankproof.plan.config import Config
 from rankproof.plan.draft import draft_plan
 from rankproof.plan.request import Request
 from rankproof.plan.resolve import resolve_plan
@@ -86,7 +86,7 @@ def _folder_for(request: Request, config: Config) -> Path:
     out = request.out
     if is_whole_run(config.resolved(), request.only) or not EarlierRun.in_folder(out).is_whole:
         return out
-    beside = out / ("rerun" if request.only else next(key for key in SEARCHES if getattr(config, key)))
+    beside = out / ("rerun" if request.only else next(iter(config.searches)))
     if not request.may_move:
         raise UsageError(f"{out} holds a whole run, which this would replace; choose another folder, such as {beside}")
     return beside
@@ -138,7 +138,7 @@ def _make_room(earlier: EarlierRun, plan: Plan, resumes: bool) -> None:
     if earlier.is_finished and not only_judged_anew:
         earlier.set_aside(plan.kept)
     withdraw_summaries(out)
-    for name in (BAD_NODES, REPRODUCERS):
+    for name in (*KIND_OF_FILE, REPRODUCERS):
         remove_own(out, name)
     for name in (BUILT, ERRORS):
         shutil.rmtree(out / name, ignore_errors=True)

@@ -43,7 +43,7 @@ def compile_library(out: Path, name: str) -> int:
 
 def launch(out: Path, name: str) -> int:
     """A failing case is data. Only a study that was cut off fails its job, so that it is tried again."""
-    from rankproof.study.runner import run_study
+    from rankproof.launch.study_runner import run_study
 
     withdraw_summaries(out)  # Snakemake may have been told to force this job
     return 0 if run_study(Plan.read_study(out / PLAN_FILE, name), out / RUNS, Withheld.of_run(out)) else 1

@@ -10,7 +10,7 @@ from rankproof.model.plan import ERRORS, REFUSED
 from rankproof.model.status import Ruling
 
 _MOST_LINES = 8  # of each list
-_MOST_FINDINGS = 20
+_MOST_OF_A_STUDY = 20
 _COLOURS = {"good": "green", "bad": "red", "doubt": "yellow", "quiet": None}
 _RULING_COLOURS = {Ruling.PASS: "green", Ruling.FAIL: "red", Ruling.UNDECIDED: "yellow"}
 
@@ -20,13 +20,11 @@ def print_summary(folder: Path) -> int:
     summary = json.loads((folder / "summary.json").read_bytes())
     failures = zip(summary["failures"], summary["failure_reasons"], strict=True)
     print_list(["\n      ".join([line, *reasons]) for line, reasons in failures])
-    print_list([_finding_line(each, folder) for each in summary["findings"] if not each["known"]], most=_MOST_FINDINGS)
-    print_list(summary["nodes"], most=_MOST_FINDINGS)
-    known_findings = [f"{each['line']}: {each['known']}" for each in summary["findings"] if each["known"]]
-    print_list(summary["known_failures"] + known_findings, "KNOWN ")
+    for lines in summary["study_lines"]:
+        print_list([_with_path(line, folder) for line in lines], most=_MOST_OF_A_STUDY)
+    print_list(summary["known_failures"], "KNOWN ")
     print_list(summary["suspects"], "SLOW ")
     print_list(summary["warnings"], "WARNING ")
-    print_list(summary["tuning"], "TUNING ")
     if outcomes := Counter(summary["outcomes"]).most_common():
         title, method = summary["comparison"]["title"], summary["comparison"]["method"]
         click.echo(f"{title}: {', '.join(f'{count} {outcome}' for outcome, count in outcomes)}")
@@ -52,8 +50,8 @@ def print_ruling(folder: Path) -> int:
     return ruling.exit_status
 
 
-def _finding_line(finding: dict[str, str], folder: Path) -> str:
-    return finding["line"] + (f"\n      {folder / finding['reproducer']}" if finding["reproducer"] else "")
+def _with_path(line: dict[str, str], folder: Path) -> str:
+    return line["text"] + (f"\n      {folder / line['path']}" if line["path"] else "")
 
 
 def print_answer(topic: str, tone: str, text: str) -> None:
@@ -73,4 +71,7 @@ def print_outcome(folder: Path) -> int:
     for message in dict.fromkeys(error.read_text(errors="replace") for error in errors):
         click.echo(f"Error: {message}", err=True)
     status = print_summary(folder) if (folder / "summary.json").exists() else 1
-    return 2 if any(error.suffix == REFUSED for error in errors) else status
+    if not any(error.suffix == REFUSED for error in errors):
+        return status
+    click.secho("It could not run as asked; the error is above.", fg="red", bold=True)
+    return 2

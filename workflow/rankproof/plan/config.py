@@ -1,22 +1,21 @@
 """The whole config file."""
 
 from collections import Counter
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, create_model, model_validator
 
+from rankproof.model.kinds import modules
 from rankproof.model.status import DEFAULT_THRESHOLD, USUAL_REPEATS
 from rankproof.model.study import Sides
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, RankCount, Seconds, Section, Size, UserPath, unknown
-from rankproof.plan.hunt import HuntSettings
 from rankproof.plan.job import BackendName, Job, split_command
 from rankproof.plan.known_failures import KnownFailure
-from rankproof.plan.screen import ScreenSettings
 from rankproof.plan.suite import CollectiveName, Suite
 from rankproof.plan.training import TrainingJob
 
 EMBEDDED = "embedded"
-SEARCHES = ("hunt", "screen")  # the keys that hold one job each
+SEARCHES = {kind: module.Settings for kind, module in modules("config").items()}  # the keys that hold one job each
 JOB_KEYS = ("suites", "training", *SEARCHES)
 
 Variables = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")], str]
@@ -74,7 +73,15 @@ class VersusSettings(Section):
     """`false` starts the two sides one after the other."""
 
 
-class Config(Section):
+if TYPE_CHECKING:
+    _Searches = Section
+else:
+    _Searches = create_model(
+        "_Searches", __base__=Section, **{kind: (settings | None, None) for kind, settings in SEARCHES.items()}
+    )
+
+
+class Config(_Searches):
     soc: Listed[str] = ["auto"]
     """What kernels are built for: `host`, `sm_90`, `Ascend910B1` and so on. `auto` asks `nvidia-smi` and `npu-smi`,
     and includes `host`. A named SoC that no suite uses gains a suite of its kernels."""
@@ -112,18 +119,14 @@ class Config(Section):
     """Lists of cases."""
     training: Annotated[list[TrainingJob], OneOrMore] = []
     """[Training runs](training.md)."""
-    hunt: HuntSettings | None = None
-    """A [search for faults](hunt.md)."""
-    screen: ScreenSettings | None = None
-    """A [search for bad nodes](screen.md)."""
 
     @property
-    def searches(self) -> list[Job]:
-        return [search for key in SEARCHES if (search := getattr(self, key))]
+    def searches(self) -> dict[str, Job]:
+        return {key: search for key in SEARCHES if (search := getattr(self, key))}
 
     @property
     def jobs(self) -> list[Job]:
-        return [*self.suites, *self.training, *self.searches]
+        return [*self.suites, *self.training, *self.searches.values()]
 
     @property
     def sides(self) -> Sides | None:
@@ -168,7 +171,7 @@ class Config(Section):
             for name, uses in Counter(job.name for job in jobs).items():
                 if uses > 1:
                     raise ValueError(f"the {kind} name {name!r} is used {uses} times; give each its own")
-        for search in self.searches:
+        for search in self.searches.values():
             if any(job.name == search.name for job in self.jobs if job is not search):
                 raise ValueError(f"the name {search.name!r} is used twice; give each its own")
         for job in self.jobs:

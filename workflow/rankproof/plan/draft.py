@@ -9,8 +9,8 @@ from rankproof.model.status import USUAL_REPEATS
 from rankproof.plan.config import Config
 from rankproof.plan.launches import make_plan
 from rankproof.plan.request import Request
+from rankproof.plan.sides import facing_launches
 from rankproof.plan.suite import Suite
-from rankproof.plan.versus import facing_launches
 from rankproof.toolchain.socs import FAMILIES, resolve
 
 AUTO = "auto"

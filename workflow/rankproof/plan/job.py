@@ -78,6 +78,7 @@ class Inject(Section):
 
 class Job(Section):
     faults: ClassVar[dict[str, str]] = TRAINING_FAULTS
+    takes_rank_counts: ClassVar[bool] = True  # from the command line
 
     name: Name = ""
     """By default `suite-1`, `training-1` and so on."""

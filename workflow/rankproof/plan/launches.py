@@ -7,15 +7,13 @@ from itertools import islice, product
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.errors import UsageError
+from rankproof.model.kinds import module_of
 from rankproof.model.launch import Effort, Launch, Placement, Stack
 from rankproof.model.plan import Plan, Skipped
-from rankproof.model.suite_keys import AXIS_COLUMNS
-from rankproof.model.work import Cases, Command, Drawing, Screening, Training
+from rankproof.model.work import Cases, Command, Training
 from rankproof.plan.cases import cases_of, unused_settings, why_skipped
 from rankproof.plan.config import EMBEDDED, Config, MpiInstallation
-from rankproof.plan.hunt import space_of
 from rankproof.plan.job import Job
-from rankproof.plan.screen import ScreenSettings
 from rankproof.plan.suite import Suite
 from rankproof.plan.training import LAUNCH_BACKENDS, TrainingJob
 
@@ -29,15 +27,11 @@ def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
     plan = Plan(config.resolved(), [], [])
     cases_left = MAX_CASES
     for suite in config.suites:
-        cases_left -= _add_suite(plan, suite, list(launches_of(config, suite, socs)), cases_left)
+        cases_left -= add_suite(plan, suite, list(launches_of(config, suite, socs)), cases_left)
     for job in config.training:
         _add_training(plan, job, list(launches_of(config, job, socs)), config.seed)
-    if hunt := config.hunt:
-        effort = Effort(hunt.timeout, hunt.iterations, timing_s=0)
-        for launch in launches_of(config, hunt, socs):
-            plan.launches.append(replace(launch, effort=effort, work=Drawing(space_of(hunt, launch))))
-    if config.screen:
-        plan.launches += _screening_launches(config.screen, list(launches_of(config, config.screen, socs)))
+    for kind, search in config.searches.items():
+        plan.launches += module_of(kind, "planning").draft(search, list(launches_of(config, search, socs)))
     check_limits(plan.launches)
     return plan
 
@@ -49,7 +43,7 @@ def check_limits(launches: list[Launch]) -> None:
 
 
 def _launched_backends(job: Job) -> list[str]:
-    return job.backends if isinstance(job, Suite) else [LAUNCH_BACKENDS[backend] for backend in job.backends]
+    return [LAUNCH_BACKENDS[backend] for backend in job.backends] if isinstance(job, TrainingJob) else job.backends
 
 
 def _add_training(plan: Plan, job: TrainingJob, launches: list[Launch], seed: int) -> None:
@@ -63,7 +57,7 @@ def _check_launch_count(count: int) -> None:
         raise UsageError(f"the config asks for more than the limit of {MAX_LAUNCHES:,} launches; split it")
 
 
-def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], cases_left: int) -> int:
+def add_suite(plan: Plan, suite: Suite, launches: list[Launch], cases_left: int) -> int:
     effort = Effort(suite.timeout, suite.iterations, suite.soak, suite.timing, suite.memory_budget, suite.restarts)
     planned: list[Case] = []
     runnable = []
@@ -86,22 +80,6 @@ def _add_suite(plan: Plan, suite: Suite, launches: list[Launch], cases_left: int
     _check_launch_count(len(runnable) * suite.repeats)
     plan.launches += [replace(launch, repeat=repeat) for repeat in range(suite.repeats) for launch in runnable]
     return len(planned)
-
-
-def _screening_launches(screen: ScreenSettings, launches: list[Launch]) -> Iterator[Launch]:
-    """Cases that a backend lacks are left out, since a screen has no rows for cases."""
-    alone = Plan({}, [], [])
-    _add_suite(alone, screen, launches, MAX_CASES)
-    if len(alone.launches) < len(launches):
-        raise UsageError(f"{screen.name}: {alone.skipped[0].reason}")
-    kept = [case for launch in alone.launches for case in launch.cases]
-    for key in screen.named or ():
-        tried = {getattr(case, AXIS_COLUMNS[key]) for case in kept}
-        if left_out := [each for each in alone.skipped if getattr(each.case, AXIS_COLUMNS[key]) not in tried]:
-            raise UsageError(f"{screen.name}: one of its {key} would run in no case: {left_out[0].reason}")
-    for launch in alone.launches:
-        placement = replace(launch.placement, hosts=tuple(screen.hosts or ())[: launch.placement.nodes])
-        yield replace(launch, work=Screening(launch.cases), placement=placement)
 
 
 def _default_installations(config: Config) -> list[str]:

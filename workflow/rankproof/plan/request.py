@@ -7,7 +7,7 @@ from typing import Any
 
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import Keeping
-from rankproof.plan.config import SEARCHES, Config
+from rankproof.plan.config import Config
 from rankproof.plan.fields import unknown
 from rankproof.plan.loader import DEFAULT_CONFIG, config_from_values, load_config, parse_config
 
@@ -44,7 +44,11 @@ class Request:
             return config
         values = config.resolved()
         values["soc"] = [*values["soc"], *self.socs]
-        jobs = [*values["suites"], *values["training"], *([values["hunt"]] if config.hunt else [])]
+        jobs = [
+            *values["suites"],
+            *values["training"],
+        ]
+        jobs += [values[key] for key, search in config.searches.items() if search.takes_rank_counts]
         for job in jobs if self.ranks else ():
             job |= {"ranks": self.ranks, "ranks_per_node": None}
         try:
@@ -63,5 +67,5 @@ class Request:
             kind: [job for job in getattr(config, kind) if job.name in (self.suites or names)]
             for kind in ("suites", "training")
         }
-        left_out = [key for key in SEARCHES if (job := getattr(config, key)) and job.name not in self.suites]
+        left_out = [key for key, job in config.searches.items() if job.name not in self.suites]
         return config.model_copy(update=picked | dict.fromkeys(["baseline", *left_out]))

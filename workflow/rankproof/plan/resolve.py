@@ -1,9 +1,10 @@
 """The last step from a request to a plan: the draft, with what the survey found at the site."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rankproof import __version__
 from rankproof.model.algorithms import Algorithm, offered_by
@@ -11,27 +12,36 @@ from rankproof.model.backends import BACKENDS
 from rankproof.model.errors import MissingToolError, UsageError
 from rankproof.model.hashing import hash_value
 from rankproof.model.json_form import encode
+from rankproof.model.kinds import modules
 from rankproof.model.launch import Launch
 from rankproof.model.mpi_kinds import reader_of
 from rankproof.model.plan import Plan, Skipped
 from rankproof.model.study import Sides
 from rankproof.model.survey import Answer, Findings, Survey
 from rankproof.model.units import format_size
-from rankproof.model.work import Cases, Drawing, Screening
+from rankproof.model.work import Cases
 from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.config import SEARCHES, Config
 from rankproof.plan.draft import Draft, kernel_suite
-from rankproof.plan.hunt import HuntSettings, hunt_studies
 from rankproof.plan.launches import MAX_CASES, check_limits, make_plan
-from rankproof.plan.screen import ScreenSettings, screen_studies
-from rankproof.plan.versus import counterparts, facing_launches, versus_studies
+from rankproof.plan.sides import counterparts, facing_launches
 from rankproof.toolchain.socs import FAMILIES
-from rankproof.tuning.planning import tuning_studies
 
 _NOT_FOUND = {"cuda": "NVIDIA GPU (nvidia-smi lists none)", "ascend": "Ascend NPU (npu-smi lists none)"}
 _EMBEDDED_SHM_BYTES = 5400 * 1024  # per rank; MPICH 5.0.2 takes 5,272 KiB in MPI_Init, and no more later
 
 _Surveyed = list[tuple[Launch, Findings]]
+
+
+class Resolving(NamedTuple):
+    """What a kind makes its studies from."""
+
+    draft: Draft
+    survey: Survey
+    config: Config
+    plan: Plan  # with the launches of the suites
+    with_cores: list[Launch]  # those that have a core for each rank
+    launches: Sequence[Launch] = ()  # of the kind's own job, as they are at the site
 
 
 def resolve_plan(draft: Draft, survey: Survey) -> tuple[Config, Plan]:
@@ -67,35 +77,25 @@ def resolve_plan(draft: Draft, survey: Survey) -> tuple[Config, Plan]:
         plan.launches.append(launch)
         if not (survey.saw_nodes and _lacks_cores(launch, findings)):
             with_cores.append(launch)
-    with_cores = [launch for launch in with_cores if not isinstance(launch.work, Screening)]
-    if config.sides and any(facing_launches(config.sides, plan.launches)):  # what was picked may have only one side
-        plan.sides, plan.versus = config.sides, versus_studies(config, with_cores)
-    plan.tunings = tuning_studies(plan, draft.plan.launches)
-    if config.hunt:
-        _gather_hunts(plan, config.hunt)
-    if config.screen:
-        _gather_screens(plan, config.screen, survey, submits=request.executor != "local")
+    _add_studies(Resolving(draft, survey, config, plan, with_cores))
     return config, plan
 
 
-def _gather_hunts(plan: Plan, settings: HuntSettings) -> None:
-    """The launches of one stack become one study, which has their variables."""
-    drawing = [launch for launch in plan.launches if isinstance(launch.work, Drawing)]
-    plan.launches = [launch for launch in plan.launches if not isinstance(launch.work, Drawing)]
-    plan.hunts = hunt_studies(settings, drawing, plan.algorithms)
-    for hunt in plan.hunts:
-        planned = next(launch for launch in drawing if launch.case_axes == hunt.launch.case_axes)
-        plan.environments[hunt.folder] = plan.environments.get(planned.folder, {})
-    for launch in drawing:
-        plan.environments.pop(launch.folder, None)
-
-
-def _gather_screens(plan: Plan, settings: ScreenSettings, survey: Survey, submits: bool) -> None:
-    launches = [launch for launch in plan.launches if isinstance(launch.work, Screening)]
-    plan.launches = [launch for launch in plan.launches if not isinstance(launch.work, Screening)]
-    plan.screens = screen_studies(settings, launches, survey, submits) if launches else []
-    for launch, study in zip(launches, plan.screens, strict=True):
-        plan.environments[study.folder] = plan.environments.pop(launch.folder, {})
+def _add_studies(resolving: Resolving) -> None:
+    """A search's launches make way for its studies, which have their variables."""
+    plan, config = resolving.plan, resolving.config
+    kinds = {search.name: kind for kind, search in config.searches.items()}
+    searching = [launch for launch in plan.launches if launch.suite in kinds]
+    plan.launches = [launch for launch in plan.launches if launch.suite not in kinds]
+    if config.sides and any(facing_launches(config.sides, plan.launches)):  # what was picked may have only one side
+        plan.sides = config.sides
+    variables = {repr([each.suite, each.case_axes]): plan.environments.pop(each.folder, {}) for each in searching}
+    for kind, planning in modules("planning").items():
+        own = [launch for launch in searching if kinds[launch.suite] == kind]
+        if own or kind not in SEARCHES:
+            plan.further_studies += planning.studies(resolving._replace(launches=own))
+    for study in (study for study in plan.further_studies if study.kind in SEARCHES):
+        plan.environments[study.folder] = variables.get(repr([study.launch.suite, study.launch.case_axes]), {})
 
 
 def _devices(family: str, survey: Survey) -> list[str]:
@@ -144,7 +144,7 @@ def _add_library_algorithms(plan: Plan, draft: Draft, surveyed: _Surveyed) -> _S
         if spec.is_mpi:
             plan.algorithms[launch.mpi] = [Algorithm(**each) for each in findings.nodes[0]["algorithms"]]
         offered = offered_by(launch.backend, launch.mpi, plan.algorithms)
-        if isinstance(launch.work, Drawing):
+        if not isinstance(launch.work, Cases):  # a search forces them as it goes
             expanded.append((launch, findings))
             continue
         by_suite.setdefault(launch.suite, []).extend(offered)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
-from rankproof.model.folder import BAD_NODES, REPORTS, write_text
+from rankproof.model.folder import REPORTS, write_text
+from rankproof.model.kinds import KIND_OF_FILE
 from rankproof.model.own_files import remove_own, write_own
 from rankproof.report.findings import gather_findings
 from rankproof.report.junit import junit_xml
@@ -19,12 +20,13 @@ def write_reports(results: Results, folder: Path) -> Verdict:
     folder.mkdir(parents=True, exist_ok=True)
     for name in REPORTS:
         (folder / name).unlink(missing_ok=True)
-    remove_own(folder, BAD_NODES)
+    for name in KIND_OF_FILE:
+        remove_own(folder, name)
     findings = gather_findings(results)
-    if nodes := findings.verdict.screened:
-        write_own(folder, BAD_NODES, ",".join(nodes.bad_hosts) + "\n")
+    for name, text in (file for section in findings.sections for file in section.files.items()):
+        write_own(folder, name, text)
     write_text(folder / "report.html", report_html(results, findings, folder))
     write_text(folder / "summary.md", summary_markdown(results, findings))
-    write_text(folder / "junit.xml", junit_xml(results, findings.verdict))
+    write_text(folder / "junit.xml", junit_xml(results, findings))
     write_text(folder / "summary.json", summary_json(results, findings))
     return findings.verdict

@@ -1,17 +1,14 @@
 """The two answers that every report opens with: are the results right, and are they fast?"""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from rankproof.analysis.comparing.sides import Sides
 from rankproof.analysis.judging import floors
-from rankproof.analysis.judging.screened import Screened
 from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
-from rankproof.model.phrases import counted, listing
-from rankproof.model.status import BROKEN, Health, Outcome, Status
-
-Tone = Literal["bad", "doubt", "good", "quiet"]
+from rankproof.model.phrases import counted
+from rankproof.model.status import BROKEN, Outcome, Status
+from rankproof.report.section import Section, Tone
 
 _SYMBOLS = {"bad": "✕", "doubt": "?", "good": "✓", "quiet": "\u2013"}  # from worst to best
 _TIMED = (Outcome.REGRESSED, Outcome.INCONCLUSIVE, Outcome.IMPROVED, Outcome.SAME)
@@ -35,7 +32,7 @@ def heading(verdict: Verdict) -> Answer:
     return Answer(verdict.word, tone, note)
 
 
-def correctness(results: Results, verdict: Verdict) -> Answer:
+def correctness(results: Results, verdict: Verdict, sections: list[Section]) -> Answer:
     counts, total = verdict.unexpected, sum(verdict.counts.values())
     too_slow, idle_floors = _floor_counts(results)
     parts: list[tuple[Tone, str]] = []
@@ -43,21 +40,14 @@ def correctness(results: Results, verdict: Verdict) -> Answer:
         parts.append(("bad", f"{broken:,} of {counted(total, 'case')} failed"))
     if unreached := counts[Status.NOT_RUN] - idle_floors:
         parts.append(("bad", f"{unreached:,} of {counted(total, 'case')} did not run"))
-    hunted = verdict.hunted
-    if hunted and hunted.findings:
-        parts.append(("bad", f"the hunt found {counted(hunted.findings, 'fault')}, {hunted.confirmed} confirmed"))
-    nodes = verdict.screened
-    if nodes and (faults := _screen_faults(nodes, Health.WRONG, Health.HANGS)):
-        parts.append(("bad", f"{faults} gave wrong data, hung or crashed"))
-    if known_count := verdict.known.total() + (hunted.known if hunted else 0):
+    parts += [("bad", text) for section in sections for text in section.wrong]
+    if known_count := verdict.known.total() + sum(search.known for search in verdict.searches):
         known = counted(known_count, "known failure")
         parts.append(("doubt", known if parts else f"nothing failed but {known}"))
     if parts:
         return joined("Correctness", parts)
-    if nodes and not total and results.nodes["launches"].sum():
-        return Answer("Correctness", "good", "every element was right in every launch of the screen")
-    if hunted and hunted.passed and not total:
-        return Answer("Correctness", "good", f"the hunt found no fault in {counted(hunted.passed, 'drawn case')}")
+    if not total and (all_right := [section.all_right for section in sections if section.all_right]):
+        return Answer("Correctness", "good", "; ".join(all_right))
     if not (counts[Status.PASS] or (too_slow and not counts[Status.UNCHECKED] and _checked_by_us(results))):
         return Answer("Correctness", "doubt", "no data was checked")
     if verdict.by_exit_status and verdict.by_exit_status >= counts[Status.PASS]:
@@ -71,7 +61,7 @@ def correctness(results: Results, verdict: Verdict) -> Answer:
     return Answer("Correctness", "good", "every element was right on every rank")
 
 
-def speed(results: Results, verdict: Verdict, sides: Sides) -> Answer:
+def speed(results: Results, verdict: Verdict, sides: Sides, sections: list[Section]) -> Answer:
     parts = _against_old(verdict, sides) if verdict.outcomes else []
     if baseline := results.manifest.get("baseline"):
         parts += [("bad", failure) for failure in baseline.get("kept_failures", ())]
@@ -84,28 +74,8 @@ def speed(results: Results, verdict: Verdict, sides: Sides) -> Answer:
     if results.manifest["config"].get("floors") and not results.manifest.get("only") and not verdict.failures:
         known = "but for known failures, " if verdict.known else ""
         parts.append(("good", f"{known}every floor was met"))
-    if nodes := verdict.screened:
-        parts.append(_screen_speed(nodes))
+    parts += [part for section in sections for part in section.speed]
     return joined("Speed", parts or [("quiet", "not compared with another stack")])
-
-
-def _screen_faults(nodes: Screened, *kinds: Health) -> str:
-    counts = {
-        "node": sum(nodes.counts[kind] for kind in kinds),
-        "link": sum(link["verdict"] in kinds for link in nodes.links),
-        "launch": sum(failure["verdict"] in kinds for failure in nodes.unexplained),
-    }
-    return listing([counted(count, noun) for noun, count in counts.items() if count])
-
-
-def _screen_speed(nodes: Screened) -> tuple[Tone, str]:
-    if slow := _screen_faults(nodes, Health.SLOW):
-        return "bad", f"the screen found {slow} slow"
-    if not nodes.timed:
-        return "doubt", "the screen has too few times to tell whether a node is slow"
-    if unsure := nodes.counts[Health.UNSURE]:
-        return "doubt", f"the screen is unsure of {counted(unsure, 'node')}"
-    return "good", "no node that was timed is slower than the others"
 
 
 def _against_old(verdict: Verdict, sides: Sides) -> list[tuple[Tone, str]]:

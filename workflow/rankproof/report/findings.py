@@ -14,15 +14,13 @@ from rankproof.analysis.judging.known_failures import stale_entries
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
 from rankproof.analysis.judging.verdict import Verdict, decide
 from rankproof.analysis.results import Manifest, Results, WarningKind, timing_is_off
-from rankproof.analysis.rows import Row
 from rankproof.model.phrases import counted, listing
 from rankproof.model.status import Outcome, Status
 from rankproof.report import answers
 from rankproof.report.answers import Answer
 from rankproof.report.changes import method, worst_undecided
-from rankproof.report.hunt import finding_rows
 from rankproof.report.labels import target_label
-from rankproof.report.nodes import accusations
+from rankproof.report.section import Section, study_sections
 from rankproof.report.text import moment, percent
 
 # They fail the run though no case failed: a new failure is already told as a failure.
@@ -45,8 +43,7 @@ class Findings:
     method: str  # of the comparison
     groups: list[FailureGroup]  # what fails the run
     known_groups: list[FailureGroup]
-    faults: list[Row]  # that a hunt found, the known ones included
-    accused: list[Row]  # by a screen
+    sections: list[Section]  # of the kinds of study
     undecided: list[str]  # the worst of those cases, with their change
     suspects: list[Suspect]  # slow ranks and links
     warnings: list[Notice]
@@ -55,23 +52,22 @@ class Findings:
 
 def gather_findings(results: Results) -> Findings:
     verdict, sides, failures = decide(results), sides_of(results.manifest), group_failures(results)
-    changes = group_changes(results, FAILING_OUTCOMES)
+    changes, sections = group_changes(results, FAILING_OUTCOMES), study_sections(results)
     return Findings(
         verdict=verdict,
         heading=answers.heading(verdict),
-        correctness=answers.correctness(results, verdict),
-        speed=answers.speed(results, verdict, sides),
+        correctness=answers.correctness(results, verdict, sections),
+        speed=answers.speed(results, verdict, sides, sections),
         sides=sides,
         method=method(results.manifest, sides),
         groups=[group for group in failures if not group.known]
         + [_with_cause(group, results.comparison, sides) for group in changes],
         known_groups=[group for group in failures if group.known],
-        faults=finding_rows(results),
-        accused=accusations(results),
+        sections=sections,
         undecided=worst_undecided(results.comparison),
         suspects=slow_ranks(results) + slow_links(results),
         warnings=_socket_warning(results) + _stale_warnings(results) + _run_warnings(results),
-        caveats=_caveats(results, verdict),
+        caveats=_caveats(results, verdict) + [caveat for section in sections for caveat in section.caveats],
     )
 
 
@@ -157,7 +153,6 @@ def _caveats(results: Results, verdict: Verdict) -> list[str]:
     if embedded := [name or "no named MPI" for name, is_embedded in mpis.items() if is_embedded]:
         subject = "The mpi backend" if all(mpis.values()) else f"The mpi cases with {listing(embedded)}"
         caveats.append(f"{subject} ran on the embedded MPICH that came with rankproof, not on this site's MPI.")
-    caveats += [f"In the screen, {text}." for note in manifest.get("screens", ()) for text in note["notes"]]
     if manifest["not_found"]:
         caveats.append(f"Not found, so not tested: {'; '.join(manifest['not_found'])}.")
     return caveats

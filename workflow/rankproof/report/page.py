@@ -8,25 +8,21 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.config_text import dump_config
 from rankproof.report import changes, coverage
-from rankproof.report.algorithms import tuning_section
 from rankproof.report.assets import page_assets
 from rankproof.report.case_table import case_table
 from rankproof.report.failure_details import gather_details
 from rankproof.report.findings import Findings
 from rankproof.report.headline import best_figures, timed_cases
 from rankproof.report.heat_maps import link_views, rank_views, suspect_view
-from rankproof.report.hunt import covered
 from rankproof.report.labels import SYMBOLS, TONES, full_labels
 from rankproof.report.logs import logs_of
 from rankproof.report.manifest import host_kinds
 from rankproof.report.memory import memory_views
-from rankproof.report.nodes import node_map
+from rankproof.report.section import MOST_ROWS
 from rankproof.report.section_answers import section_answers
 from rankproof.report.speed import SpeedCharts
 from rankproof.report.templates import render
 from rankproof.report.training import curve_views, ranked_runs
-
-_MOST_ROWS = 100  # of any list that is written into the page itself
 
 
 def report_html(results: Results, findings: Findings, folder: Path) -> str:
@@ -50,12 +46,12 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         "old": findings.sides.old,
     }
     notable = changes.notable_changes(results.comparison)
-    leaking, best = largest_leaks(results, _MOST_ROWS), best_figures(timed)
+    leaking, best = largest_leaks(results, MOST_ROWS), best_figures(timed)
     return render(
         "report.html.j2",
         **vars(findings),
         **page_assets(data, with_charts=any(views.values())),
-        limit=_MOST_ROWS,
+        limit=MOST_ROWS,
         section_answers=section_answers(results, findings, best),
         logs_of=partial(logs_of, folder),
         manifest=manifest,
@@ -63,22 +59,19 @@ def report_html(results: Results, findings: Findings, folder: Path) -> str:
         case_count=len(cases),
         scope=coverage.scope(results),
         worst_error=cases["worst_error"].fillna(0).to_numpy().max(initial=0),
-        failures=gather_details(findings.groups[:_MOST_ROWS], results, folder),
-        known_failures=gather_details(findings.known_groups[:_MOST_ROWS], results, folder),
+        failures=gather_details(findings.groups[:MOST_ROWS], results, folder),
+        known_failures=gather_details(findings.known_groups[:MOST_ROWS], results, folder),
         matrices=coverage.matrices(cases),
         gaps=coverage.gaps(cases),
-        notable=changes.change_rows(notable.head(_MOST_ROWS)),
+        notable=changes.change_rows(notable.head(MOST_ROWS)),
         notable_count=len(notable),
         doubts=changes.doubts(results.comparison),
         best=best,
         timers=set(timed["timer"]),
         leaks=records(leaking.assign(label=full_labels(leaking))),
         leak_count=leak_count(results),
-        tuning=tuning_section(results, _MOST_ROWS),
-        hunts=covered(results),
-        node_map=node_map(results),
         runs=runs,
-        suspect_views=[suspect_view(suspect, views) for suspect in findings.suspects[:_MOST_ROWS]],
+        suspect_views=[suspect_view(suspect, views) for suspect in findings.suspects[:MOST_ROWS]],
         hosts=host_kinds(manifest),
         config=dump_config(manifest["config"]),
     )

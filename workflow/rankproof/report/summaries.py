@@ -5,7 +5,6 @@ import json
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.folder import FORMAT_VERSION
-from rankproof.report.algorithms import tuning_lines
 from rankproof.report.changes import doubts
 from rankproof.report.findings import Findings, first_reasons, kept_studies
 from rankproof.report.headline import best_figures, timed_cases
@@ -38,19 +37,16 @@ def summary_json(results: Results, findings: Findings) -> str:
         "failures": [one_line(group.line) for group in findings.groups],
         "failure_reasons": [list(map(one_line, first_reasons(group, results))) for group in findings.groups],
         "known_failures": [one_line(f"{group.line}: {group.known}") for group in findings.known_groups],
-        "findings": [
-            {"line": one_line(fault["line"]), "reproducer": fault["reproducer"], "known": one_line(fault["known"])}
-            for fault in findings.faults
-        ],
-        "nodes": [one_line(f"{row['verdict']} {row['title']}: {row['evidence']}") for row in findings.accused],
+        "study_lines": [[line._asdict() for line in section.lines] for section in findings.sections if section.lines],
         "undecided": [one_line(line) for line in findings.undecided],
         "warnings": [one_line(warning.text) for warning in findings.warnings],
-        "tuning": [one_line(line, 1000) for line in tuning_lines(results.manifest)],
         "suspects": [one_line(suspect.text) for suspect in findings.suspects],
         "slow_hosts": {host: one_line(suspect.text) for suspect in findings.suspects for host in suspect.hosts},
         "doubts": [f"{count} inconclusive: {one_line(reason)}" for reason, count in doubts(results.comparison)],
         "caveats": [one_line(caveat) for caveat in findings.caveats],
     }
+    for section in findings.sections:
+        summary |= section.summary
     return json.dumps(summary, indent=2) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""The Jinja templates under reports/. Whatever a template prints is escaped for its kind of file."""
+"""The Jinja templates under reports/ and studies/. Whatever one prints is escaped for its kind of file."""
 
 import re
 from contextlib import suppress
@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from rankproof import __version__
 from rankproof.model.hashing import hash_sources
-from rankproof.model.paths import TEMPLATES
+from rankproof.model.paths import PACKAGE, TEMPLATES
 from rankproof.model.phrases import counted, listing, rank_phrase
 from rankproof.model.status import Outcome, Status
 from rankproof.model.units import format_size
@@ -51,9 +51,10 @@ def render(name: str, **context: Any) -> str:
 @cache
 def _environment(is_page: bool) -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
+        loader=FileSystemLoader([TEMPLATES, PACKAGE / "studies"]),
         bytecode_cache=_CompiledTemplates(),
         autoescape=is_page,
+        extensions=["jinja2.ext.do"],
         finalize=_page_text if is_page else _markdown_text,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -10,15 +10,14 @@ from itertools import count
 from pathlib import Path
 
 from rankproof.backends.base import World
-from rankproof.hunting.coverage import covered_values
-from rankproof.hunting.drawing import Drawer
 from rankproof.model.case import Case
 from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
-from rankproof.model.records import COVERED_FILE, Record, position_file
+from rankproof.model.records import COVERED_FILE, SKIPPED_FILE, Record, position_file
 from rankproof.model.status import Status
-from rankproof.model.study import SKIPPED_FILE
 from rankproof.model.work import Drawing, Trying
+from rankproof.studies.hunt.coverage import covered_values
+from rankproof.studies.hunt.drawing import Drawer
 from rankproof.worker.checking.runner import CaseRunner
 
 _ROUNDS = {"blocking": 2, "nonblocking": 2, "persistent": 4}  # of a drawn case: the first call may leave state behind

@@ -7,33 +7,31 @@ from pathlib import Path
 import pandas as pd
 
 from rankproof.analysis import tables
+from rankproof.analysis.collecting.algorithms import mark_unconfirmed
 from rankproof.analysis.collecting.case_tables import CaseTables
-from rankproof.analysis.collecting.hunts import HuntRecord, merge_findings, read_hunt
+from rankproof.analysis.collecting.collector import Collector
 from rankproof.analysis.collecting.loadouts import collect_loadouts
 from rankproof.analysis.collecting.networks import apply_expectations, note_network
 from rankproof.analysis.collecting.reproducers import with_reproducers
 from rankproof.analysis.collecting.reruns import rerun_command
-from rankproof.analysis.collecting.screens import ScreenRecord, merge_nodes, read_screen
 from rankproof.analysis.collecting.settings import run_warnings
 from rankproof.analysis.collecting.training import training_tables
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.known_failures import mark_known
 from rankproof.analysis.results import LaunchNote, Library, Manifest, Results, StudyNote, new_manifest, read_results
-from rankproof.evidence.journal import read_end, read_journal
-from rankproof.evidence.paired_times import paired_times
+from rankproof.evidence.journal import read_end
 from rankproof.evidence.scrubbing import scrub_logs
 from rankproof.evidence.task_results import Evidence, evidence_of, read_evidence
 from rankproof.model.backends import BACKENDS
 from rankproof.model.folder import REPRODUCERS
+from rankproof.model.kinds import modules
 from rankproof.model.own_files import remove_own
-from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan, done_file
+from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan
 from rankproof.model.records import attempt_folders
 from rankproof.model.settings import shown
 from rankproof.model.status import FAILING
 from rankproof.model.study import Study
 from rankproof.model.work import Command, Training
-from rankproof.tuning.files import write_tuning
-from rankproof.tuning.gains import mark_unconfirmed
 
 
 def collect(folder: Path) -> Results:
@@ -43,17 +41,16 @@ def collect(folder: Path) -> Results:
     runs = [suites.add_launch(launch) for launch in plan.launches if launch.cases]
     for skipped in plan.skipped:
         suites.add_skipped(skipped)
-    measured = [
-        (study, paired_times(study, read_journal(folder / RUNS / study.folder, study.launch))) for study in plan.versus
+    collectors: list[Collector] = [
+        module.Collecting([study for study in plan.further_studies if study.kind == kind], plan, folder)
+        for kind, module in modules("collecting").items()
     ]
-    for attempt, task in (failure for _, times in measured for failure in times.failures):
+    for attempt, task in (failure for collector in collectors for failure in collector.failures_of_suites()):
         suites.add_failure(attempt, task)
     cases, ranks, samples = suites.tables()
     trainings = [read_evidence(launch, folder) for launch in plan.launches if isinstance(launch.work, Training)]
     remove_own(folder, REPRODUCERS)
-    hunts = [read_hunt(study, folder) for study in plan.hunts]
-    screens = [read_screen(study, folder) for study in plan.screens]
-    own_ranks = [*runs, *trainings, *_of_searches(hunts, screens, folder)]
+    own_ranks = [*runs, *trainings, *_of_searches(collectors, plan, folder)]
     manifest = _manifest(plan, folder, own_ranks)
     loaded = {run.launch.folder: each["library"] for run in runs for each in _libraries(run, plan.embedded_mpi)}
     cases = with_reproducers(cases, plan, loaded, folder)
@@ -84,18 +81,8 @@ def collect(folder: Path) -> Results:
     for table in (cases, training):
         table["rerun"] = table["rerun"].where(table["status"].isin(FAILING), "")
     results = Results(manifest, cases, ranks, samples, training, curves)
-    if hunts:
-        _add_hunts(results, hunts)
-    if screens:
-        manifest["screens"] = [screen.note for screen in screens]
-        manifest["errors"] += [error for screen in screens for error in screen.errors]
-        results.nodes = tables.make_table(tables.NODES, merge_nodes(screens))
-    if plan.tunings:
-        manifest["tunings"] = [write_tuning(study, plan.config, folder) for study in plan.tunings]
-    if plan.sides:
-        from rankproof.analysis.comparing.versus import compare_sides  # it brings SciPy, which takes a second
-
-        return compare_sides(results, plan, measured)
+    for collector in collectors:
+        results = collector.add_to(results)
     return _against_baseline(results, folder) if plan.config.get("baseline") else results
 
 
@@ -110,10 +97,6 @@ def _manifest(plan: Plan, folder: Path, runs: list[Evidence]) -> Manifest:
     manifest["launches"] = [_note(run) for run in runs if run.attempts]
     manifest["studies"] = [_study_note(study, plan, folder) for study in plan.studies]
     manifest["errors"] = [path.read_text(errors="replace") for path in sorted((folder / ERRORS).glob("*"))]
-    if not all((folder / done_file(study.folder)).exists() for study in plan.versus):
-        manifest["errors"].append("the two sides were not timed to the end; the same command carries on")
-    if not all((folder / done_file(study.folder)).exists() for study in plan.tunings):
-        manifest["errors"].append("the tuned settings were not checked to the end; the same command carries on")
     return manifest
 
 
@@ -123,25 +106,18 @@ def _study_note(study: Study, plan: Plan, folder: Path) -> StudyNote:
     return StudyNote(folder=f"{RUNS}/{study.folder}", finished=finished, kept=study.folder in plan.kept)
 
 
-def _of_searches(hunts: list[HuntRecord], screens: list[ScreenRecord], folder: Path) -> list[Evidence]:
+def _of_searches(collectors: list[Collector], plan: Plan, folder: Path) -> list[Evidence]:
     """The first attempts on each host. They tell of the hosts and the library as a suite's launch does."""
     firsts = []
-    for attempts in [hunt.attempts for hunt in hunts] + [screen.attempts for screen in screens]:
+    for study, attempts in (pair for each in collectors for pair in zip(each.studies, each.journals, strict=True)):
+        if not plan.is_search(study):
+            continue
         seen: set[str] = set()
         for attempt in attempts:
             if attempt.library and not (hosts := {history.host for history in attempt.histories}) <= seen:
                 seen |= hosts
                 firsts.append(evidence_of(attempt.launch, folder, [attempt]))
     return firsts
-
-
-def _add_hunts(results: Results, hunts: list[HuntRecord]) -> None:
-    results.manifest["hunts"] = [hunt.note for hunt in hunts]
-    results.manifest["errors"] += dict.fromkeys(error for hunt in hunts for error in hunt.errors)
-    rows = [row for hunt in hunts for row in hunt.findings]
-    marked = mark_known(tables.make_table(tables.FINDINGS, rows), results.manifest["config"].get("known_failures", []))
-    rows = [row | {"known": known} for row, known in zip(rows, marked["known"], strict=True)]
-    results.findings = tables.make_table(tables.FINDINGS, merge_findings(rows))
 
 
 def _add_environments(manifest: Manifest, plan: Plan) -> None:

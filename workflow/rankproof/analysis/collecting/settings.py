@@ -11,7 +11,6 @@ from rankproof.model.mpi_kinds import reader_of
 from rankproof.model.plan import RUNS, Plan
 from rankproof.model.records import LAUNCHER_LOG, attempt_folders
 from rankproof.model.settings import SETTINGS_FILE, SettingsReport
-from rankproof.model.study import Study
 
 _MOST_PRINTED = 10  # distinct messages in a run
 
@@ -19,8 +18,7 @@ _MOST_PRINTED = 10  # distinct messages in a run
 def run_warnings(plan: Plan, results: Path) -> list[RunWarning]:
     attempts = [(launch, each) for launch in plan.runnable for each in attempt_folders(results / RUNS / launch.folder)]
     # A search's later attempts have the same settings, and print what its results already tell.
-    searches: list[Study] = [*plan.hunts, *plan.screens]
-    for study in searches:
+    for study in filter(plan.is_search, plan.further_studies):
         attempts += [(study.launch, each) for each in attempt_folders(results / RUNS / study.folder)[:1]]
     found = list(_doubts(plan, attempts))
     found += [("setting", *each) for each in _never_reached_mpi(plan, attempts)]

@@ -56,12 +56,13 @@ def stale_entries(results: Results) -> Iterator[str]:
     if results.manifest.get("only"):
         return
     ran = results.cases[~results.cases["status"].isin([Status.SKIP, Status.NOT_RUN])]
+    accepted = {reason for table in results.study_tables.values() for reason in table.get("known", ())}
     for name, entry in _entries(results):
-        if _is_covered(ran, entry).any() or (results.findings["known"] == entry["reason"]).any():
+        if _is_covered(ran, entry).any() or entry["reason"] in accepted:
             continue
         statuses = ran["status"][is_named(ran, entry)]
         if statuses.empty:
-            yield f"{name} matches no case that ran" + (", and no finding" if "hunts" in results.manifest else "")
+            yield f"{name} matches no case that ran"
         elif statuses.isin(BROKEN).any():
             yield f"{name} covers nothing: its cases fail in another way"
         else:

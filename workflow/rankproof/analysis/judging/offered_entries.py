@@ -1,6 +1,5 @@
 """The entry of `known_failures` that the report offers for a fault. It is to cover that fault and no other."""
 
-import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -8,12 +7,11 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis.judging.known_failures import COLUMNS, Entry, causes_of, config_value, is_named
-from rankproof.analysis.rows import Row, cells
-from rankproof.hunting.features import GRADES
+from rankproof.analysis.rows import cells
 from rankproof.model.status import Status
 
 _ALWAYS_NAMED = ("backends", "collectives", "mpi", "environments")
-_AXES = {key: column for key, column in COLUMNS.items() if key not in ("suites", "cases")}
+NAMED_AXES = {key: column for key, column in COLUMNS.items() if key not in ("suites", "cases")}
 # What tells one abort from another, and is the same on every host and at every size: an error class, or a source file.
 _SIGNATURE = re.compile(r"MPI_ERR_\w+|[\w-]+\.(?:c|cc|cpp|cu|h|hpp)\b")
 
@@ -26,30 +24,10 @@ def entry_for(failures: pd.DataFrame, cases: pd.DataFrame) -> Entry:
     named = cases[is_named(cases, entry) & ~cases["status"].isin([Status.SKIP, Status.NOT_RUN])]
     if from_a_tool or not named["case_id"].isin(failures["case_id"]).all():
         entry["cases"] = failures["case_id"].unique().tolist()
-    return entry | _symptom(failures["status"].iloc[0], set().union(*causes_of(failures)), failures["reason"])
+    return entry | symptom_of(failures["status"].iloc[0], set().union(*causes_of(failures)), failures["reason"])
 
 
-def entry_for_finding(finding: Row) -> Entry:
-    """It names each axis but those that were shown not to matter."""
-    extent = json.loads(finding["extent"]) if finding["extent"] else _unprobed(finding)
-    shown = {axis: extent["shown_with"][axis] for axis in extent["limiting"]}
-    shown |= {axis: [finding[axis]] for axis in ("backend", "environment")}
-    shown |= {"mpi": [finding["mpi"]]} if finding["mpi"] or finding["backend"] == "mpi" else {}
-    shown |= {"soc": [finding["soc"]]} if finding["soc"] != "host" else {}
-    entry = {key: values for key, axis in _AXES.items() if (values := _in_a_config(axis, shown.get(axis, ())))}
-    entry |= {key: extent[key] for key in ("min_size", "max_size") if extent[key] is not None}
-    return entry | _symptom(finding["status"], extent["causes"], [finding["reason"]])
-
-
-def _unprobed(finding: Row) -> dict[str, Any]:
-    """The extent of a finding that is known only by its shrunk case."""
-    shown = {axis: [finding[axis]] for axis in ("collective", "ranks", *GRADES)}
-    least = finding["bytes"] // 2 + 1 if "or more" in finding["needs"] else None
-    causes = [finding["cause"], *finding["other_causes"].splitlines()]
-    return {"shown_with": shown, "limiting": list(shown), "min_size": least, "max_size": None, "causes": causes}
-
-
-def _in_a_config(column: str, values: Iterable[Any]) -> list[Any]:
+def in_a_config(column: str, values: Iterable[Any]) -> list[Any]:
     """Without the empty cells that a config has no word for."""
     return [value for cell in values if (value := config_value(column, cell)) != ""]
 
@@ -58,11 +36,11 @@ def _axes_of(failures: pd.DataFrame, cases: pd.DataFrame) -> Entry:
     """Each on which the other cases of their backends and collectives have values that they do not."""
     peers = cases[cases["backend"].isin(failures["backend"]) & cases["collective"].isin(failures["collective"])]
     entry: Entry = {}
-    for key, column in _AXES.items():
+    for key, column in NAMED_AXES.items():
         own = cells(failures[column].drop_duplicates())
         is_on_mpi = key == "mpi" and (failures["backend"] == "mpi").all()
         sets_apart = not peers[column].isin(own).all() or (key in _ALWAYS_NAMED and any(own)) or is_on_mpi
-        if sets_apart and len(values := _in_a_config(column, own)) == len(own):
+        if sets_apart and len(values := in_a_config(column, own)) == len(own):
             entry[key] = values
     if (sizes := failures["bytes"]).notna().all():
         if (peers["bytes"] < sizes.min()).any():
@@ -72,7 +50,7 @@ def _axes_of(failures: pd.DataFrame, cases: pd.DataFrame) -> Entry:
     return entry
 
 
-def _symptom(status: str, causes: Iterable[str], reasons: Iterable[str]) -> Entry:
+def symptom_of(status: str, causes: Iterable[str], reasons: Iterable[str]) -> Entry:
     symptom: Entry = {"status": [str(status)]}
     if listed := sorted(causes):
         symptom["causes"] = listed

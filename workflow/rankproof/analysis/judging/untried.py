@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rankproof.analysis.judging.judged import Judged
 from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.results import Results
 from rankproof.model.collectives import EVERY_COLLECTIVE
@@ -19,13 +20,11 @@ from rankproof.model.units import format_size
 Suite = dict[str, Any]  # as the resolved config has it
 
 _OF_DATA = ("sizes", "counts", "dtypes", "buffers")  # a barrier has cells for them, and no use
-_COUNTED_BY_A_HUNT = {"collectives", "dtypes", "ops", "forms", "communicators", "topologies", "data", "pacing"}
-_COUNTED_BY_A_HUNT |= {"send_types", "recv_types", "displacements"}
 _ROOTED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.rooted]
 _SHARDED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.sharded]
 
 
-def untried(results: Results) -> Iterator[Question]:
+def untried(results: Results, searches: list[Judged]) -> Iterator[Question]:
     cases, manifest = results.cases, results.manifest
     picked = manifest.get("only", [])
     for name, rows in cases.groupby("suite", sort=False):
@@ -40,10 +39,8 @@ def untried(results: Results) -> Iterator[Question]:
     if not any(each.startswith("case ") for each in picked):
         for suite in manifest["config"].get("suites", ()):
             yield from _of_suite(suite, cases[cases["suite"] == suite["name"]])
-    if "hunts" in manifest:
-        yield from _of_hunt(results)
     if manifest["source"] == "run" and not picked:
-        yield from _idle_stacks(results)
+        yield from _idle_stacks(results, searches)
     for text in dict.fromkeys(each["text"] for each in manifest.get("warnings", ()) if each["kind"] == "idle"):
         yield Question(text, "correct that setting in the config, or leave it out")
 
@@ -86,13 +83,13 @@ def _having(key: str, values: list[Any], rows: pd.DataFrame) -> Callable[[Any], 
             is_rooted, sizes = rows["collective"].isin(_ROOTED), _group_sizes(rows)
             return lambda root: is_rooted & ((cells == root) | (cells - sizes == root))
         case "groups":
-            worlds = {ranks: _as_cell(list(range(ranks))) for ranks in rows["ranks"].unique()}
+            worlds = {ranks: as_cell(list(range(ranks))) for ranks in rows["ranks"].unique()}
             members = cells.where(cells != "", rows["ranks"].map(worlds))
-            return lambda group: (members if group else cells) == _as_cell(group)
+            return lambda group: (members if group else cells) == as_cell(group)
         case "algorithms":
             squeezed = cells.map(_squeeze)
             return lambda name: cells != "auto" if name == "library" else squeezed == _squeeze(name)
-    return lambda value: cells == _as_cell(value)
+    return lambda value: cells == as_cell(value)
 
 
 def _rounded_up(amounts: pd.Series, named: list[int]) -> pd.Series:
@@ -109,7 +106,7 @@ def _squeeze(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).lower()
 
 
-def _as_cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     if isinstance(value, list):
         return " ".join(map(str, value))
     return "" if value == "predefined" else value
@@ -123,22 +120,10 @@ def _shown(key: str, value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _of_hunt(results: Results) -> Iterator[Question]:
-    hunt = results.manifest["config"].get("hunt", {})
-    for key in (key for key in hunt.get("named", ()) if key in _COUNTED_BY_A_HUNT):
-        column = AXIS_COLUMNS[key]
-        drawn = {value for note in results.manifest["hunts"] for value in note["covered"].get(column, ())}
-        drawn.update(results.findings[column])
-        if lacking := [value for value in hunt[key] if _as_cell(value) not in drawn]:
-            text = f"the hunt names {key}: {listing(lacking)}, which ran in no case"
-            yield Question(text, "raise the hunt's `time`, or leave out what its backends lack")
-
-
-def _idle_stacks(results: Results) -> Iterator[Question]:
+def _idle_stacks(results: Results, searches: list[Judged]) -> Iterator[Question]:
     manifest = results.manifest
-    searches = [*manifest.get("hunts", ()), *manifest.get("screens", ())]
     for key, column in (("mpi", "mpi"), ("environments", "environment")):
-        used = {dict(note)[column] for note in searches}
+        used = {stack[column] for search in searches for stack in search.stacks}
         for table in (results.cases, results.training):
             used.update(table[column][table["status"] != Status.SKIP].unique())
         if idle := [name for name in manifest["config"].get(key, ()) if name not in used]:

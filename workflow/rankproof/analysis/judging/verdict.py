@@ -1,35 +1,21 @@
 """From tables to PASS, FAIL or UNDECIDED, and why."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from rankproof.analysis.judging.judged import Judged, judge_studies
 from rankproof.analysis.judging.known_failures import expired_entries
 from rankproof.analysis.judging.leaks import leaking_cases
 from rankproof.analysis.judging.questions import Question
-from rankproof.analysis.judging.screened import Screened, screened
 from rankproof.analysis.judging.speeds import Compared, judge_comparison
 from rankproof.analysis.judging.untried import untried
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
 from rankproof.model.phrases import counted
-from rankproof.model.status import FAILING, UNREAD_LINES, Health, Ruling, Status
+from rankproof.model.status import FAILING, UNREAD_LINES, Ruling, Status
 
 _MOST_REMEDIES = 3
-
-
-class Hunted(NamedTuple):
-    passed: int  # drawn cases
-    findings: int  # that are not known
-    confirmed: int  # of those
-    known: int
-
-    @property
-    def tally(self) -> str:
-        found = f"{counted(self.findings, 'finding')} ({self.confirmed} confirmed)" if self.findings else "no findings"
-        known = f", {counted(self.known, 'known finding')}" if self.known else ""
-        return f"{counted(self.passed, 'drawn case')} passed, {found}{known}"
 
 
 @dataclass(frozen=True)
@@ -43,8 +29,7 @@ class Verdict:
     by_exit_status: int
     outcomes: dict[str, int]  # of the comparison
     compared: Compared
-    hunted: Hunted | None = None
-    screened: Screened | None = None
+    searches: Sequence[Judged] = ()
     trained: int = 0  # training runs among those that passed
 
     @property
@@ -80,7 +65,7 @@ class Verdict:
     @property
     def tally(self) -> str:
         counts = self.unexpected
-        searches = [search.tally for search in (self.hunted, self.screened) if search]
+        searches = [search.tally for search in self.searches]
         if searches and not any(self.counts.values()):
             return "; ".join(searches)
         parts = [f"{counts[Status.PASS]} passed"]
@@ -102,20 +87,21 @@ def decide(results: Results) -> Verdict:
     cases, training = results.cases, results.training
     counts = dict.fromkeys(map(str, Status), 0) | Counter([*cases["status"], *training["status"]])
     known = Counter(cases["status"][cases["known"] != ""])
-    hunted, nodes, compared = _hunted(results), screened(results), judge_comparison(results)
+    searches, compared = judge_studies(results), judge_comparison(results)
 
     failures = [error.partition("\n")[0].rstrip(":") for error in results.manifest["errors"]]
     failing = sum(counts.values()) - counts[Status.PASS] - counts[Status.SKIP] - counts[Status.UNCHECKED]
     if unexpected := failing - known.total():
         kinds = "cases and training runs" if len(training) else "cases"
         failures.append(f"{unexpected} of {sum(counts.values())} {kinds} did not pass")
-    if hunted and hunted.findings:
-        failures.append(f"the hunt has {counted(hunted.findings, 'finding')}")
-    failures += [*(nodes.reasons if nodes else ()), *expired_entries(results), *compared.failures]
+    failures += [failure for search in searches for failure in search.failures]
+    failures += [*expired_entries(results), *compared.failures]
 
-    questions = [*untried(results), *_unsettled(results, counts, nodes), *compared.questions]
-    if not (counts[Status.PASS] or (hunted and hunted.passed) or results.nodes["launches"].sum()):
-        questions += _why_nothing_passed(results, counts, known.total() + (hunted.known if hunted else 0), questions)
+    questions = [*untried(results, searches), *(question for search in searches for question in search.questions)]
+    questions += [*_unsettled(results, counts), *compared.questions]
+    if not (counts[Status.PASS] or any(search.has_checked for search in searches)):
+        accepted = known.total() + sum(search.known for search in searches)
+        questions += _why_nothing_passed(results, counts, accepted, questions)
     return Verdict(
         failures,
         questions,
@@ -126,17 +112,14 @@ def decide(results: Results) -> Verdict:
         by_exit_status=int((cases["judge_by"] == "exit_status").sum()),
         outcomes=dict(Counter(results.comparison["outcome"])),
         compared=compared,
-        hunted=hunted,
-        screened=nodes,
+        searches=searches,
         trained=int((training["status"] == Status.PASS).sum()),
     )
 
 
-def _unsettled(results: Results, counts: dict[str, int], nodes: Screened | None) -> Iterator[Question]:
+def _unsettled(results: Results, counts: dict[str, int]) -> Iterator[Question]:
     for row in records(results.cases[results.cases["cause"] == UNREAD_LINES]):
         yield Question(f"{row['log'] or row['suite']}: {row['reason']}", "mend or remove the lines that were not read")
-    if nodes and (unsure := nodes.counts[Health.UNSURE]):
-        yield Question(f"the screen is unsure of {counted(unsure, 'node')}", "screen more nodes, or raise `rounds`")
     if counts[Status.SKIP] and results.manifest["config"].get("strict"):
         yield Question(f"{counts[Status.SKIP]} skipped, and the run is strict", "leave out the cases that cannot run")
     # A stored folder may have growth in a case that passed, since earlier releases did not follow it up.
@@ -153,11 +136,3 @@ def _why_nothing_passed(results: Results, counts: dict[str, int], known: int, to
     if known:
         return [Question("every case that ran is a known failure", "add cases that `known_failures` does not cover")]
     return [] if told else [Question("nothing was checked", "give the config a case that can run here")]
-
-
-def _hunted(results: Results) -> Hunted | None:
-    if "hunts" not in results.manifest:
-        return None
-    new = results.findings[results.findings["known"] == ""]
-    passed = sum(note["cases"] for note in results.manifest["hunts"])
-    return Hunted(passed, len(new), int(new["confirmed"].sum()), len(results.findings) - len(new))

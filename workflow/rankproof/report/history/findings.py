@@ -8,8 +8,9 @@ from rankproof.analysis.history.steps import SHORTEST_LEVEL
 from rankproof.analysis.history.trend import Event, History, SetupChange
 from rankproof.analysis.rows import cells
 from rankproof.model.phrases import counted, listing
-from rankproof.report.answers import Answer, Tone, joined
+from rankproof.report.answers import Answer, joined
 from rankproof.report.labels import full_labels, target_labels
+from rankproof.report.section import Tone
 from rankproof.report.text import one_line, percent
 
 _MOST_CHANGES = 6  # in one sentence

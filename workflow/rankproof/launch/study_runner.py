@@ -1,0 +1,79 @@
+"""The one runner: it asks a strategy for the next launches, runs them at once, and adds them to the journal."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from rankproof.evidence.journal import Attempt, Strategy, read_attempt, read_journal
+from rankproof.evidence.wrong_library import WRONG_LIBRARY
+from rankproof.launch.fixed_list import remaining_work
+from rankproof.launch.machine_lock import try_lock
+from rankproof.launch.slurm import current_allocation
+from rankproof.launch.starting import hosts_of
+from rankproof.launch.supervisor import Cancellation, run_attempts
+from rankproof.model.errors import UsageError
+from rankproof.model.folder import require_disk_space, write_text
+from rankproof.model.kinds import module_of
+from rankproof.model.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
+from rankproof.model.study import FixedList, Study
+from rankproof.model.withheld import Withheld
+
+_RETRY_S = 0.5
+
+
+def run_study(study: Study, runs: Path, withheld: Withheld) -> bool:
+    """Carry on from where an earlier run was cut off. False if this one is cut off too."""
+    planned, strategy, folder = study.launch, strategy_of(study, runs), runs / study.folder
+    cancellation, allocation = Cancellation(), current_allocation()
+    with _turn_on(hosts_of(planned, allocation)[0], folder, cancellation):
+        if cancellation.ending:
+            return False
+        journal = read_journal(folder, planned)
+        if journal and not journal[-1].was_cut_off and not strategy(journal):
+            # There is nothing to carry on from: someone has asked for the study to be run again.
+            shutil.rmtree(folder)
+            folder.mkdir()
+            journal = []
+        planned.write(folder / LAUNCH_FILE)
+        while launches := strategy(journal):
+            numbered = enumerate(launches, len(journal) + 1)
+            attempts = {attempt_folder(folder, number): launch for number, launch in numbered}
+            run_attempts(attempts, allocation, cancellation, withheld)
+            if cancellation.ending:
+                require_disk_space(folder)
+                return False
+            journal += [read_attempt(launch, attempt) for attempt, launch in attempts.items()]
+            _require_named_library(journal[-len(attempts) :])
+    never_started = journal and not any(attempt.got_going for attempt in journal)
+    write_text(folder / DONE_FILE, NEVER_STARTED if never_started else "")
+    return True
+
+
+def _require_named_library(attempts: list[Attempt]) -> None:
+    for attempt in attempts:
+        if attempt.breakdown and attempt.breakdown.cause == WRONG_LIBRARY:
+            raise UsageError(f"{attempt.launch.suite} had the wrong library:\n{attempt.breakdown.reason}")
+
+
+def strategy_of(study: Study, runs: Path) -> Strategy:
+    if isinstance(study, FixedList):
+        return partial(remaining_work, study.launch)
+    strategy: Strategy = module_of(study.kind, "strategy").strategy(study, runs)
+    return strategy
+
+
+@contextmanager
+def _turn_on(host: str, folder: Path, cancellation: Cancellation) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    while not (lock := try_lock(host)) and not cancellation.ending:
+        write_text(folder / WAITING_FILE, host)
+        time.sleep(_RETRY_S)
+    (folder / WAITING_FILE).unlink(missing_ok=True)
+    try:
+        yield
+    finally:
+        if lock:
+            lock.close()

@@ -1,0 +1,34 @@
+"""Which launches `versus` sets against each other."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from rankproof.model.case import Case
+from rankproof.model.launch import Launch
+from rankproof.model.study import Sides
+
+
+def facing_launches(sides: Sides, launches: list[Launch]) -> Iterator[tuple[Launch, Launch]]:
+    """Each old launch with the new one that differs from it in nothing else."""
+    axis, old, new = sides
+
+    def all_but_the_stack(launch: Launch) -> object:
+        other_axis = launch.environment if axis == "mpi" else launch.mpi
+        shape = launch.ranks, launch.placement.nodes
+        return launch.suite, launch.work.kind, launch.backend, launch.soc, launch.thread_level, other_axis, shape
+
+    firsts = [launch for launch in launches if not launch.repeat]
+    olds = {all_but_the_stack(launch): launch for launch in firsts if getattr(launch, axis) == old}
+    for launch in firsts:
+        if getattr(launch, axis) == new and all_but_the_stack(launch) in olds:
+            yield olds[all_but_the_stack(launch)], launch
+
+
+def counterparts(sides: Sides, cases: Iterable[Case]) -> set[str]:
+    """The ids that these cases have on the other side."""
+    other = {sides.old: sides.new, sides.new: sides.old}
+    changes: Iterator[tuple[Case, dict[str, Any]]] = (
+        (case, {sides.axis: other[own]}) for case in cases if (own := getattr(case, sides.axis)) in other
+    )
+    return {replace(case, **change).case_id for case, change in changes}

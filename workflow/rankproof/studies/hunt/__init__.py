@@ -1,0 +1,3 @@
+"""A search for faults with random, legal calls."""
+
+TABLES = ("findings",)

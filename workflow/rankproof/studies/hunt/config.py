@@ -1,0 +1,84 @@
+"""The config's `hunt`."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from rankproof.model.backends import BACKENDS
+from rankproof.model.case import COMMUNICATORS, FORMS, PACINGS
+from rankproof.model.collectives import EVERY_COLLECTIVE
+from rankproof.model.elements import ELEMENTS, EVERY_OP
+from rankproof.model.shapes import DISPLACEMENTS
+from rankproof.model.shares import PATTERNS
+from rankproof.model.topologies import TOPOLOGIES
+from rankproof.plan.fields import Seconds
+from rankproof.plan.suite import ALGORITHMS, LIBRARY, TYPE_NAMES, Suite
+
+# In place of a suite's defaults. The first value of an axis is drawn most often.
+_DEFAULTS: dict[str, Any] = {
+    "name": "hunt",
+    "backends": ["mpi"],
+    "timeout": 10.0,
+    "timing": 0.0,
+    "collectives": list(EVERY_COLLECTIVE),
+    "dtypes": list(ELEMENTS),
+    "ops": [op for op in EVERY_OP if op != "avg"],  # MPI has none
+    "roots": [0, 1, 2, -1],
+    "groups": [[], [0, 2], [1, 2], [0, 2, 4], [1, 2, 3]],
+    "offsets": [0, 1, 3],
+    "shares": list(PATTERNS),
+    "data": ["exact", "special"],
+    "pacing": list(PACINGS),
+    "forms": list(FORMS),
+    "communicators": list(COMMUNICATORS),
+    "topologies": list(TOPOLOGIES),
+    "displacements": list(DISPLACEMENTS),
+    **{key: list(TYPE_NAMES) for key in ("send_types", "recv_types")},
+    **{key: [False, True] for key in ("in_place", "strided", "mixed_types")},
+}
+_RANKS, _RANKS_PER_NODE = [2, 3, 4, 5], [1, 2, 3]
+_ONLY_FOR_SUITES = (
+    "command",
+    "pairwise",
+    "repeats",
+    "soak",
+    "timing",
+    "memory_budget",
+    "restarts",
+    "expect",
+    "rounding",
+)
+
+
+class Settings(Suite):
+    """A [search for faults](hunt.md). A suite's keys [narrow it](hunt.md#narrowing-the-search)."""
+
+    default_sizes: ClassVar = None
+
+    time: Annotated[Seconds, Field(gt=0)] = 120.0  # type: ignore[assignment]  # to draw for, and no scheduler's limit
+    """How long to draw cases, shared equally by the backends, MPIs and environments."""
+
+    @property
+    def minutes(self) -> None:
+        return None
+
+    @classmethod
+    def default_of(cls, key: str) -> Any:
+        return _DEFAULTS[key] if key in _DEFAULTS else super().default_of(key)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_wider_defaults(cls, given: Any, validate: Any) -> Self:
+        if not isinstance(given, dict):
+            raise ValueError("should be a mapping, such as {backends: [mpi], time: 10m}")
+        values = cls.under_own_keys(given)
+        if not values.keys() & {"ranks", "ranks_per_node"}:
+            values |= {"ranks_per_node": _RANKS_PER_NODE} if "nodes" in values else {"ranks": _RANKS}
+        hunt: Self = validate({"named": list(values)} | _DEFAULTS | values)
+        if "algorithms" not in values:
+            can_force = any(BACKENDS[backend].has_library_algorithms for backend in hunt.backends)
+            hunt.algorithms = [*ALGORITHMS, LIBRARY] if can_force else list(ALGORITHMS)
+        for key in _ONLY_FOR_SUITES:
+            if getattr(hunt, key) != cls.default_of(key):
+                raise ValueError(f"a hunt has no use for {key}; leave it out")
+        return hunt

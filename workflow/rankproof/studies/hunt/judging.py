@@ -1,0 +1,54 @@
+"""What the hunts of a run add up to."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rankproof.analysis.judging.judged import Judged
+from rankproof.analysis.judging.questions import Question
+from rankproof.analysis.judging.untried import as_cell
+from rankproof.analysis.results import Results
+from rankproof.model.phrases import counted, listing
+from rankproof.model.suite_keys import AXIS_COLUMNS
+from rankproof.studies.hunt.tables import hunt_notes
+
+_COUNTED_BY_A_HUNT = {"collectives", "dtypes", "ops", "forms", "communicators", "topologies", "data", "pacing"}
+_COUNTED_BY_A_HUNT |= {"send_types", "recv_types", "displacements"}
+
+
+class Hunted(NamedTuple):
+    passed: int  # drawn cases
+    findings: int  # that are not known
+    confirmed: int  # of those
+    known: int
+
+    @property
+    def tally(self) -> str:
+        found = f"{counted(self.findings, 'finding')} ({self.confirmed} confirmed)" if self.findings else "no findings"
+        known = f", {counted(self.known, 'known finding')}" if self.known else ""
+        return f"{counted(self.passed, 'drawn case')} passed, {found}{known}"
+
+
+def hunted(results: Results) -> Hunted:
+    findings = results.study_tables["findings"]
+    new = findings[findings["known"] == ""]
+    passed = sum(note["cases"] for note in hunt_notes(results.manifest))
+    return Hunted(passed, len(new), int(new["confirmed"].sum()), len(findings) - len(new))
+
+
+def judge(results: Results) -> Judged | None:
+    if not (notes := hunt_notes(results.manifest)):
+        return None
+    sums = hunted(results)
+    failures = [f"the hunt has {counted(sums.findings, 'finding')}"] if sums.findings else []
+    return Judged(sums.tally, bool(sums.passed), notes, failures, list(_never_drawn(results)), sums.known)
+
+
+def _never_drawn(results: Results) -> Iterator[Question]:
+    hunt = results.manifest["config"].get("hunt", {})
+    for key in (key for key in hunt.get("named", ()) if key in _COUNTED_BY_A_HUNT):
+        column = AXIS_COLUMNS[key]
+        drawn = {value for note in hunt_notes(results.manifest) for value in note["covered"].get(column, ())}
+        drawn.update(results.study_tables["findings"][column])
+        if lacking := [value for value in hunt[key] if as_cell(value) not in drawn]:
+            text = f"the hunt names {key}: {listing(lacking)}, which ran in no case"
+            yield Question(text, "raise the hunt's `time`, or leave out what its backends lack")

@@ -1,0 +1,85 @@
+"""What a hunt may draw from on each backend, and its studies."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from rankproof.model.algorithms import offered_by
+from rankproof.model.backends import BACKENDS
+from rankproof.model.case import COMMUNICATORS, PACINGS
+from rankproof.model.errors import UsageError
+from rankproof.model.hashing import hash_value
+from rankproof.model.launch import Effort, Launch
+from rankproof.model.shapes import DISPLACEMENTS, PREDEFINED
+from rankproof.model.work import Drawing
+from rankproof.plan.algorithms import asked_algorithms, require_offered
+from rankproof.plan.resolve import Resolving
+from rankproof.plan.suite import LIBRARY, type_names
+from rankproof.studies.hunt.config import Settings
+from rankproof.studies.hunt.study import Hunt
+
+
+def draft(hunt: Settings, launches: list[Launch]) -> list[Launch]:
+    effort = Effort(hunt.timeout, hunt.iterations, timing_s=0)
+    return [replace(launch, effort=effort, work=Drawing(space_of(hunt, launch))) for launch in launches]
+
+
+def space_of(hunt: Settings, launch: Launch) -> dict[str, list[Any]]:
+    """Each axis's values that the backend has."""
+    spec = BACKENDS[launch.backend]
+
+    def offered(key: str, values: list[Any], available: Any) -> list[Any]:
+        if not (kept := [value for value in values if value in available]):
+            raise UsageError(f"{hunt.name}: {spec.name} has none of its {key}")
+        return kept
+
+    def only_in_mpi(key: str, values: list[Any], plain: Any) -> list[Any]:
+        return offered(key, values, values if spec.is_mpi else [plain])
+
+    return {
+        "collective": offered("collectives", hunt.collectives, spec.collectives),
+        "dtype": offered("dtypes", hunt.dtypes, spec.dtypes),
+        "op": offered("ops", hunt.ops, spec.ops),
+        "form": offered("forms", hunt.forms, spec.forms),
+        "strided": offered("strided", hunt.strided, [False, spec.world == "torch"]),
+        "pacing": offered("pacing", hunt.pacing, PACINGS if spec.has_batches else PACINGS[:1]),
+        "buffers": [kind for kind in hunt.buffers or () if kind in spec.buffers] or list(spec.buffers),
+        "communicator": only_in_mpi("communicators", hunt.communicators, COMMUNICATORS[0]),
+        "send_type": only_in_mpi("send_types", type_names(hunt.send_types), PREDEFINED),
+        "recv_type": only_in_mpi("recv_types", type_names(hunt.recv_types), PREDEFINED),
+        "displacements": only_in_mpi("displacements", hunt.displacements, DISPLACEMENTS[0]),
+        "data": hunt.data,
+        "mixed_types": hunt.mixed_types,
+        "topology": hunt.topologies,
+        "in_place": hunt.in_place,
+        "shares": hunt.shares,
+        "offset": hunt.offsets,
+        "root": hunt.roots,
+        "group": [group if len(group) < launch.ranks else [] for group in hunt.groups],
+        "algorithm": hunt.algorithms,
+        "bytes": hunt.sizes or [],
+        "count": hunt.counts or [],
+    }
+
+
+def studies(resolving: Resolving) -> list[Hunt]:
+    """One for each stack and node count. They share the time equally."""
+    hunt, launches, offered = resolving.config.searches["hunt"], resolving.launches, resolving.plan.algorithms
+    assert isinstance(hunt, Settings)
+    alike: dict[str, list[Launch]] = defaultdict(list)
+    for launch in launches:
+        alike[repr(launch.case_axes | {"ranks": 0})].append(launch)
+    every = [algorithm for launch in launches for algorithm in offered_by(launch.backend, launch.mpi, offered)]
+    if LIBRARY not in hunt.algorithms and every:
+        require_offered(hunt, every)
+    hunts = []
+    for shapes in alike.values():
+        first, seconds = shapes[0], hunt.time / len(alike)
+        if not (runnable := sorted((each for each in shapes if not each.why_skipped), key=lambda each: each.ranks)):
+            raise UsageError(f"{hunt.name}: {first.why_skipped}")
+        can_force = "blocking" in hunt.forms and hunt.communicators != ["world"]
+        forced = asked_algorithms(hunt, offered_by(first.backend, first.mpi, offered)) if can_force else []
+        folder = f"hunt-{first.backend}-{hash_value([[each.folder for each in runnable], seconds, hunt.algorithms])}"
+        in_folder = tuple(replace(launch, folder=folder) for launch in runnable)
+        hunts.append(Hunt(in_folder, folder, seconds, tuple(forced), hunt.runs_default_algorithm or not forced))
+    return hunts

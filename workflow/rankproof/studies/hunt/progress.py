@@ -1,0 +1,12 @@
+"""A line now and then about a hunt under way."""
+
+from rankproof.evidence.journal import Attempt
+from rankproof.model.phrases import counted
+from rankproof.studies.hunt.leads import read_leads
+from rankproof.studies.hunt.study import Hunt
+
+
+def news(study: Hunt, journal: list[Attempt]) -> str:
+    seconds, cases = (sum(attempt.covered.get(key, 0) for attempt in journal) for key in ("seconds", "cases"))
+    failures = counted(len(read_leads(journal)), "failure")
+    return f"{seconds:.0f} of {study.seconds:.0f} s, {counted(cases, 'case')} passed, {failures} followed up"

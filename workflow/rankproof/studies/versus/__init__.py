@@ -1,0 +1,1 @@
+"""Timing two stacks against each other, in turns."""
