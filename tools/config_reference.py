@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from rankproof.model.axes import LISTED_AXES
 from rankproof.model.backends import BACKENDS, MAX_RANKS
 from rankproof.model.units import format_size
 from rankproof.plan import launches, loader, suite, training
@@ -51,7 +52,14 @@ def meanings(model: type[BaseModel]) -> dict[str, str]:
     for field, after in pairwise([*definition.body, None]):
         if isinstance(field, ast.AnnAssign) and (name := ast.unparse(field.target)) in model.model_fields:
             found[name] = " ".join(ast.literal_eval(after.value).split()) if isinstance(after, ast.Expr) else ""
+        if isinstance(field, ast.AnnAssign) and name == "buffers":
+            found |= _generated(model)
     return found
+
+
+def _generated(model: type[BaseModel]) -> dict[str, str]:
+    """The keys that come from the table of axes."""
+    return {axis.key: model.model_fields[axis.key].description or "" for axis in LISTED_AXES}
 
 
 def _parts(schema: dict[str, Any]) -> Iterator[dict[str, Any]]:

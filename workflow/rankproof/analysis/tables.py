@@ -6,11 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from rankproof.model.axes import AXES
 from rankproof.model.case import Case
 
 TEXT, WHOLE, REAL, FLAG = "str", "Int64", "float64", "bool"
 
 KEY = ["suite", "case_id"]  # of a case, in every table that speaks of one
+
+_KINDS = {bool: FLAG, int: WHOLE, type(None): WHOLE}
+_LEADING = ("algorithm", "dtype", "op", "ranks")
+_AXIS_KINDS = {name: _KINDS.get(type(axis.default), TEXT) for name, axis in AXES.items() if name not in _LEADING}
 
 # A row per planned case.
 CASES = {
@@ -29,35 +34,13 @@ CASES = {
     "time_us": REAL,  # only where the case passed, is unchecked or missed a floor, and is not simulated
     "algbw_gb_s": REAL,
     "busbw_gb_s": REAL,
-    "soc": TEXT,
     "simulated": FLAG,
     "oversubscribed": FLAG,
     "injected": TEXT,  # the planted fault
-    "root": WHOLE,
-    "in_place": FLAG,
-    "group": TEXT,  # world ranks, separated by spaces
-    "offset": WHOLE,
-    "strided": FLAG,
-    "shares": TEXT,
-    "buffers": TEXT,
-    "data": TEXT,
-    "pairing": WHOLE,
-    "nodes": WHOLE,
-    "mpi": TEXT,
-    "environment": TEXT,
-    "pacing": TEXT,
-    "thread_level": TEXT,
-    "form": TEXT,
-    "communicator": TEXT,
-    "topology": TEXT,
-    "send_type": TEXT,  # empty for the predefined datatype
-    "recv_type": TEXT,
-    "mixed_types": FLAG,
-    "displacements": TEXT,
+    **_AXIS_KINDS,
     "timer_revision": WHOLE,  # times of different revisions were not taken alike; empty in the first release
     "checked_share": REAL,  # of all calls, the timed ones included
     "timer": TEXT,  # native, python (the time includes a Python call) or tool (an imported time)
-    "judge_by": TEXT,  # exit_status for a user's own test, whose data rankproof never saw
     "emulated": TEXT,  # what rankproof did in the library's stead
     "repeats": WHOLE,
     "iterations": WHOLE,  # checked ones, over all repeats
@@ -72,12 +55,7 @@ CASES = {
     "reproducer": TEXT,  # a program that makes the same call, relative to the results folder
 }
 
-# The axes that the first release did not have, and that no other tool's log states.
-CALL_AXES = ("form", "communicator", "topology", "send_type", "recv_type", "mixed_types", "displacements")
-OTHER_AXES = (
-    *("soc", "simulated", "injected", "root", "in_place", "group", "offset", "strided", "shares", "buffers", "data"),
-    *("pairing", "nodes", "mpi", "environment", "pacing", "thread_level", *CALL_AXES),
-)
+OTHER_AXES = ("simulated", "injected", *_AXIS_KINDS)
 
 _MEMORY_PHASES = ("startup", "communicator", "allocation", "first_call", "growth")
 
@@ -156,7 +134,7 @@ COMPARISON = {
     "change": REAL,  # of the time: 0.2 is 20% slower
     "change_low": REAL,
     "change_high": REAL,
-    **{name: CASES[name] for name in (*OTHER_AXES, "judge_by")},
+    **{name: CASES[name] for name in OTHER_AXES},
 }
 
 _EMPTY = {TEXT: "", FLAG: False}

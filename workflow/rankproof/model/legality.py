@@ -1,8 +1,10 @@
 """Which cases mean something, and which of them a backend has. Suites and the hunt ask the same questions."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
+from rankproof.model.axes import AXES, Axis
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
@@ -11,26 +13,21 @@ from rankproof.model.elements import ELEMENTS, USER_OPS, Kind, has_op
 from rankproof.model.shapes import COLUMN, PREDEFINED
 from rankproof.model.shares import unit_of
 
+_UNUSED = {
+    name: {axis.name: axis.default for axis in AXES.values() if not axis.applies(collective)}
+    for name, collective in EVERY_COLLECTIVE.items()
+}
+
 
 def meaningful(case: Case) -> Case:
     """With each axis that means nothing for its collective at its default, and a count that its types divide."""
     collective, name = EVERY_COLLECTIVE[case.collective], case.collective
-    is_used = {
-        "op": collective.reduces,
-        "root": collective.rooted,
-        "shares": collective.uneven,
-        "topology": collective.between_neighbors,
-        "displacements": collective.uneven and not collective.reduces,
-        "recv_type": not collective.reduces,
-        "send_type": collective.reduces or collective.rooted or case.mixed_types or not case.in_place,
-        "mixed_types": not collective.reduces and case.send_type != case.recv_type,
-    }
-    unused = [axis for axis, used in is_used.items() if not used]
-    if name == "barrier":
-        unused += ["dtype", "send_type", "recv_type", "mixed_types", "in_place", "offset", "strided", "data"]
-    changes: dict[str, Any] = {
-        axis: getattr(Case, axis) for axis in unused if getattr(case, axis) != getattr(Case, axis)
-    }
+    unused = dict(_UNUSED[name])
+    if case.in_place and not (collective.reduces or collective.rooted or case.mixed_types):
+        unused["send_type"] = PREDEFINED
+    if case.send_type == case.recv_type:
+        unused["mixed_types"] = False
+    changes = {axis: default for axis, default in unused.items() if getattr(case, axis) != default}
     if changes:
         return meaningful(replace(case, **changes))
     unit = unit_of(case) * (case.group_size if collective.sharded and not collective.uneven else 1)
@@ -65,19 +62,20 @@ def why_undefined(case: Case) -> str | None:
 def why_lacking(case: Case) -> str | None:
     """Why this backend cannot run the case, or why we cannot judge it. A rank may find more reasons."""
     spec = BACKENDS[case.backend]
-    offered = ((case.collective, spec.collectives), (case.dtype, spec.dtypes), (case.op, ("", *spec.ops)))
-    if lacking := next((value for value, values in offered if value not in values), None):
-        return f"{spec.name} has no {lacking}"
-    if case.form not in spec.forms:
-        return f"{spec.name} has no {case.form} calls"
-    if case.strided and spec.world != "torch":
-        return f"{spec.name} takes contiguous buffers only"
-    if case.pacing == "back_to_back" and not spec.has_batches:
-        return f"{spec.name} cannot make calls back to back: its ranks meet on the host within each"
-    if not spec.is_mpi and (case.is_spread or case.communicator != "split"):
-        return f"{spec.name} has no derived types, displacements or kinds of communicator"
+    if case.collective not in spec.collectives:
+        return f"{spec.name} has no {case.collective}"
+    for axis, offered in _limits(case.backend):
+        if (value := getattr(case, axis.name)) not in offered:
+            return f"{spec.name} {axis.lacks.format(value)}"
     if not spec.is_mpi and case.in_place and case.collective == "all_to_all_v":
         return "all_to_all_v has no in-place form where send and receive counts differ"
     if case.op == "avg" and (case.dtype not in DTYPES or case.data == "special" or case.collective.endswith("scan")):
         return f"avg is checked only in {', '.join(DTYPES)}, without special values and not in a scan"
     return spec.why_not_launched(case.ranks, case.nodes)
+
+
+@cache
+def _limits(backend: str) -> list[tuple[Axis, frozenset[Any]]]:
+    """The dtype goes first, since a backend that lacks it has no op for it either."""
+    axes = sorted((axis for axis in AXES.values() if axis.offered), key=lambda axis: axis.name != "dtype")
+    return [(axis, frozenset(axis.offered_by(BACKENDS[backend]))) for axis in axes]

@@ -2,46 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
+
+from rankproof.model.axes import AXES
 
 _MOST_SPANS = 4
-
-
-class _Axis(NamedTuple):
-    pattern: str
-    usual: tuple[object, ...] = ()  # values that go without saying
-    off: str = ""  # the words for False or ""
-
-
-AXES = {
-    "op": _Axis("{}"),
-    "algorithm": _Axis("algorithm {}", ("auto",)),
-    "dtype": _Axis("{}"),
-    "ranks": _Axis("{} ranks"),
-    "soc": _Axis("on {}", ("host",)),
-    "mpi": _Axis("MPI {}", off="embedded MPICH"),
-    "environment": _Axis("environment {}", off="no environment set"),
-    "buffers": _Axis("{} buffers", ("ordinary",)),
-    "nodes": _Axis("{} nodes", (1,)),
-    "root": _Axis("root {}", (0,)),
-    "in_place": _Axis("in place", off="out of place"),
-    "group": _Axis("subgroup {}", off="no subgroup"),
-    "offset": _Axis("offset {}", (0,)),
-    "strided": _Axis("strided", off="contiguous"),
-    "shares": _Axis("shares {}"),
-    "data": _Axis("{} data", ("exact",)),
-    "pairing": _Axis("pairwise round {}"),
-    "pacing": _Axis("{} pacing", ("isolated",)),
-    "thread_level": _Axis("thread level {}", ("single",)),
-    "form": _Axis("{}", ("blocking",)),
-    "communicator": _Axis("{} communicator", ("split",)),
-    "topology": _Axis("{} topology"),
-    "send_type": _Axis("send type {}", off="predefined send type"),
-    "recv_type": _Axis("receive type {}", off="predefined receive type"),
-    "mixed_types": _Axis("types that differ by rank", off="the same types on all ranks"),
-    "displacements": _Axis("displacements {}", ("packed",)),
-    "judge_by": _Axis("judged by exit status only"),
-}
+_UNSAID = {name: axis.default for name, axis in AXES.items() if not axis.is_always_told}
 
 
 def axis_phrase(axis: str, values: Sequence[Any]) -> str:
@@ -49,7 +15,7 @@ def axis_phrase(axis: str, values: Sequence[Any]) -> str:
     given = [str(value) for value in values if not _is_blank(value)]
     if axis in ("ranks", "nodes") and given == ["1"]:
         return f"1 {axis.removesuffix('s')}"
-    phrases = [AXES[axis].pattern.format(listing(given))] if given else []
+    phrases = [AXES[axis].phrase.format(listing(given))] if given else []
     if len(given) < len(values) and AXES[axis].off:
         phrases.append(AXES[axis].off)
     return " or ".join(phrases)
@@ -57,7 +23,7 @@ def axis_phrase(axis: str, values: Sequence[Any]) -> str:
 
 def describe_axes(row: Mapping[str, Any]) -> str:
     """Those of a row's axes that do not go without saying."""
-    told = (axis for axis in AXES if not _is_blank(row.get(axis)) and row[axis] not in AXES[axis].usual)
+    told = (axis for axis in AXES if not _is_blank(row.get(axis)) and row[axis] != _UNSAID.get(axis))
     return ", ".join(axis_phrase(axis, [row[axis]]) for axis in told)
 
 

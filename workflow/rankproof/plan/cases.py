@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from rankproof.model.axes import AXES, CALL_AXES
 from rankproof.model.backends import BACKENDS, BackendSpec
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
 from rankproof.model.elements import ELEMENTS, has_op
 from rankproof.model.launch import Launch
 from rankproof.model.legality import meaningful, why_lacking, why_undefined
-from rankproof.model.shapes import PREDEFINED
 from rankproof.model.shares import pairing_rounds
-from rankproof.plan.suite import All, Suite, type_names
+from rankproof.plan.suite import All, Suite
 
 _NCCL_TESTS_SHARD_BYTES = 16  # it rounds each shard down to a multiple of this
-_ONLY_IN_MPI = ("communicators", "send_types", "recv_types", "displacements")
 
 
 def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
@@ -27,28 +26,20 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
     for group, name in product(groups, suite.collectives):
         size = len(group) or launch.ranks
         fixed |= {"collective": name, "group": group if size < launch.ranks else ()}
-        calls: dict[str, Any] = {"pacing": suite.pacing, "form": suite.forms, "communicator": suite.communicators}
+        collective = EVERY_COLLECTIVE[name]
+        calls = {axis.name: suite.values_of(axis.name) for axis in CALL_AXES if axis.applies(collective)}
         if name == "barrier":
             yield from (Case(**fixed, **chosen, count=0, buffers=spec.buffers[0]) for chosen in _combinations(calls))
             continue
-        collective = EVERY_COLLECTIVE[name]
         known = ("auto", *spec.algorithms.get(name, ()))
         axes: dict[str, Any] = {
             "algorithm": [algorithm for algorithm in suite.algorithms if algorithm in known] or ["auto"],
             "buffers": [kind for kind in suite.buffers or () if kind in spec.buffers] or spec.buffers[:1],
-            "data": suite.data,
             "op": suite.ops if collective.reduces else [""],
             "root": {root % size: None for root in suite.roots if -size <= root < size} if collective.rooted else [0],
-            "in_place": suite.in_place,
             "offset": suite.offsets,
-            "strided": suite.strided,
             **calls,
             "pairing": range(pairing_rounds(size)) if suite.pairwise else [None],
-            "topology": suite.topologies if collective.between_neighbors else [""],
-            "send_type": type_names(suite.send_types),
-            "recv_type": [PREDEFINED] if collective.reduces else type_names(suite.recv_types),
-            "mixed_types": [False] if collective.reduces else suite.mixed_types,
-            "displacements": suite.displacements if collective.uneven else [Case.displacements],
         }
         for dtype in suite.dtypes:
             extents = dict.fromkeys(_extents(suite, collective, size, ELEMENTS[dtype].itemsize))
@@ -62,9 +53,8 @@ def cases_of(suite: Suite, launch: Launch) -> Iterator[Case]:
 
 def _within_reach(suite: Suite, spec: BackendSpec) -> Suite:
     """With each `all` narrowed to what the backend has."""
-    offered: dict[str, Any] = {key: getattr(spec, key) for key in ("collectives", "dtypes", "ops", "forms")}
-    if not spec.is_mpi:
-        offered |= {key: Suite.default_of(key) for key in _ONLY_IN_MPI}
+    offered = {axis.key: list(map(axis.word, axis.offered_by(spec))) for axis in AXES.values() if axis.offered}
+    offered["collectives"] = list(spec.collectives)
     alls = {key: values for key in offered if isinstance(values := getattr(suite, key), All)}
     return suite.model_copy(update={key: [each for each in alls[key] if each in offered[key]] for key in alls})
 
@@ -90,7 +80,7 @@ def _extents(
             yield tuple(shares), sum(shares)
 
 
-def why_skipped(case: Case, launch: Launch) -> str | None:
+def why_skipped(case: Case) -> str | None:
     return why_undefined(case) or why_lacking(case)
 
 

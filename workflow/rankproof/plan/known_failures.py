@@ -1,27 +1,15 @@
 """An entry of `known_failures`: a fault that is accepted for now, and the cases in which it shows."""
 
 from datetime import date
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, create_model, model_validator
 
-from rankproof.model.case import PACINGS, THREAD_LEVELS
+from rankproof.model.axes import LISTED_AXES
 from rankproof.model.status import BROKEN, Status
 from rankproof.plan.fields import Lines, Listed, Name, Numbers, Rank, RankCount, Section, Size, choice
 from rankproof.plan.job import BackendName
-from rankproof.plan.suite import (
-    CollectiveName,
-    CommunicatorName,
-    DataName,
-    DisplacementsName,
-    DTypeName,
-    FormName,
-    Groups,
-    OpName,
-    Shares,
-    TopologyName,
-    TypeName,
-)
+from rankproof.plan.suite import CollectiveName, DTypeName, Groups, OpName, Shares, listed_values
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
@@ -33,7 +21,15 @@ def _day(value: object) -> date:
         raise ValueError(f"{value!r} is not a date as year-month-day, such as 2027-03-01") from None
 
 
-class KnownFailure(Section):
+if TYPE_CHECKING:
+    _AxisKeys = Section
+else:
+    _AxisKeys = create_model(
+        "_AxisKeys", __base__=Section, **{axis.key: (listed_values(axis) | None, None) for axis in LISTED_AXES}
+    )
+
+
+class KnownFailure(_AxisKeys):
     """A key that is left out matches anything."""
 
     suites: Listed[Name] | None = None
@@ -52,22 +48,10 @@ class KnownFailure(Section):
     ranks: Numbers[RankCount] | None = None
     nodes: Numbers[RankCount] | None = None
     roots: Numbers[Rank] | None = None
-    in_place: Listed[bool] | None = None
     groups: Groups | None = None
     offsets: Numbers[int] | None = None
-    strided: Listed[bool] | None = None
     shares: Shares | None = None
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
-    data: Listed[DataName] | None = None
-    forms: Listed[FormName] | None = None
-    communicators: Listed[CommunicatorName] | None = None
-    topologies: Listed[TopologyName] | None = None
-    send_types: Listed[TypeName] | None = None
-    recv_types: Listed[TypeName] | None = None
-    mixed_types: Listed[bool] | None = None
-    displacements: Listed[DisplacementsName] | None = None
-    pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] | None = None
-    thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] | None = None
     min_size: Size | None = None
     """The smallest size."""
     max_size: Size | None = None

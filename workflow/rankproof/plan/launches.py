@@ -69,7 +69,7 @@ def add_suite(plan: Plan, suite: Suite, launches: list[Launch], cases_left: int)
         planned += cases
         if len(planned) > cases_left:
             raise UsageError(f"suite {suite.name} takes the run past the limit of {MAX_CASES:,} cases; split it")
-        reasons = {case: why_skipped(case, launch) for case in cases}
+        reasons = {case: why_skipped(case) for case in cases}
         plan.skipped += [Skipped(suite.name, case, reason) for case, reason in reasons.items() if reason]
         if kept := tuple(case for case, reason in reasons.items() if not reason):
             runnable.append(replace(launch, effort=effort, work=Cases(kept)))
@@ -96,7 +96,9 @@ def launches_of(config: Config, job: Job, socs: Mapping[str, list[str]]) -> Iter
         under_mpi = backend == "mpi" or (isinstance(job, Suite) and job.command)
         installations = (job.mpi or _default_installations(config)) if under_mpi else [EMBEDDED]
         environments = job.environments or list(config.environments) or [""]
-        levels = job.thread_level if backend == "mpi" and isinstance(job, Suite) and not job.command else ["single"]
+        levels = ["single"]
+        if backend == "mpi" and isinstance(job, Suite) and not job.command:
+            levels = job.values_of("thread_level")
         axes = product(socs[backend], installations, environments, levels, job.shapes())
         for soc, mpi, environment, thread_level, (ranks, nodes) in axes:
             _check_launch_count(count := count + 1)

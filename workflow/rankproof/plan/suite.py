@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -11,18 +11,16 @@ from pydantic import (
     ValidationError,
     WrapSerializer,
     WrapValidator,
+    create_model,
     model_validator,
 )
 
+from rankproof.model.axes import AXES, AXIS_COLUMNS, LISTED_AXES, Axis
 from rankproof.model.backends import BACKENDS, MAX_RANKS
-from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, THREAD_LEVELS
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS, EVERY_OP
 from rankproof.model.faults import CASE_FAULTS
-from rankproof.model.shapes import DISPLACEMENTS, PREDEFINED, TYPES
 from rankproof.model.shares import PATTERNS
-from rankproof.model.suite_keys import AXIS_COLUMNS
-from rankproof.model.topologies import TOPOLOGIES
 from rankproof.plan.fields import (
     Listed,
     Name,
@@ -54,25 +52,9 @@ def _unsupported_collective(what: str, given: object, valid: Iterable[str]) -> V
     return unsupported(what, given, valid)
 
 
-_FORM_SPELLINGS = {"async": "nonblocking", "async_op": "nonblocking", "graph": "persistent", "cuda_graph": "persistent"}
-
 CollectiveName = Annotated[str, choice("collective", EVERY_COLLECTIVE, COLLECTIVE_SPELLINGS, _unsupported_collective)]
 DTypeName = Annotated[str, choice("dtype", ELEMENTS, DTYPE_SPELLINGS, unsupported)]
 OpName = Annotated[str, choice("op", EVERY_OP, OP_SPELLINGS, unsupported)]
-TYPE_NAMES = tuple(name or "predefined" for name in TYPES)
-TypeName = Annotated[str, choice("derived type", TYPE_NAMES)]
-FormName = Annotated[str, choice("form", FORMS, _FORM_SPELLINGS)]
-CommunicatorName = Annotated[
-    str, choice("communicator", COMMUNICATORS, {"MPI_COMM_WORLD": "world", "dup": "duplicate"})
-]
-TopologyName = Annotated[str, choice("topology", TOPOLOGIES)]
-DisplacementsName = Annotated[str, choice("kind of displacements", DISPLACEMENTS)]
-DataName = Annotated[str, choice("kind of data", EVERY_DATA_KIND)]
-
-
-def type_names(given: list[str]) -> list[str]:
-    """As a case has them."""
-    return [PREDEFINED if name == TYPE_NAMES[0] else name for name in given]
 
 
 class SizeRange(Section):
@@ -105,11 +87,11 @@ def _expand_ranges(value: Any) -> Any:
     return [size for part in parts for size in part]
 
 
-class All(list[str]):
+class All(list[Any]):
     """The values of a key that was given as `all`. Each backend runs those that it has."""
 
 
-def _all_or(names: Iterable[str]) -> WrapValidator:
+def _all_or(names: Iterable[Any]) -> WrapValidator:
     def expand(value: Any, validate: Any) -> Any:
         words = [str(word).lower() for word in as_list(value)]
         if words == ["every"]:
@@ -163,7 +145,23 @@ Shares = Annotated[Listed[Share], BeforeValidator(_one_or_many)]
 Groups = Annotated[Listed[Group], BeforeValidator(_one_or_many)]
 
 
-Types = Annotated[Listed[TypeName], _all_or(TYPE_NAMES), _STAYS_ALL]
+def listed_values(axis: Axis) -> Any:
+    """The type of an axis's key."""
+    if isinstance(axis.default, bool):
+        return Listed[bool]
+    words = choice(axis.name.replace("_", " "), map(axis.word, axis.values), axis.spellings)
+    return Listed[Annotated[str, words]]
+
+
+def _suite_key(axis: Axis) -> tuple[Any, Any]:
+    words = [axis.word(value) for value in axis.values]
+    return Annotated[listed_values(axis), _all_or(words), _STAYS_ALL], Field(words[:1], description=axis.meaning)
+
+
+if TYPE_CHECKING:
+    _AxisKeys = Job
+else:
+    _AxisKeys = create_model("_AxisKeys", __base__=Job, **{axis.key: _suite_key(axis) for axis in LISTED_AXES})
 
 
 class Expectation(Section):
@@ -171,7 +169,7 @@ class Expectation(Section):
     """How the name of NCCL's network must begin, such as `IB`. Otherwise the cases FAIL."""
 
 
-class Suite(Job):
+class Suite(_AxisKeys):
     faults: ClassVar = CASE_FAULTS
     default_sizes: ClassVar[list[int] | None] = [1024, 1024**2]
 
@@ -199,41 +197,15 @@ class Suite(Job):
     """With `all`, each dtype gets those that it has. An integer `avg` divides last, toward zero."""
     roots: Numbers[Annotated[int, Field(ge=-MAX_RANKS, lt=MAX_RANKS)]] = [0]
     """The root rank; `-1` is the last."""
-    in_place: Listed[bool] = [False]
-    """Input and output share a buffer."""
     groups: Groups = [[]]
     """The ranks that take part: `world`, or subgroups such as `[1, 2, 3]`."""
     offsets: Numbers[Annotated[int, Field(ge=0, le=4096)]] = [0]
     """Elements by which the buffers are off a 256-byte boundary."""
-    strided: Listed[bool] = [False]
-    """Gives a torch backend tensors with a gap after each element."""
     shares: Shares = ["ramp"]
     """How a `_v` collective splits the array: `ramp`, `heavy`, `random`, `some_empty`, or counts such as `[0, 5, 0,
     3]`."""
     buffers: Listed[Annotated[str, choice("kind of buffer", ("registered", "ordinary"))]] | None = None
     """The default is `registered` on our kernels and `nccl-local`, and `ordinary` elsewhere."""
-    data: Listed[DataName] = ["exact"]
-    """`special` has subnormals, infinities, NaN and -0."""
-    forms: Annotated[Listed[FormName], _all_or(FORMS), _STAYS_ALL] = ["blocking"]
-    """`nonblocking` is `async_op` in torch. `persistent` is started again with new data; on `nccl-native` it is a
-    CUDA graph."""
-    communicators: Annotated[Listed[CommunicatorName], _all_or(COMMUNICATORS), _STAYS_ALL] = ["split"]
-    """The MPI communicator that the call is made on."""
-    topologies: Annotated[Listed[TopologyName], _all_or(TOPOLOGIES), _STAYS_ALL] = ["ring"]
-    """Of a neighbourhood collective. The first three are Cartesian."""
-    send_types: Types = ["predefined"]
-    """MPI derived datatypes, made of the dtype. A reduction takes one only with a user op."""
-    recv_types: Types = ["predefined"]
-    """As `send_types`. Both sides always have the same signature."""
-    mixed_types: Listed[bool] = [False]
-    """Odd ranks swap those two types."""
-    displacements: Annotated[Listed[DisplacementsName], _all_or(DISPLACEMENTS), _STAYS_ALL] = ["packed"]
-    """Where the blocks of an MPI `_v` or `_w` collective lie."""
-    pacing: Listed[Annotated[str, choice("pacing", PACINGS)]] = ["isolated"]
-    """One timed call after a barrier, or [a batch](timing.md#pacing). In a batch, non-blocking calls are completed in
-    reverse order."""
-    thread_level: Listed[Annotated[str, choice("thread level", THREAD_LEVELS)]] = ["single"]
-    """What the `mpi` backend starts MPI with."""
     pairwise: bool = False
     """`send_recv` between [every pair of ranks](report.md#slow-ranks-and-links)."""
     expect: Expectation | None = None
@@ -260,6 +232,10 @@ class Suite(Job):
     @classmethod
     def default_of(cls, key: str) -> Any:
         return cls.default_sizes if key == "sizes" else cls.model_fields[key].default
+
+    def values_of(self, name: str) -> list[Any]:
+        """Of an axis, as a case has them."""
+        return list(map(AXES[name].value, getattr(self, AXES[name].key)))
 
     def _is_named(self, key: str, given: set[str]) -> bool:
         values = getattr(self, key)

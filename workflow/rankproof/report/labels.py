@@ -3,7 +3,8 @@
 import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows
-from rankproof.model.phrases import AXES, describe_axes
+from rankproof.model.axes import AXES
+from rankproof.model.phrases import describe_axes
 from rankproof.model.status import Health, Outcome, Status
 from rankproof.model.units import format_size
 

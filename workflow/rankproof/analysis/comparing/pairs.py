@@ -10,12 +10,13 @@ from rankproof.analysis.importing.cases import AXES as PRINTED_AXES
 from rankproof.analysis.importing.repeats import fold_runs
 from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Positions
+from rankproof.model.axes import CALL_AXES
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
 
 _AXES = ["bytes", *(field.name for field in fields(Case) if field.name != "count")]
 _NEVER_PRINTED = ["soc", "mpi", "environment", "buffers", "data", "pacing", "thread_level", "communicator"]
-_USUAL_UNLESS_STATED = ["form", "displacements"]
+_USUAL_UNLESS_STATED = [each.name for each in CALL_AXES if each.default and each.name not in _NEVER_PRINTED]
 _NOT_ALWAYS_PRINTED = ["dtype", "op", "root", "nodes"]
 _ONLY_MOVE_BYTES = [name for name, collective in EVERY_COLLECTIVE.items() if not collective.reduces]
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Positions, Row, cells, label_rows, positions_by
-from rankproof.model.phrases import AXES, axis_phrase, counted, listing, rank_phrase
+from rankproof.model.axes import AXES
+from rankproof.model.phrases import axis_phrase, counted, listing, rank_phrase
 from rankproof.model.status import FAILING, SEVERITY, Outcome, Status
 from rankproof.model.units import format_size
 

@@ -7,33 +7,17 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis.results import Results
+from rankproof.model.axes import AXES, AXIS_COLUMNS
 from rankproof.model.phrases import counted
 from rankproof.model.status import BROKEN, Status
 
 Entry = dict[str, Any]
 
 # The column that each key of an entry is matched against.
-COLUMNS = {
-    "suites": "suite",
-    "cases": "case_id",
-    "backends": "backend",
-    "collectives": "collective",
-    "environments": "environment",
-    "algorithms": "algorithm",
-    "dtypes": "dtype",
-    "ops": "op",
-    "roots": "root",
-    "groups": "group",
-    "offsets": "offset",
-    **{name: name for name in ("soc", "mpi", "ranks", "nodes", "in_place", "strided", "shares", "buffers", "data")},
-    "forms": "form",
-    "communicators": "communicator",
-    "topologies": "topology",
-    "send_types": "send_type",
-    "recv_types": "recv_type",
-    **{name: name for name in ("pacing", "thread_level", "mixed_types", "displacements")},
-}
-_EMPTY_CELLS = {"mpi": "embedded", "send_type": "predefined", "recv_type": "predefined"}  # as a config names them
+COLUMNS = {"suites": "suite", "cases": "case_id", "backends": "backend", "collectives": "collective"}
+COLUMNS |= {"soc": "soc", "mpi": "mpi", "environments": "environment"}
+COLUMNS |= {key: column for key, column in AXIS_COLUMNS.items() if column != "bytes"}
+_EMPTY_CELLS = {name: axis.blank for name, axis in AXES.items() if axis.blank}  # as a config names them
 
 
 def mark_known(cases: pd.DataFrame, entries: list[Entry]) -> pd.DataFrame:

@@ -10,11 +10,11 @@ import pandas as pd
 from rankproof.analysis.judging.judged import Judged
 from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.results import Results
+from rankproof.model.axes import AXIS_COLUMNS
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS
 from rankproof.model.phrases import listing
 from rankproof.model.status import Status
-from rankproof.model.suite_keys import AXIS_COLUMNS
 from rankproof.model.units import format_size
 
 Suite = dict[str, Any]  # as the resolved config has it

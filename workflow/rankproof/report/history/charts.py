@@ -9,7 +9,8 @@ from rankproof.analysis.comparing.timers import timer_name
 from rankproof.analysis.history.steps import Step
 from rankproof.analysis.history.trend import History
 from rankproof.analysis.rows import Row, label_rows, positions_by, records
-from rankproof.model.phrases import AXES, describe_axes
+from rankproof.model.axes import AXES
+from rankproof.model.phrases import describe_axes
 from rankproof.model.status import Outcome
 from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, Plot, Trace, View, three_digits

@@ -4,15 +4,13 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from rankproof.model.axes import CALL_AXES
 from rankproof.model.backends import BACKENDS
-from rankproof.model.case import COMMUNICATORS, FORMS, PACINGS
 from rankproof.model.collectives import EVERY_COLLECTIVE
 from rankproof.model.elements import ELEMENTS, EVERY_OP
-from rankproof.model.shapes import DISPLACEMENTS
 from rankproof.model.shares import PATTERNS
-from rankproof.model.topologies import TOPOLOGIES
 from rankproof.plan.fields import Seconds
-from rankproof.plan.suite import ALGORITHMS, LIBRARY, TYPE_NAMES, Suite
+from rankproof.plan.suite import ALGORITHMS, LIBRARY, Suite
 
 # In place of a suite's defaults. The first value of an axis is drawn most often.
 _DEFAULTS: dict[str, Any] = {
@@ -27,14 +25,7 @@ _DEFAULTS: dict[str, Any] = {
     "groups": [[], [0, 2], [1, 2], [0, 2, 4], [1, 2, 3]],
     "offsets": [0, 1, 3],
     "shares": list(PATTERNS),
-    "data": ["exact", "special"],
-    "pacing": list(PACINGS),
-    "forms": list(FORMS),
-    "communicators": list(COMMUNICATORS),
-    "topologies": list(TOPOLOGIES),
-    "displacements": list(DISPLACEMENTS),
-    **{key: list(TYPE_NAMES) for key in ("send_types", "recv_types")},
-    **{key: [False, True] for key in ("in_place", "strided", "mixed_types")},
+    **{axis.key: list(map(axis.word, axis.drawn or axis.values)) for axis in CALL_AXES},
 }
 _RANKS, _RANKS_PER_NODE = [2, 3, 4, 5], [1, 2, 3]
 _ONLY_FOR_SUITES = (

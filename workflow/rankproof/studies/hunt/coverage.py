@@ -3,24 +3,22 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rankproof.model.axes import AXES, CALL_AXES
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
 
-_ALWAYS = ("collective", "ranks", "form", "communicator", "pacing")
-_WITH_DATA = ("dtype", "data", "in_place", "send_type", "recv_type", "strided")
-_IF_GIVEN = ("op", "topology", "shares")
-COUNTED_AXES = (*_ALWAYS, *_WITH_DATA, *_IF_GIVEN, "displacements", "bytes", "algorithm")
+_COUNTED = (AXES["dtype"], AXES["op"], AXES["shares"], *CALL_AXES)
+COUNTED_AXES = ("collective", "ranks", *(axis.name for axis in _COUNTED), "bytes", "algorithm")
+_BY_COLLECTIVE = {
+    name: ("collective", "ranks", *(axis.name for axis in _COUNTED if axis.applies(collective)))
+    for name, collective in EVERY_COLLECTIVE.items()
+}
 
 
 def covered_values(case: Case) -> Iterator[tuple[str, Any]]:
     """A size counts under the next power of four."""
-    axes = vars(case)
-    yield from ((axis, axes[axis]) for axis in _ALWAYS)
-    yield from ((axis, axes[axis]) for axis in _IF_GIVEN if axes[axis])
+    yield from ((axis, getattr(case, axis)) for axis in _BY_COLLECTIVE[case.collective])
     if case.collective != "barrier":
-        yield from ((axis, axes[axis]) for axis in _WITH_DATA)
         yield "bytes", 4 ** (((case.bytes - 1).bit_length() + 1) // 2) if case.bytes else 0
-    if EVERY_COLLECTIVE[case.collective].uneven and not case.op:
-        yield "displacements", case.displacements
     if case.algorithm != "auto":
         yield "algorithm", f"{case.collective} {case.algorithm}"

@@ -6,6 +6,7 @@ from random import Random
 from typing import Any
 
 from rankproof.model.algorithms import Algorithm
+from rankproof.model.axes import AXES
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
@@ -20,22 +21,7 @@ from rankproof.studies.hunt.features import features, likenesses
 
 LARGEST_BYTES = 4 * 1024**2  # unless the config gives sizes
 _CHEAP_BYTES = 32 * 1024  # larger cases are drawn more rarely, so that each octave gets about the same time
-# How often an axis leaves its first value. A fault seldom needs more than three, and each more hides it behind others.
-_CHANCES = {
-    "form": 0.5,
-    "in_place": 0.3,
-    "communicator": 0.25,
-    "send_type": 0.45,
-    "recv_type": 0.45,
-    "mixed_types": 0.25,
-    "displacements": 0.5,
-    "data": 0.3,
-    "pacing": 0.15,
-    "offset": 0.15,
-    "strided": 0.25,
-    "buffers": 0.5,
-    "group": 0.08,
-}
+_CHANCES = {name: axis.chance for name, axis in AXES.items() if axis.chance}
 _USER_OP_CHANCE, _EDGE_CHANCE, _ZERO_CHANCE = 0.45, 0.6, 0.03
 
 

@@ -5,36 +5,28 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from rankproof.model.axes import AXES, CALL_AXES
 from rankproof.model.backends import BACKENDS
-from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, Case
+from rankproof.model.case import Case
 from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import ELEMENTS, EVERY_OP
-from rankproof.model.shapes import DISPLACEMENTS, TYPES
-from rankproof.model.shares import PATTERNS, shard_counts, unit_of
-from rankproof.model.topologies import TOPOLOGIES
+from rankproof.model.shares import shard_counts, unit_of
 
-# Each axis's values from the plainest on. A value that is not listed comes last.
-GRADES: dict[str, tuple[Any, ...]] = {
-    "algorithm": ("auto",),
-    "form": FORMS,
-    "in_place": (False,),
-    "op": EVERY_OP,
-    "dtype": tuple(dict.fromkeys(["int32", "float32", "float64", *ELEMENTS])),
-    "data": EVERY_DATA_KIND,
-    "send_type": TYPES,
-    "recv_type": TYPES,
-    "mixed_types": (False,),
-    "shares": tuple(PATTERNS),
-    "displacements": DISPLACEMENTS,
-    "topology": TOPOLOGIES,
-    "communicator": COMMUNICATORS,
-    "group": ((),),
-    "root": (0, 1),
-    "offset": (0, 1),
-    "strided": (False,),
-    "buffers": ("registered", "ordinary"),
-    "pacing": PACINGS,
-}
+# The order in which a fault's needs are told. It is part of every `finding_id`, so later axes come after these.
+_FIRST: tuple[str, ...] = (
+    "algorithm",
+    "form",
+    "in_place",
+    "op",
+    "dtype",
+    "data",
+    "send_type",
+    "recv_type",
+    "mixed_types",
+    "shares",
+)
+_FIRST += ("displacements", "topology", "communicator", "group", "root", "offset", "strided", "buffers", "pacing")
+# Each axis's values from the plainest on.
+GRADES = {name: AXES[name].values for name in (*_FIRST, *(axis.name for axis in CALL_AXES))}
 EMPTY = "empty"  # the feature of a case in which some count is 0
 FEWEST_RANKS = 2
 _SMALL_INSTANCES = 2  # per rank

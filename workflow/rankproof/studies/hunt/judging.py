@@ -7,12 +7,11 @@ from rankproof.analysis.judging.judged import Judged
 from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.judging.untried import as_cell
 from rankproof.analysis.results import Results
+from rankproof.model.axes import AXIS_COLUMNS, CALL_AXES
 from rankproof.model.phrases import counted, listing
-from rankproof.model.suite_keys import AXIS_COLUMNS
 from rankproof.studies.hunt.tables import hunt_notes
 
-_COUNTED_BY_A_HUNT = {"collectives", "dtypes", "ops", "forms", "communicators", "topologies", "data", "pacing"}
-_COUNTED_BY_A_HUNT |= {"send_types", "recv_types", "displacements"}
+_COUNTED_BY_A_HUNT = {"collectives", "dtypes", "ops", *(axis.key for axis in CALL_AXES if axis.default is not False)}
 
 
 class Hunted(NamedTuple):

@@ -5,16 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from rankproof.model.algorithms import offered_by
+from rankproof.model.axes import AXES, CALL_AXES, Axis
 from rankproof.model.backends import BACKENDS
-from rankproof.model.case import COMMUNICATORS, PACINGS
 from rankproof.model.errors import UsageError
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Effort, Launch
-from rankproof.model.shapes import DISPLACEMENTS, PREDEFINED
 from rankproof.model.work import Drawing
 from rankproof.plan.algorithms import asked_algorithms, require_offered
 from rankproof.plan.resolve import Resolving
-from rankproof.plan.suite import LIBRARY, type_names
+from rankproof.plan.suite import LIBRARY
 from rankproof.studies.hunt.config import Settings
 from rankproof.studies.hunt.study import Hunt
 
@@ -33,25 +32,13 @@ def space_of(hunt: Settings, launch: Launch) -> dict[str, list[Any]]:
             raise UsageError(f"{hunt.name}: {spec.name} has none of its {key}")
         return kept
 
-    def only_in_mpi(key: str, values: list[Any], plain: Any) -> list[Any]:
-        return offered(key, values, values if spec.is_mpi else [plain])
+    def of_axis(axis: Axis) -> list[Any]:
+        return offered(axis.key, hunt.values_of(axis.name), axis.offered_by(spec))
 
     return {
         "collective": offered("collectives", hunt.collectives, spec.collectives),
-        "dtype": offered("dtypes", hunt.dtypes, spec.dtypes),
-        "op": offered("ops", hunt.ops, spec.ops),
-        "form": offered("forms", hunt.forms, spec.forms),
-        "strided": offered("strided", hunt.strided, [False, spec.world == "torch"]),
-        "pacing": offered("pacing", hunt.pacing, PACINGS if spec.has_batches else PACINGS[:1]),
+        **{axis.name: of_axis(axis) for axis in (AXES["dtype"], AXES["op"], *CALL_AXES)},
         "buffers": [kind for kind in hunt.buffers or () if kind in spec.buffers] or list(spec.buffers),
-        "communicator": only_in_mpi("communicators", hunt.communicators, COMMUNICATORS[0]),
-        "send_type": only_in_mpi("send_types", type_names(hunt.send_types), PREDEFINED),
-        "recv_type": only_in_mpi("recv_types", type_names(hunt.recv_types), PREDEFINED),
-        "displacements": only_in_mpi("displacements", hunt.displacements, DISPLACEMENTS[0]),
-        "data": hunt.data,
-        "mixed_types": hunt.mixed_types,
-        "topology": hunt.topologies,
-        "in_place": hunt.in_place,
         "shares": hunt.shares,
         "offset": hunt.offsets,
         "root": hunt.roots,
@@ -77,7 +64,7 @@ def studies(resolving: Resolving) -> list[Hunt]:
         first, seconds = shapes[0], hunt.time / len(alike)
         if not (runnable := sorted((each for each in shapes if not each.why_skipped), key=lambda each: each.ranks)):
             raise UsageError(f"{hunt.name}: {first.why_skipped}")
-        can_force = "blocking" in hunt.forms and hunt.communicators != ["world"]
+        can_force = "blocking" in hunt.values_of("form") and hunt.values_of("communicator") != ["world"]
         forced = asked_algorithms(hunt, offered_by(first.backend, first.mpi, offered)) if can_force else []
         folder = f"hunt-{first.backend}-{hash_value([[each.folder for each in runnable], seconds, hunt.algorithms])}"
         in_folder = tuple(replace(launch, folder=folder) for launch in runnable)

@@ -17,7 +17,7 @@ from rankproof.studies.hunt.judging import hunted
 from rankproof.studies.hunt.offered_entry import entry_for_finding
 from rankproof.studies.hunt.tables import HuntNote, hunt_notes
 
-_AXIS_NAMES = {"send_type": "send type", "recv_type": "receive type", "in_place": "in place", "bytes": "size, up to"}
+_AXIS_NAMES = {"recv_type": "receive type", "bytes": "size, up to"}
 _VALUE_NAMES = {"": "predefined", "True": "yes", "False": "no"}
 
 
@@ -72,7 +72,10 @@ def covered(results: Results) -> list[Covered]:
         Covered(
             target_label(dict(note)),
             note,
-            {_AXIS_NAMES.get(axis, axis): _named(axis, counts) for axis, counts in note["covered"].items()},
+            {
+                _AXIS_NAMES.get(axis, axis.replace("_", " ")): _named(axis, counts)
+                for axis, counts in note["covered"].items()
+            },
         )
         for note in hunt_notes(results.manifest)
     ]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rankproof.model.axes import AXIS_COLUMNS
 from rankproof.model.errors import UsageError
 from rankproof.model.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.plan import Plan
-from rankproof.model.suite_keys import AXIS_COLUMNS
 from rankproof.model.work import Screening
 from rankproof.plan.launches import MAX_CASES, add_suite
 from rankproof.plan.resolve import Resolving

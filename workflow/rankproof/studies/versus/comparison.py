@@ -11,7 +11,8 @@ from rankproof.analysis.comparing.compare import compare
 from rankproof.analysis.results import Manifest, Results
 from rankproof.analysis.results import Versus as VersusNote
 from rankproof.analysis.rows import Row, records
-from rankproof.model.phrases import AXES, counted
+from rankproof.model.axes import AXES
+from rankproof.model.phrases import counted
 from rankproof.model.plan import RUNS, Plan
 from rankproof.model.status import Doubt, Outcome
 from rankproof.model.study import Sides
