@@ -4,26 +4,44 @@
 #include <time.h>
 
 #include <cstring>
+#include <utility>
 
 #include "rankproof/collectives.h"
 
 using Word = intptr_t;
 using Function = int (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
-// A step is a function, its count of arguments, and those. A null function ends the steps, and 12 words follow it.
-// Stops at the first that does not return 0, and gives its status and its function.
-extern "C" RP_API int32_t rp_execute(const Word* steps, uint64_t rounds, Word* failed) {
-  for (uint64_t round = 0; round < rounds; ++round) {
-    for (const Word* step = steps; *step; step += 2 + step[1]) {
-      const Word* const a = step + 2;
-      const auto function = reinterpret_cast<Function>(*step);
-      if (const int status = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11])) {
-        *failed = *step;
-        return status;
-      }
-    }
+namespace {
+
+thread_local Word failed_function;
+
+// A step is a function, its count of arguments, and those.
+inline __attribute__((always_inline)) int take(const Word* step) {
+  const Word* const a = step + 2;
+  const int status =
+      reinterpret_cast<Function>(*step)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11]);
+  if (status && !failed_function) failed_function = *step;
+  return status;
+}
+
+const Word* after(const Word* step) { return step + 2 + step[1]; }
+
+// A null function ends the steps, and 12 words follow it.
+inline __attribute__((always_inline)) int take_all(const Word* step) {
+  for (; *step; step = after(step)) {
+    if (const int status = take(step)) return status;
   }
   return 0;
+}
+
+}  // namespace
+
+// Stops at the first step that does not return 0, and gives its status and its function.
+extern "C" RP_API int32_t rp_execute(const Word* steps, uint64_t rounds, Word* failed) {
+  int status = 0;
+  for (uint64_t round = 0; round < rounds && !status; ++round) status = take_all(steps);
+  if (status) *failed = std::exchange(failed_function, 0);
+  return status;
 }
 
 // The rank is about to wait for others, or has stopped waiting.
@@ -51,23 +69,22 @@ RP_STEP rp_clock_ready(rp_state* state) {
   return 0;
 }
 
-RP_STEP rp_clock_arrived(rp_state* state) {
-  state->sample->arrived = now_ns();
+// Takes a barrier, and times the steps after it. The first of those has a place of its own here, so that the processor
+// foresees it as it would in a plain program.
+RP_STEP rp_time(rp_state* state, const Word* barrier) {
+  const Word *const first = after(barrier), *const others = *first ? after(first) : first;
+  const double arrived = now_ns();
+  if (const int status = take(barrier)) return status;
+  const double started = now_ns();
+  if (const int status = *first ? take(first) : 0) return status;
+  if (const int status = take_all(others)) return status;
+  const double ended = now_ns();
+  rp_sample& sample = *state->sample++;
+  sample.arrived = arrived, sample.started = started, sample.ended = ended;
   return 0;
 }
 
-RP_STEP rp_clock_started(rp_state* state) {
-  state->sample->started = now_ns();
-  return 0;
-}
-
-RP_STEP rp_clock_ended(rp_state* state) {
-  const double now = now_ns();
-  state->sample++->ended = now;
-  return 0;
-}
-
-// In place of the last three, after a call that the library has timed itself.
+// In its place, after a call that the library has timed itself.
 RP_STEP rp_clock_from_library(rp_state* state, const rp_timing* timing) {
   rp_sample& sample = *state->sample++;
   sample.ended = now_ns();

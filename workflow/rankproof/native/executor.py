@@ -2,7 +2,7 @@
 
 import ctypes
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from ctypes import CFUNCTYPE, POINTER, Structure, c_double, c_int, c_int64, c_ubyte, c_uint64, c_void_p
 from enum import IntEnum
 from pathlib import Path
@@ -13,7 +13,7 @@ from rankproof.native.checker import Checker, Data, Functions
 
 PATTERN_BYTES = 509
 SHOWN_ELEMENTS = 32
-_END = (0,) * 13
+_END = array("q", [0] * 13)
 
 _NAMES: dict[int, str] = {}  # of functions, by their addresses
 
@@ -73,6 +73,10 @@ def native_call(function: Any, *arguments: int, owner: object = None) -> NativeC
     return NativeCall((function_address(function), len(arguments), *arguments), owner)
 
 
+def packed_steps(words: Sequence[int]) -> array:
+    return array("q", words) + _END
+
+
 class _StepAddresses:
     """Those of the executor's own steps, under their names without `rp_`."""
 
@@ -97,8 +101,8 @@ class Executor:
     def set_user_op(self, itemsize: int, shape: Shape, *, commutes: bool) -> None:
         self.c.rp_user_op_set(itemsize, shape.size, shape.extent, shape.start, shape.stride, commutes)
 
-    def run(self, words: Iterable[int], fail: Fail, rounds: int = 1) -> None:
-        steps, failed = array("q", (*words, *_END)), c_void_p()
+    def run(self, words: Sequence[int], fail: Fail, rounds: int = 1) -> None:
+        steps, failed = packed_steps(words), c_void_p()
         if status := self.c.rp_execute(steps.buffer_info()[0], rounds, failed):
             fail(_NAMES.get(failed.value or 0, ""), status)
 

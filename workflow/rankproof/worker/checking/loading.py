@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rankproof.backends.base import Binding, BoundCall
 from rankproof.backends.memory import Memory
 from rankproof.model.conditions import CONDITIONS
-from rankproof.native.executor import Call, Executor, NativeCall, State, calling_back
+from rankproof.native.executor import Call, Executor, NativeCall, State, calling_back, packed_steps
 from rankproof.programs.buffers import Buffer
 from rankproof.programs.placing import GUARD_BYTES, Footprint
 from rankproof.programs.program import Action, Loop, Placement, Step
@@ -83,7 +83,7 @@ class Loader:
         self._errors: list[BaseException] = []
         self._owners: list[object] = [self._packed]
         self._loop, self._bindings, self._calls, self._filling = loop, bindings, calls, 0
-        self._is_timed = self._is_waiting = False
+        self._is_waiting, self._clock_starts = False, 0
         for step in loop.steps:
             _ACTIONS[step.action](self, step)
         loaded = LoadedLoop(loop, bindings, calls, self._words, self._filling, self._errors, self._owners)
@@ -134,28 +134,27 @@ class Loader:
 
     def _start_clock(self, step: Step) -> None:
         self._mark_waiting()
-        self._is_timed = len(self._calls) == 1 and bool(self._calls[0].self_timed)
-        if not self._is_timed:
-            self._words += self._step.clock_arrived, 1, self._state
-            self._barrier(step)
-            self._words += self._step.clock_started, 1, self._state
+        self._clock_starts = len(self._words)
+        self._barrier(step)
 
     def _call(self, step: Step) -> None:
         self._mark_waiting()
-        for number in () if self._is_timed else step.operations:
+        for number in step.operations:
             self._add(self._calls[number].start)
 
     def _wait(self, step: Step) -> None:
-        if not self._is_timed:
-            for number in step.operations:
-                self._add(self._calls[number].finish)
-            self._add(self._calls[0].wait)
+        for number in step.operations:
+            self._add(self._calls[number].finish)
+        self._add(self._calls[0].wait)
 
     def _stop_clock(self, _: Step) -> None:
-        if self._is_timed and (timed := self._calls[0].self_timed):
-            self._words += *timed.words, self._step.clock_from_library, 2, self._state, timed.words[-1]
+        """The steps since the clock started become one."""
+        if len(self._calls) == 1 and (timed := self._calls[0].self_timed):
+            timing = *timed.words, self._step.clock_from_library, 2, self._state, timed.words[-1]
         else:
-            self._words += self._step.clock_ended, 1, self._state
+            self._owners.append(steps := packed_steps(self._words[self._clock_starts :]))
+            timing = self._step.time, 2, self._state, steps.buffer_info()[0]
+        self._words[self._clock_starts :] = timing
 
     def _expect(self, step: Step) -> None:
         memory = self._bindings[0].memory
