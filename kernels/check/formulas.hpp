@@ -10,8 +10,7 @@
 namespace rankproof::check {
 
 // SplitMix64's, and a bijection.
-template <class Word>
-RP_PORTABLE Word mix(Word x) {
+RP_PORTABLE uint64_t mix(uint64_t x) {
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
   x = (x ^ x >> 27) * 0x94d049bb133111eb;
   return x ^ x >> 31;
@@ -30,35 +29,32 @@ struct Formulas : rp_recipe {
 
   RP_PORTABLE uint64_t stream_of(uint64_t key, uint64_t seat) const { return mix(key - 1 - seat / sharing); }
 
-  // 64 bits of a stream. Those of `steady` are always unlike the last iteration's.
+  // 64 bits of a stream, from a counter that steps by `golden`. Those of `steady` are unlike the last iteration's.
   RP_PORTABLE Word noise_word(uint64_t key, uint64_t stream, Word counter) const {
-    return (mix(counter + stream) & ~steady) | ((counter >> 7 ^ (0 - (key & 1))) & steady);
+    const Word x = ((counter + stream) ^ (counter + stream) >> 32) * 0xd6e8feb86659fd93;
+    return ((x ^ x >> 32) & ~steady) | ((counter ^ (0 - (key & 1))) & steady);
   }
 
   RP_PORTABLE Word noise_at(uint64_t key, uint64_t stream, Word index) const {
     return noise_word(key, stream, (index * width >> 6) * golden) >> (index * width & 63) & ones;
   }
 
-  // A lot is a number below the sign bit. Each seat has its share of them, in their order.
-  RP_PORTABLE uint64_t lots_before(uint64_t seat) const {
-    return (sign_bit - (members - least(seat, members)) * lots) * (0 < seat);
-  }
-
-  // All ones where the noise's lot falls to one of the seats.
+  // All ones where the noise's lot falls to one of the seats. The last seat has what is left over, and any after it
+  // none.
   RP_PORTABLE Word picked(Word noise, uint64_t key, uint64_t begin, uint64_t end) const {
-    const Word lot = noise * (key >> 1 | 1) & (sign_bit - 1);
-    return 0 - (((lot - lots_before(end)) & ~(lot - lots_before(begin))) >> (width - 1) & 1);
+    const uint64_t last = (end * lots * (end < members) - 1 - begin * lots) & ones;
+    return at_most((noise * (key >> 1 | 1) - begin * lots) & ones, last) & ones * (begin < members);
   }
 
   // Negated where the top bit of `sign` is set, if the type has signs.
   RP_PORTABLE Word with_sign(Word sign, Word magnitude) const {
-    const Word negative = 0 - (sign >> (width - 1) & is_signed);
+    const Word negative = ~at_most(sign & sign_bit * is_signed, 0);
     return (magnitude ^ negative) - negative;
   }
 
   // The bits of the value at this place in ascending order. Floats keep to the middle half of their exponents.
   RP_PORTABLE Word ordered(Word place) const {
-    return ((place & low_mask) ^ (((place >> (width - 2) & 1) - 1) & turn_over)) + offset;
+    return ((place & low_mask) ^ (at_most(place & sign_bit >> 1, 0) & turn_over)) + offset;
   }
 
   RP_PORTABLE Word moved(Word noise, uint64_t, uint64_t begin, uint64_t) const {
@@ -67,7 +63,7 @@ struct Formulas : rp_recipe {
 
   // What a seat gives back, and the seat before it gives besides its share.
   RP_PORTABLE Word swing(Word noise, uint64_t key, uint64_t seat) const {
-    return noise * ((mix(key + seat) | 1) * (0 < seat) * (seat < members)) >> swing_shift & swing_mask;
+    return (noise * ((mix(key + seat) | 1) * (0 < seat) * (seat < members) * (0 < swing_shift)) & ones) >> swing_shift;
   }
 
   RP_PORTABLE Word summed(Word noise, uint64_t key, uint64_t begin, uint64_t end) const {

@@ -55,6 +55,8 @@ struct Lanes {
     return x < y ? x : y;
   }
 
+  friend RP_PORTABLE Lanes at_most(const Lanes& a, const Lanes& b) { return Vector<Bits>(a.bits <= b.bits); }
+
   friend RP_PORTABLE Lanes as_float(const Lanes& numbers, uint64_t digits, uint64_t bias) {
     if constexpr (sizeof(Bits) == 8) {
       return Vector<Bits>(__builtin_convertvector(Vector<int64_t>(numbers.bits), Vector<double>));

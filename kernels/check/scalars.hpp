@@ -24,8 +24,10 @@ RP_PORTABLE To same_bits(const From& from) {
   return to;
 }
 
-// The two functions that formulas.hpp takes from the language that it runs in.
+// The three functions that formulas.hpp takes from the language that it runs in.
 RP_PORTABLE uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+RP_PORTABLE uint64_t at_most(uint64_t a, uint64_t b) { return 0 - uint64_t(a <= b); }
 
 // The bits of a positive whole number that the float format holds exactly.
 RP_PORTABLE uint64_t as_float(uint64_t number, uint64_t digits, uint64_t bias) {

@@ -65,11 +65,17 @@ static inline Choice choice_of(const rp_data& data, const rp_span& span) {
 }
 
 // Calls `visit` with the term's function from noise to bits.
-template <class Word, class Visitor>
+template <class Word, class Bits, class Visitor>
 RP_PORTABLE void with_formula(const Term& term, const Visitor& visit) {
-  const Formulas<Word> formulas{term.recipe};
-  const uint64_t key = term.key, begin = term.begin, end = term.end;
+  Formulas<Word> formulas{term.recipe};
+  uint64_t key = term.key, begin = term.begin, end = term.end;
+  // What the compiler knows, it can fold: the width, and that a whole sum is like that of one seat with all the shares.
+  formulas.width = 8 * sizeof(Bits), formulas.ones = Bits(~0ull), formulas.sign_bit = Bits(~0ull) / 2 + 1;
 #define RP_FORMULA(name) visit([&](const Word& noise) { return formulas.name(noise, key, begin, end); })
+  if (begin == 0 && end >= formulas.members && formulas.share && formulas.formula != RP_IDLE) {
+    formulas.share *= end, formulas.members = end = 1, begin = 0;
+    return formulas.bias ? RP_FORMULA(float_sum) : RP_FORMULA(integer_sum);
+  }
   switch (rp_formula(formulas.formula)) {
     case RP_MOVED: return RP_FORMULA(moved);
     case RP_INTEGER_SUM: return RP_FORMULA(integer_sum);

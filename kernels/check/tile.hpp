@@ -41,7 +41,7 @@ __attribute__((noinline)) void evaluate(const Term& term, const Tile& tile, Tile
     out[i] = Vector<Bits>(source.noise_word(key, stream, counters).bits);
     __builtin_prefetch(reinterpret_cast<const void*>(ahead + i * VECTOR_BYTES / 2));
   }
-  with_formula<Lanes<Bits>>(term, [&](const auto& formula) {
+  with_formula<Lanes<Bits>, Bits>(term, [&](const auto& formula) {
     for (uint64_t i = 0; i < vectors; ++i) {
       out[i] = formula(out[i]).bits;
       __builtin_prefetch(reinterpret_cast<const void*>(ahead + (vectors + i) * VECTOR_BYTES / 2));
@@ -58,12 +58,11 @@ __attribute__((noinline)) Bits* choose(const Choice& choice, const Tile& tile, T
   TileRoom<Bits> other_room;
   evaluate(choice.without, tile, other_room);
   const Bits* const others = other_room.start_of(tile);
-  const int32_t start = (tile.first + choice.turn_of_zero + turns - first) % turns, count = tile.count;
-  const float per_turn = 1.0f / turns;
-  for (int32_t i = 0; i < count; ++i) {
-    // Vector units divide no integers. The half keeps the quotient further from a whole number than rounding can.
-    const uint32_t turn = start + i - int32_t((start + i + 0.5f) * per_turn) * turns;
-    const Bits keep = 0 - Bits(turn < chosen);
+  // Vector units divide no integers. A phase wraps as its turn does, and drifts by less than a step within a tile.
+  const uint32_t step = ~0u / turns + 1, end = chosen * step;
+  uint32_t phase = (tile.first + choice.turn_of_zero + turns - first) % turns * step;
+  for (uint64_t i = 0, count = tile.count; i < count; ++i, phase += step) {
+    const Bits keep = 0 - Bits(phase < end);
     out[i] = (out[i] & keep) | (others[i] & ~keep);
   }
   return out;

@@ -1,8 +1,6 @@
 // Running steps, and those that keep time and tell where the rank is.
 #include "executor.hpp"
 
-#include <time.h>
-
 #include <cstring>
 #include <utility>
 

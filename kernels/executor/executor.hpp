@@ -5,7 +5,7 @@
 // here are steps like any other, and return 0 to go on.
 #pragma once
 
-#include <chrono>
+#include <time.h>
 
 #include "rankproof/check.h"
 
@@ -60,4 +60,8 @@ struct rp_state {
   uint64_t dropped_nan;
 };
 
-inline double now_ns() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+inline double now_ns() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000 + now.tv_nsec;
+}

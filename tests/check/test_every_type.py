@@ -103,10 +103,9 @@ def test_the_generator_in_python_is_the_checkers():
     formulas = set()
     for dtype, op, data in PRINTED:
         if not (recipe := make_recipe(dtype, op, 70, data)).first_field:
-            with np.errstate():
-                exec(python_generator(recipe, SEED), names := {"np": np})
-                indices = np.arange(FIRST * recipe.scalars, (FIRST + 99) * recipe.scalars, dtype=np.uint64)
-                bits = names["input_bits"](np.uint64(41), indices, np.uint64(ITERATION)).astype(f"uint{recipe.width}")
+            exec(python_generator(recipe, SEED), names := {"np": np})
+            indices = np.arange(FIRST * recipe.scalars, (FIRST + 99) * recipe.scalars, dtype=np.uint64)
+            bits = names["input_bits"](np.uint64([41]), indices, np.uint64([ITERATION])).astype(f"uint{recipe.width}")
             assert bits.tobytes() == made(dtype, recipe, 99, rank=41).tobytes(), (dtype, op, data)
             formulas.add(recipe.formula)
     assert formulas == set(Formula) - {Formula.LOSER, Formula.IDLE}

@@ -39,9 +39,9 @@ __device__ inline void each_expected(const Job& job, const Visit& visit) {
     for (uint32_t i = threadIdx.x; i < count; i += kBlockThreads) {
       if (turns > 1 && (turn + i) % turns >= job.chosen) continue;
       uint64_t made = recipe.noise_at(job.term.key, job.term.stream, job.first + start + i);
-      check::with_formula<uint64_t>(job.term, [&](const auto& formula) { made = formula(made); });
       check::with_bits(recipe, [&](auto zero) {
         using Bits = decltype(zero);
+        check::with_formula<uint64_t, Bits>(job.term, [&](const auto& formula) { made = formula(made); });
         Bits bits = made;
         double reference = 0;
         if (job.rounds) {

@@ -57,7 +57,7 @@ typedef struct {
   uint64_t turns, stride, members, lots, neutral, sharing, steady;
   uint64_t mask, offset;
   uint64_t low_mask, turn_over, flip;
-  uint64_t share, swing_shift, swing_mask, bonus_mask, halving;
+  uint64_t share, swing_shift, bonus_mask, halving;
   uint64_t factor, first_mask, second_shift, second_mask;
   uint64_t unit, infinity;
   double low, high;

@@ -63,8 +63,7 @@ class Recipe(NamedTuple):
     flip: int = 0
     # A seat of a sum gives a share, give or take a swing, and one gives a bonus.
     share: int = 0
-    swing_shift: int = 0
-    swing_mask: int = 0
+    swing_shift: int = 0  # 0 for no swing
     bonus_mask: int = 0
     halving: int = 0  # turns a float sum into its exact average
     # A seat of a product gives a factor, and two give a multiplier besides.
@@ -169,7 +168,7 @@ def _in_turns(recipe: Recipe, most_members: int) -> Recipe:
     # A stride near the golden section spreads any run of iterations evenly over the turns.
     stride = next(stride for stride in range(turns * 618 // 1000, turns + 1) if math.gcd(stride, turns) == 1)
     members = recipe.ranks // turns
-    return recipe._replace(turns=turns, stride=stride, members=members, lots=recipe.sign_bit // members)
+    return recipe._replace(turns=turns, stride=stride, members=members, lots=(recipe.ones + 1) // members)
 
 
 def _most_members(recipe: Recipe) -> int:
@@ -233,7 +232,6 @@ def _sum(recipe: Recipe) -> Recipe:
         formula=Formula.FLOAT_SUM if recipe.bias else Formula.INTEGER_SUM,
         share=share,
         swing_shift=-swing_bits % recipe.width,
-        swing_mask=2**swing_bits - 1,
         bonus_mask=2 ** _whole_bits(limit - members * share + 1) - 1,
     )
     if not recipe.bias:

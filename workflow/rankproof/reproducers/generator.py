@@ -13,12 +13,14 @@ _FORMULA_PARAMETERS = ("noise", "key", "begin", "end")  # for those that a formu
 _GOLDEN = 0x9E3779B97F4A7C15
 _IN_C = {
     "least": "static U least(U a, U b) { return a < b ? a : b; }",
+    "at_most": "static U at_most(U a, U b) { return -(U)(a <= b); }",
     "as_float": "static U as_float(U number, U digits, U bias) {\n"
     "  U top = 63 - __builtin_clzll(number);\n"
     "  return (number << (digits - 1 - top)) + ((bias - 1 + top) << (digits - 1));\n}",
 }
 _IN_PYTHON = {
     "least": "least = np.minimum",
+    "at_most": "def at_most(a, b):\n    return 0 - (a <= b).astype(U)",
     "as_float": "def as_float(number, digits, bias):\n"
     "    return (number.astype(float).view(U) >> (53 - digits)) + ((bias - 1023) << (digits - 1))",
 }
@@ -99,11 +101,10 @@ def c_generator(recipe: Recipe, seed: int) -> list[str]:
 
 
 def python_generator(recipe: Recipe, seed: int) -> str:
-    """It defines `input_bits(rank, index, iteration)` for NumPy's uint64, of which `index` may be an array."""
+    """It defines `input_bits(rank, index, iteration)` for arrays of uint64, which wrap alike in every NumPy."""
     constants, primitives, functions = _needed(recipe, seed)
     parts = [
-        'np.seterr(over="ignore")\nU = np.uint64\n'
-        + "\n".join(f"{name} = U({_number(value)})" for name, value in constants.items()),
+        "U = np.uint64\n" + "\n".join(f"{name} = np.array([{_number(value)}], U)" for name, value in constants.items()),
         *(_IN_PYTHON[name] for name in primitives),
     ]
     for name, (parameters, statements) in functions.items():

@@ -122,7 +122,8 @@ RESULTS = {results}
 
 
 def inputs(rank, first, length, iteration):
-    bits = input_bits(U(rank), np.arange(first * SCALARS, (first + length) * SCALARS, dtype=U), U(iteration))
+    indices = np.arange(first * SCALARS, (first + length) * SCALARS, dtype=U)
+    bits = input_bits(np.array([rank], U), indices, np.array([iteration], U))
     return torch.from_numpy(bits.astype("int{recipe.width}")).view(DTYPE)
 
 
