@@ -64,6 +64,7 @@ def test_a_hunt_of_our_kernels_finds_nothing(results):
         {"collective": "reduce", "op": "maxloc", "dtype": "MPI_DOUBLE_INT", "root": 1, "communicator": "reversed"},
         {"collective": "neighbor_all_to_all_v", "topology": "graph", "form": "nonblocking", "pacing": "back_to_back"},
         {"collective": "reduce_scatter", "op": "sum", "data": "special", "in_place": True, "group": (0, 2)},
+        {"collective": "all_reduce", "op": "sum", "dtype": "complex64", "data": "random"},
     ],
     ids=lambda axes: axes["collective"],
 )

@@ -1,4 +1,4 @@
-/* A PMPI layer that gives the right result, and then touches what it must not. The count of an all_gather of shorts
+/* A PMPI layer that makes the call, and then touches what it must not. The count of an all_gather of shorts
  * chooses the fault, which strikes on rank 1. */
 #include <mpi.h>
 
@@ -14,7 +14,8 @@ enum {
   READ_PAST,
   READ_BEFORE,
   FAR_WRITE,
-  READ_PADDING
+  READ_PADDING,
+  WRONG
 };
 
 int MPI_Allgather(const void* sent, int count, MPI_Datatype send_type, void* received, int recv_count,
@@ -42,6 +43,7 @@ int MPI_Allgather(const void* sent, int count, MPI_Datatype send_type, void* rec
     case READ_BEFORE: (void)recv[-1]; break;
     case FAR_WRITE: recv_end[699] = 1; break;
     case READ_PADDING: (void)send_end[-1]; break;
+    case WRONG: recv[0] ^= 1; break;
   }
   return status;
 }

@@ -18,7 +18,7 @@ from rankproof.model.case import THREAD_LEVELS, Case
 from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI
 from rankproof.model.machine import mapped_libraries
 from rankproof.native.executor import Executor
-from rankproof.programs.mpi_calls import LARGE_COUNT, MpiCall, Own, function_of, op_name
+from rankproof.programs.mpi_calls import MpiCall, Own, function_of, needs_large_counts, op_name
 from rankproof.programs.program import Program
 
 _BARRIER = MpiCall("MPI_Barrier", (Own.COMMUNICATOR,))
@@ -102,8 +102,8 @@ class MpiBackend(Backend):
             return f"{_library_name()} cannot reduce {case.dtype}"
         if case.op == "avg" and case.dtype == "bfloat16":
             return "MPI has no avg, and rankproof does not emulate it in bfloat16"
-        if case.count >= LARGE_COUNT and MPI.Get_version() < (4, 0):
-            return f"{_library_name()} has no counts of 2^31 or more, which came with MPI 4.0"
+        if needs_large_counts(case) and MPI.Get_version() < (4, 0):
+            return f"{_library_name()} has no counts or displacements of 2^31 or more, which came with MPI 4.0"
         if not has_function(function := function_of(case)[0]):
             return f"{_library_name()} has no {function}"
         return None

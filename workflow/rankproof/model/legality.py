@@ -69,6 +69,8 @@ def why_lacking(case: Case) -> str | None:
             return f"{spec.name} {axis.lacks.format(value)}"
     if not spec.is_mpi and case.in_place and case.collective == "all_to_all_v":
         return "all_to_all_v has no in-place form where send and receive counts differ"
+    if COLUMN in (case.send_type, case.recv_type) and case.count >= 2**31:
+        return "a column is made by MPI_Type_vector, whose count is an int"
     if case.op == "avg" and (case.dtype not in DTYPES or case.data == "special" or case.collective.endswith("scan")):
         return f"avg is checked only in {', '.join(DTYPES)}, without special values and not in a scan"
     return spec.why_not_launched(case.ranks, case.nodes)

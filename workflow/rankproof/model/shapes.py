@@ -27,6 +27,7 @@ STRIDED = "resized"  # a tensor with a gap after each element lies as this type 
 DISPLACEMENTS = ("packed", "gaps", "reversed")  # of the blocks in a buffer
 MOST_SPREAD = 3  # places that an element takes, with its share of the gaps
 MOST_OVERHANG = 4  # places by which an instance can lie outside its extent
+MOST_WASTE = 16  # places for a gap before a block, and for its overhang
 
 # From simple to complex. `programs.mpi_setup` has the calls that make each.
 _SHAPES = {

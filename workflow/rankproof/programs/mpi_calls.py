@@ -12,7 +12,8 @@ from typing import NamedTuple
 from rankproof.model.case import Case
 from rankproof.model.elements import ELEMENTS, STRUCT, USER_OPS
 from rankproof.model.layout import ring_peers
-from rankproof.model.shapes import PREDEFINED
+from rankproof.model.shapes import MOST_SPREAD, MOST_WASTE, PREDEFINED
+from rankproof.model.topologies import MOST_NEIGHBOURS
 from rankproof.programs.buffers import Block, Buffers
 
 _SEND, _RECV = "send send_count send_type", "recv recv_count recv_type"
@@ -128,9 +129,19 @@ _NO_TYPE = Handle("MPI_DATATYPE_NULL")
 _ALWAYS: dict[str, Argument] = {"tag": 0, "info": NO_INFO, "request": Own.REQUEST, "status": Own.STATUS}
 
 
+def needs_large_counts(case: Case) -> bool:
+    """Whether a count or a displacement may be too large for an `int`, on any rank."""
+    places = case.count * (MOST_NEIGHBOURS if case.topology else 1)
+    if case.is_spread:
+        places += MOST_WASTE * max(case.group_size, MOST_NEIGHBOURS)
+    if case.collective == "all_to_all_w":  # its displacements are in bytes
+        places *= case.itemsize * (MOST_SPREAD if case.is_spread else 1)
+    return places >= LARGE_COUNT
+
+
 def function_of(case: Case) -> tuple[str, tuple[str, ...]]:
     """Its name and its arguments' names. It takes `int` counts wherever they fit, as applications do."""
-    return _function(case.collective, case.form, case.in_place, case.count >= LARGE_COUNT)
+    return _function(case.collective, case.form, case.in_place, needs_large_counts(case))
 
 
 @cache

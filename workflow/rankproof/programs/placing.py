@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from rankproof.model.case import Case
 from rankproof.model.layout import Layout
-from rankproof.model.shapes import MOST_OVERHANG, MOST_SPREAD
+from rankproof.model.shapes import MOST_OVERHANG, MOST_SPREAD, MOST_WASTE
 from rankproof.model.topologies import MOST_NEIGHBOURS
 
 ALIGNMENT = GUARD_BYTES = 256
-_MOST_WASTE = 16  # places for a gap before a block, and for its overhang
 
 
 class Footprint(NamedTuple):
@@ -28,7 +27,7 @@ def footprint(case: Case, layout: Layout) -> Footprint:
     if case.is_spread or case.topology:
         lead += aligned(MOST_OVERHANG * itemsize)
         places = case.count * (MOST_NEIGHBOURS if case.topology else 1) * (MOST_SPREAD if case.is_spread else 1)
-        sent = received = places + max(case.group_size, MOST_NEIGHBOURS) * _MOST_WASTE
+        sent = received = places + max(case.group_size, MOST_NEIGHBOURS) * MOST_WASTE
     else:  # a gather sends one shard, and a scatter receives one
         split, joined, stride = layout.send_counts, layout.recv_counts, 2 if case.strided else 1
         sent = stride * (max(joined) if joined and not split and not case.in_place else case.count)

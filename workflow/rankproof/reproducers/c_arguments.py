@@ -16,7 +16,7 @@ def c_call(calls: Sequence[MpiCall], own: Mapping[Own, str] | None = None) -> tu
         if isinstance(by_rank[0], Counts | Addresses | Handles):
             c_type, width = _ARRAY_TYPES[type(by_rank[0])], max(1, *(len(argument.values) for argument in by_rank))
             if calls[0].has_large_counts and c_type == "int":
-                c_type = "MPI_Aint" if calls[0].names[place].endswith("starts") else "MPI_Count"
+                c_type = "MPI_Aint" if calls[0].names[place].endswith(("starts", "offsets")) else "MPI_Count"
             shape, values = (f"[][{width}]", _braced(texts)) if index else ("[]", texts[0])
         elif not index:
             words.append(texts[0])
