@@ -73,6 +73,13 @@ def test_a_reproducer_builds_without_warnings_and_passes(axes, tmp_path):
     assert not why_undefined(case)
     (tmp_path / "program.c").write_text(mpi_program.source(case, 60))
     linked = [prefix / "lib/libmpi.so.12", f"-Wl,-rpath,{prefix / 'lib'}"]
-    subprocess.run(["cc", "-Wall", "-Werror", "-I", prefix / "include", "program.c", *linked], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["cc", "-O2", "-Wall", "-Werror", "-I", prefix / "include", "program.c", *linked], cwd=tmp_path, check=True
+    )
     done = subprocess.run([prefix / "bin/mpiexec", "-n", "3", "./a.out"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, set(done.stdout.split())) == (0, {"checking"})
+
+
+@pytest.mark.parametrize(("count", "asked", "rounds"), [(2**22, None, 20), (2**22, 40, 40), (8, 300, 300), (8, 2, 50)])
+def test_a_reproducer_makes_no_fewer_calls_than_the_ranks(count, asked, rounds):
+    assert f"ROUNDS = {rounds}," in mpi_program.source(Case("mpi", "broadcast", 2, count), 60, 0, asked)

@@ -183,6 +183,22 @@ def test_a_touch_of_a_guard_page_names_the_buffer(side, byte, writes, words):
     assert record["reason"].endswith(words)
 
 
+def test_a_far_write_is_named_although_it_first_spoilt_another_buffer():
+    def bind(binding):
+        def copy_and_stray():
+            binding.memory.write(binding.recv_offset, binding.memory.read(binding.send_offset, 4004))
+            binding.memory.write(binding.recv_offset + 4004 + 699, b"xx")
+
+        return BoundCall([copy_and_stray], copy_and_stray)
+
+    run, _ = lone_run(Case("host", "broadcast", 1, 1001), bind, rank=0)
+    with run.memory(run.bytes_for(5)) as memory:
+        run.run(run.load(next(loop for loop in run.program.loops if loop.condition == "burst"), memory))
+    assert run.outcome.record()["first_bad_index"] < 1001
+    run.run_at_guard_pages()
+    assert run.outcome.record()["reason"].endswith("a write 700 bytes past the end of the output")
+
+
 def placed_cases():
     for name, in_place, strided in product(COLLECTIVES, (False, True), (False, True)):
         yield Case("gloo", name, 3, 900, "int8", "sum", root=2, in_place=in_place, strided=strided, shares="some_empty")

@@ -28,6 +28,6 @@ def building_first(command: list[str], work: Reproducing, stack: Stack, attempt:
     folders = [f"-I{Path(mpicc).parent.parent / 'include'}", f"-L{library.parent}"]
     compiler, *flags = [*stack.device_compiler, "-ccbin", mpicc] if stack.device_compiler else [mpicc]
     linking = [f"-l:{library.name}", "-lm", "-Xlinker", f"-rpath={library.parent}"]
-    words = [compiler, str(source), "-o", str(source.with_suffix("")), *flags, *folders, *linking]
+    words = [compiler, "-O2", str(source), "-o", str(source.with_suffix("")), *flags, *folders, *linking]
     build = [*stack.container, *with_variables(dict.fromkeys(_COMPILER_CHOICES, os.environ.get("CC", "cc")), words)]
     return ["sh", "-c", f'{shlex.join(build)} && exec "$@"', "sh", *command]

@@ -47,10 +47,10 @@ def timing_program(case: Case, rank: int, seed: int) -> Program:
 def suite_program(case: Case, rank: int, seed: int, asked_rounds: int | None) -> Program:
     """Conditions come before the timed calls, as they say more of a fault. Guard pages come last."""
     operation, recipe = operation_of(case, rank), recipe_of(case)
-    loops = [_loop("", operation, recipe, rounds=_rounds_needed(case, recipe, asked_rounds))]
+    loops = [_loop("", operation, recipe, rounds=rounds_needed(case, recipe, asked_rounds))]
     if not recipe.sees_dropped_rank:
         recipe = recipe_of(replace(case, data="exact"))
-        loops.append(_loop("", operation, recipe, rounds=_rounds_needed(case, recipe, asked_rounds)))
+        loops.append(_loop("", operation, recipe, rounds=rounds_needed(case, recipe, asked_rounds)))
     if case.communicator == Case.communicator and not case.topology:  # any other case names its communicator
         loops += [_loop(relative, operation, recipe) for relative in ("world", "copy")]
     if case.collective != "barrier":  # its own check keeps each rank back, and it has no buffers
@@ -94,7 +94,7 @@ def _steps(calls: int, first: Action | None, has_buffers: bool) -> tuple[Step, .
     )
 
 
-def _rounds_needed(case: Case, recipe: Recipe, asked: int | None) -> int:
+def rounds_needed(case: Case, recipe: Recipe, asked: int | None) -> int:
     """Never fewer than it takes for every rank to decide an element, or to come late to a barrier."""
     wanted = asked or max(_FEWEST_ROUNDS, USUAL_ROUNDS * _FULL_EFFORT_BYTES // max(case.bytes, _FULL_EFFORT_BYTES))
     is_by_chance = case.op and recipe.formula >= Formula.MASKED and case.data != "random"

@@ -39,7 +39,8 @@ def reproducing(
     ]
     comment = [f"{program.COMMENT} {_as_one_line(line)}" for line in head if line]
     seconds = round(max(launch.effort.timeout_s, 1))
-    work = Reproducing(case, program.FILE_NAME, "\n".join([*comment, program.source(case, seconds, launch.seed)]))
+    source = program.source(case, seconds, launch.seed, launch.effort.iterations)
+    work = Reproducing(case, program.FILE_NAME, "\n".join([*comment, source]))
     effort = replace(launch.effort, timeout_s=_START_UP_S + seconds)
     if launch.starts_torch and launch.launcher != "template":  # only torchrun tells each rank its number
         launch = replace(launch, placement=replace(launch.placement, launcher="torchrun"))

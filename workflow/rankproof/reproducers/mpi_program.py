@@ -56,11 +56,11 @@ def call_name(case: Case) -> str:
 
 
 def commands(case: Case) -> list[str]:
-    return [f"mpicc {FILE_NAME} -o reproducer", f"mpiexec -n {case.ranks} ./reproducer"]
+    return [f"mpicc -O2 {FILE_NAME} -o reproducer", f"mpiexec -n {case.ranks} ./reproducer"]
 
 
-def source(case: Case, seconds: int, seed: int = 0) -> str:
-    programs = programs_of(case, seed)
+def source(case: Case, seconds: int, seed: int = 0, rounds: int | None = None) -> str:
+    programs = programs_of(case, seed, rounds)
     usual, buffers = programs[0].loops[0], [program.loops[0].operations[0].buffers for program in programs]
     lines = [
         *(f"#include <{name}.h>" for name in c_values.headers(case)),

@@ -41,11 +41,11 @@ def call_name(case: Case) -> str:
 
 
 def commands(case: Case) -> list[str]:
-    return [f"nvcc -ccbin mpicc {FILE_NAME} -o reproducer -lnccl -lm", f"mpiexec -n {case.ranks} ./reproducer"]
+    return [f"nvcc -O2 -ccbin mpicc {FILE_NAME} -o reproducer -lnccl -lm", f"mpiexec -n {case.ranks} ./reproducer"]
 
 
-def source(case: Case, seconds: int, seed: int = 0) -> str:
-    programs = programs_of(case, seed)
+def source(case: Case, seconds: int, seed: int = 0, rounds: int | None = None) -> str:
+    programs = programs_of(case, seed, rounds)
     usual, operations = programs[0].loops[0], [program.loops[0].operations[0] for program in programs]
     layouts, buffers = [each.layout for each in operations], [each.buffers for each in operations]
     send_room, recv_room = (

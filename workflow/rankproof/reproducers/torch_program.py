@@ -68,10 +68,10 @@ def _call(case: Case) -> str:
     return f"works.append({call}, async_op=True))" if case.form == "nonblocking" else f"{call})"
 
 
-def source(case: Case, seconds: int, seed: int = 0) -> str:
-    name, [program, *_] = case.collective, programs_of(case, seed)
+def source(case: Case, seconds: int, seed: int = 0, rounds: int | None = None) -> str:
+    name, [program, *_] = case.collective, programs_of(case, seed, rounds)
     in_place = name in _ONLY_IN_PLACE or (case.in_place and name not in _NEVER_IN_PLACE)
-    operations = [each.loops[0].operations[0] for each in programs_of(replace(case, in_place=in_place), seed)]
+    operations = [each.loops[0].operations[0] for each in programs_of(replace(case, in_place=in_place), seed, rounds)]
     layouts, buffers = [each.layout for each in operations], [each.buffers for each in operations]
     spans = [[(buffer.low, buffer.high) for buffer in each.each] for each in buffers]
     sends, recvs = [each.send[0][:2] for each in buffers], [each.recv[0][:2] for each in buffers]

@@ -14,7 +14,7 @@ from rankproof.model.conditions import CONDITIONS
 from rankproof.model.phrases import rank_phrase
 from rankproof.model.status import SEVERITY, Status
 
-_DISAGREE = "ranks disagree"
+_DISAGREE, _STRAY_WRITE = "ranks disagree", "out-of-bounds write"
 _DIGESTS = {"digest": "", "inexact_digest": f"{CONDITIONS['inexact']}: "}  # with how a reason begins
 
 
@@ -48,15 +48,23 @@ class Tally:
         row["failures"] = failures = max(most, len(self._listed("failed")))
         if status != Status.PASS:
             ranks = self._ranks[self._statuses == worst].tolist()
-            reason = f"rank {ranks[0]} on {self._leaves.histories[ranks[0]].host}: {first.get('reason', '')}"
-            reason += f"; also {rank_phrase(ranks[1:])}" if ranks[1:] else ""
+            teller, cause, words = self._stray_write() or (ranks[0], first.get("cause"), first.get("reason", ""))
+            reason = f"rank {teller} on {self._leaves.histories[teller].host}: {words}"
+            reason += f"; also {rank_phrase(rank for rank in ranks if rank != teller)}" if ranks[1:] else ""
             reason += f"; in {failures:,} of {row['iterations']:,} iterations" if failures else ""
-            return row | {"status": status, "cause": first.get("cause"), "reason": reason, "blamed": ranks}
+            return row | {"status": status, "cause": cause, "reason": reason, "blamed": ranks}
         if disagreement := self._disagreement():
             return row | disagreement
         noting, notes = self._said("reason", self._rows)
         note = f"rank {noting[0]}: {notes[0]}" if len(notes) else ""
         return row | {"status": status, "reason": note, "time_us": first.get("slowest_us")}
+
+    def _stray_write(self) -> tuple[int, str, str] | None:
+        """The first rank that had one, with its cause and reason. It explains wrong data on the others."""
+        for rank, cause in zip(*self._said("cause", self._unpassed), strict=True):
+            if cause == _STRAY_WRITE:
+                return int(rank), cause, dict(zip(*self._said("reason", self._unpassed), strict=True)).get(rank, "")
+        return None
 
     def _said(self, name: str, rows: Positions) -> tuple[NDArray[Any], NDArray[Any]]:
         """The ranks that gave this field in these rows, and its values."""

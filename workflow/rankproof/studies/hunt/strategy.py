@@ -110,6 +110,9 @@ def _follow(study: Hunt, lead: Lead, earlier: list[Lead]) -> Launch | None:
     if not is_new_fault:
         return None
     launch = _with_work(replace(study.launch, ranks=case.ranks), Trying((case,)), [])
+    launch = replace(
+        launch, effort=replace(launch.effort, iterations=max(launch.effort.iterations or 0, _ROUNDS_ALONE))
+    )
     return reproducing(launch, case, sighting.status, extent_of(study, lead).needs, lead.batch.library, algorithm)
 
 

@@ -12,7 +12,7 @@ from rankproof.backends.memory import HostMemory, Memory
 from rankproof.model.case import Case
 from rankproof.model.launch import Fault
 from rankproof.native.checker import address_of
-from rankproof.native.executor import PATTERN_BYTES, Damage, DamageKind, Executor, Report, State
+from rankproof.native.executor import PATTERN_BYTES, Damage, Executor, Report, State
 from rankproof.native.kernels import KernelMemoryError, UnsupportedError
 from rankproof.programs.placing import ALIGNMENT, footprint
 from rankproof.programs.program import AT_GUARD_PAGES, Loop, Program
@@ -26,7 +26,6 @@ from rankproof.worker.progress import Progress
 
 SMALL_BYTES = 256 * 1024
 _DROPS_NAN = "the library's {} can leave out a NaN among its inputs; no standard forbids that"
-_SAME_KIND = {DamageKind.GUARD_WRITE: DamageKind.STRAY_WRITE}
 
 
 class NoRoomError(Exception):
@@ -184,7 +183,7 @@ class CaseRun:
         loop, checker = self._running.loop, self._state.executor.checker
         describe = partial(diagnose, damage, *self._running.buffer_tagged(damage.tag), loop.recipe, self.program.seed)
         try:
-            call, kind = damage.iteration - 1 - self.skipped_iterations, _SAME_KIND.get(damage.kind, damage.kind)
-            self.outcome.add_failure(call, kind, loop.condition, partial(describe, checker))
+            call = damage.iteration - 1 - self.skipped_iterations
+            self.outcome.add_failure(call, damage.kind, loop.condition, partial(describe, checker))
         except BaseException as error:
             self._running.errors.append(error)

@@ -6,6 +6,7 @@ from rankproof.model.case import Case
 from rankproof.model.conditions import CONDITIONS
 from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.native.executor import DamageKind
 
 Alarm = Callable[[str, Record], None]  # told a case's id and its failure, at once for each new cause
 
@@ -21,16 +22,20 @@ class Outcome:
         self._failed: list[int] = []
         self._failures, self._last_failed = 0, -1
         self._first_of_kind: dict[object, Record] = {}
+        self._leading: Record = {}
         self._digests: dict[str, int] = {}  # by the record's field
         self._worst_error: float | None = None
 
     def add_failure(self, call: int, kind: object, condition: str, describe: Callable[[], Record]) -> None:
         """Describing is slow, so only the first failure of each kind is described."""
         if kind not in self._first_of_kind:
-            failure = describe()
+            failure = self._first_of_kind[kind] = describe()
+            # A far write lands in another buffer, where it misleads. A guard page shows where it came from.
+            is_far = kind == DamageKind.GUARD_WRITE and failure["reason"] not in self._leading.get("reason", "")
+            if is_far or not self._leading:
+                self._leading = failure
             if condition:
                 failure |= {"condition": condition, "reason": f"{CONDITIONS[condition]}: {failure['reason']}"}
-            self._first_of_kind[kind] = failure
             self._alarm(self._case.case_id, self._failure())
         if call != self._last_failed:
             self._failures, self._last_failed = self._failures + 1, call
@@ -44,8 +49,8 @@ class Outcome:
             self._worst_error = max(self._worst_error or 0.0, worst_error)
 
     def _failure(self) -> Record:
-        first, *others = self._first_of_kind.values()
-        return first | {"other_causes": list(dict.fromkeys(other["cause"] for other in others))}
+        causes = dict.fromkeys(failure["cause"] for failure in self._first_of_kind.values())
+        return self._leading | {"other_causes": [cause for cause in causes if cause != self._leading["cause"]]}
 
     def record(self) -> Record:
         record: Record = {"status": Status.PASS, "wrong": 0, "iterations": self.calls}
