@@ -1,6 +1,8 @@
 // The C interface: shares a span between threads.
+#include <cfenv>
 #include <functional>
 #include <future>
+#include <optional>
 #include <vector>
 
 #include "terms.hpp"
@@ -22,6 +24,16 @@ const VectorUnit& widest_unit() {
 #endif
   return portable;
 }
+
+// A library may have made the process flush subnormals to zero, and the reference must not lose them with it.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode() { std::fegetenv(&earlier_), std::fesetenv(FE_DFL_ENV); }
+  ~DefaultFloatMode() { std::fesetenv(&earlier_); }
+
+ private:
+  std::fenv_t earlier_;
+};
 
 // Merges what `work(part of the span, its buffer)` finds on each thread.
 template <class Work>
@@ -48,6 +60,8 @@ rp_verdict over_threads(const rp_data& data, const rp_span& span, unsigned char*
 template <class Work>
 int32_t process(const rp_data* data, const rp_span* span, const void* buffer, rp_verdict& verdict, const Work& work) {
   if (!is_valid(data, span) || (span->count && !buffer)) return RP_INVALID_ARGUMENT;
+  std::optional<DefaultFloatMode> mode;  // new threads inherit it
+  if (data->recipe->formula == RP_SPECIAL) mode.emplace();
   try {
     verdict = over_threads(*data, *span, static_cast<unsigned char*>(const_cast<void*>(buffer)), work);
   } catch (const std::exception&) {

@@ -1,5 +1,7 @@
 """Every dtype and op: a result is that of NumPy, every rank counts, and a reproducer has the very same inputs."""
 
+import ctypes
+import platform
 import subprocess
 from functools import reduce
 
@@ -97,6 +99,24 @@ def test_only_a_min_or_a_max_may_leave_out_a_nan(op, passes):
     values[np.isnan(values)] = 1
     verdict = verdict_on(values, recipe, reduced=2)
     assert (verdict.wrong == 0, bool(verdict.dropped_nan)) == (passes, passes)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets bits of x86's MXCSR")
+def test_a_sum_without_its_subnormals_is_wrong_although_the_whole_process_flushes_them():
+    recipe, libm = make_recipe("float32", "sum", 2, "special"), ctypes.CDLL("libm.so.6")
+    inputs = [made("float32", recipe, 300, rank) for rank in range(2)]
+    usual, flushing = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()  # an fenv_t ends with MXCSR
+    libm.fegetenv(usual), libm.fegetenv(flushing)
+    flushing[-1] |= 0x8040
+    libm.fesetenv(flushing)
+    try:
+        with np.errstate(all="ignore"):
+            wrong = verdict_on(np.add(*inputs), recipe, reduced=2).wrong
+        still_flushes = np.float64(5e-324) * 2 == 0
+    finally:
+        libm.fesetenv(usual)
+    assert wrong > 100
+    assert still_flushes
 
 
 def test_the_generator_in_python_is_the_checkers():
