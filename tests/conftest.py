@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from rankproof.model.machine import signal_when_orphaned
 from rankproof.quick_start import collect_rarely
+from tests.quick import Quick
 from tests.support import REPO, warm
 from tests.support.gpu_machine import GpuMachine
 
@@ -35,6 +36,7 @@ settings.load_profile("seeded")
 
 # One that started last would leave the other cores idle.
 LONGEST_FIRST = (
+    "tests/test_each_backend.py",
     "tests/cluster/",
     "tests/host/test_stress.py",
     "tests/cuda/test_n",
@@ -44,6 +46,16 @@ LONGEST_FIRST = (
     "tests/worker/",
     "tests/training/",
 )
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only what needs no ranks, and a launch of each backend")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "always: it starts ranks, and runs under --quick too")
+    if config.getoption("quick"):
+        config.pluginmanager.register(Quick())
 
 
 def pytest_collection_modifyitems(items):

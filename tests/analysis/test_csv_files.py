@@ -21,8 +21,9 @@ def spreadsheet_cells(path):
         return list(csv.reader(file))
 
 
-@pytest.mark.parametrize("rows", [0, 1, 300])
-def test_a_table_reads_back_as_it_was(tmp_path, rows):
+@pytest.mark.parametrize("rows", [0, 1, 300, 5000])
+def test_a_table_reads_back_as_it_was(tmp_path, rows, monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")  # a whole node, which DuckDB would take for no memory
     rng, columns = np.random.default_rng(rows), {f"{kind}@{n}": kind for kind in VALUES for n in range(3)}
     cells = [
         {name: VALUES[kind][rng.integers(len(VALUES[kind]))] for name, kind in columns.items()} for _ in range(rows)

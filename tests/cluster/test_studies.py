@@ -12,11 +12,17 @@ from rankproof.launch.slurm import current_allocation
 from rankproof.launch.supervisor import Cancellation, run_attempts
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.work import Command
+from rankproof.toolchain.build import build
 
 script = "hostname; touch ../$(hostname); until [ -e ../n1 -a -e ../n2 ]; do sleep 0.1; done"
 launches = {
     Path(folder).absolute(): Launch(
-        "s", "mpi", 1, work=Command(("sh", "-c", script)), placement=Placement(launcher="srun", hosts=(host,))
+        "s",
+        "mpi",
+        1,
+        work=Command(("sh", "-c", script)),
+        placement=Placement(launcher="srun", hosts=(host,)),
+        libraries={"observer": str(build("observer"))},
     )
     for folder, host in (("first", "n2"), ("second", "n1"))
 }
@@ -35,7 +41,7 @@ def test_two_worlds_are_resident_across_the_nodes(cluster, tmp_path):
     suite = {"backends": "mpi", "collectives": "all_reduce", "sizes": 64, "nodes": 2, "ranks_per_node": 1}
     config = {"soc": "host", "environments": {"a": {}, "b": {}}, "versus": {"old": "a", "new": "b", "time": "1ms"}}
     ran = run_stages(tmp_path, config | {"suites": suite | {"timing": 0.001}}, inside=cluster.allocation)
-    assert (ran.code, ran.manifest["versus"]["resident"], ran.manifest["versus"]["launches"]) == (0, True, 1), (
+    assert (ran.code, ran.manifest["versus"]["resident"], ran.manifest["versus"]["launches"]) == (3, True, 1), (
         ran.output
     )
     assert ran.table("comparison")["change"].notna().all()

@@ -33,7 +33,7 @@ def sound(gpu_machine, tmp_path_factory):
     }
     config = {"suites": [SUITE | suite | {"name": name} for name, suite in suites.items()]}
     ran = run(gpu_machine, tmp_path_factory.mktemp("sound"), config)
-    assert ran.code == 0, ran.output
+    assert ran.code == 3 and all("suite forced" in why for why in ran.summary["reasons"]), ran.output
     return ran
 
 

@@ -161,9 +161,9 @@ def test_a_compile_error_is_shown_and_no_pass_is_left(moved, tmp_path):
 
 
 def test_a_batch_job_on_condas_python_gets_its_verdict(tmp_path):
-    """That Python lacks memfd_create, `--mem=0` asks Slurm for a whole node, and a script may close its output."""
+    """That Python lacks memfd_create, and a script may close its output."""
     (tmp_path / "sitecustomize.py").write_text("import os; vars(os).pop('memfd_create', None)")
-    variables = {"PYTHONPATH": f"{tmp_path}:{REPO / 'workflow'}", "SLURM_MEM_PER_NODE": "0"}
+    variables = {"PYTHONPATH": f"{tmp_path}:{REPO / 'workflow'}"}
     config = {"soc": "host", "suites": {"backends": "mpi", "collectives": "all_reduce", "sizes": 64, "timing": 0}}
     ran = run_pipeline(tmp_path, config, env=variables, inside=["sh", "-c", 'exec "$@" >&-', "sh"])
     assert (ran.code, ran.summary["verdict"]) == (0, "PASS"), ran.output

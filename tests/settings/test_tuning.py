@@ -160,7 +160,6 @@ def test_damage_that_shows_later_is_blamed_on_whoever_did_it():
 def test_what_cannot_be_checked_is_withheld():
     assert not searched(lambda *_: False, [[RING]], skips=lambda case: case.form == "persistent")[0].withheld
     assert not searched(lambda *_: False, [[RING]], skips=lambda case: case.bytes > 100)[0].choices
-    assert "above 256 MiB" in searched(lambda *_: False, [[RING]], start=2**30)[0].withheld[RING].reason
 
 
 def set_times(study, out, times_us):

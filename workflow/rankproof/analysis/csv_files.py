@@ -5,7 +5,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pandas as pd
 
 from rankproof.analysis.tables import FLAG, TEXT, make_table
@@ -14,17 +13,27 @@ from rankproof.model.errors import UsageError
 # A spreadsheet runs a cell that starts so. A leading quote stops that, and is itself quoted so as to be undone.
 _FORMULA = re.compile(r"(?=\s*[=+\-@]|['\t\r])(?!-\d+(?:\.\d+)?(?:e[+-]?\d+)?$)")
 
+_MANY_ROWS = 5000
 # DuckDB would take its memory limit from Slurm's variables, in which 0 is a whole node, and download extensions.
 _DUCKDB: Any = {"threads": 1, "memory_limit": "4GB", "temp_directory": "", "autoinstall_known_extensions": False}
 
 
 def write_table(table: pd.DataFrame, columns: dict[str, str], path: Path) -> None:
-    """DuckDB writes it, since pandas would take longer than all the rest of a large collection."""
     cells = {
         name: _as_text(table[name]) if columns.get(name) in (TEXT, FLAG) else table[name] for name in table.columns
     }
+    if len(table) < _MANY_ROWS:
+        pd.DataFrame(cells, copy=False).to_csv(path, index=False, lineterminator="\r\n")
+    else:
+        _write_many(pd.DataFrame(cells, copy=False), path)
+
+
+def _write_many(cells: pd.DataFrame, path: Path) -> None:
+    """With pandas, this would take longer than all the rest of a large collection. DuckDB is slow to start."""
+    import duckdb
+
     with duckdb.connect(config=_DUCKDB) as database:
-        database.register("cells", pd.DataFrame(cells, copy=False))
+        database.register("cells", cells)
         try:
             database.execute(r"COPY cells TO ? (FORMAT csv, NEW_LINE '\r\n')", [str(path.absolute())])
         except duckdb.IOException as error:
