@@ -6,10 +6,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from rankproof.analysis.results import read_results
+from rankproof.cli import main
 from rankproof.model.errors import UsageError
 from rankproof.model.folder import Keeping
+from rankproof.model.withheld import holds_withheld
 from rankproof.pipeline.results_folder import open_run
 from rankproof.plan.request import Request
 from tests.support import rankproof
@@ -94,6 +97,22 @@ def test_a_run_that_was_cut_off_carries_on_but_not_on_another_stack(config, out,
     assert len(opened(out, config, dry_run=True, keeping=Keeping.NOTHING).pending) == 2
     monkeypatch.setenv("UCX_TLS", "tcp")
     assert len(opened(out, config).pending) == 2
+
+
+def test_a_finished_run_without_some_records_is_still_finished(first, config, out):
+    shutil.rmtree(next(out.glob("runs/idle-*")))
+    CliRunner().invoke(main, ["report", str(out)], catch_exceptions=False)
+    assert len(opened(out, config).pending) == 2
+    assert list(read_results(out / "previous").cases["status"]) == ["FAIL", "PASS"]
+
+
+def test_report_waits_for_a_run_to_end_and_clears_up_after_a_killed_one(config, out):
+    run = open_run(Request(out, write_config(out.parent, config)))
+    assert CliRunner().invoke(main, ["report", str(out)]).exit_code == 2
+    assert holds_withheld(out) and not (out / "summary.json").exists()
+    run.lock.release()
+    assert CliRunner().invoke(main, ["report", str(out)]).exit_code == 1
+    assert not holds_withheld(out)
 
 
 def test_a_run_without_results_never_replaces_one_that_has_some(first, config, out):

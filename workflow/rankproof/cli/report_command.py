@@ -10,7 +10,9 @@ from rankproof.analysis import first_release
 from rankproof.analysis.collecting.collect import collect
 from rankproof.analysis.results import Results, read_results, upgraded, write_results
 from rankproof.model.errors import UsageError
-from rankproof.model.plan import PLAN_FILE, RUNS
+from rankproof.model.plan import PLAN_FILE
+from rankproof.model.withheld import forget_withheld, holds_withheld
+from rankproof.pipeline.earlier_run import lacks_records, lock_folder
 from rankproof.pipeline.terminal import print_summary
 from rankproof.report import write_reports
 
@@ -25,15 +27,20 @@ _KEPT = (
 def command(folder: Path) -> None:
     """Write the report of a results folder again, wherever it has been moved. Nothing is run.
 
-    The tables are collected anew from the ranks' records, if the folder still has those.
+    The tables are collected anew from the ranks' records, if the folder still has them all.
     """
-    if (folder / PLAN_FILE).exists() and (folder / RUNS).exists():
+    # A run that is still going would take this report for its own.
+    lock = lock_folder(folder, "report a copy of it") if holds_withheld(folder) else None
+    if (folder / PLAN_FILE).exists() and not lacks_records(folder):
         results = collect(folder)
         if _would_rename_cases(folder, results):
             click.echo(_KEPT, err=True)
         else:
             write_results(upgraded(results) if first_release.planned(results.manifest["config"]) else results, folder)
     write_reports(read_results(folder), folder)
+    if lock:  # the run was killed, and left its values behind
+        forget_withheld(folder)
+        lock.release()
     sys.exit(print_summary(folder))
 
 

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from rankproof.model.errors import UsageError
-from rankproof.model.folder import REPRODUCERS, SUMMARIES, TABLES
+from rankproof.model.folder import REPRODUCERS, STATE, SUMMARIES, TABLES, read_versioned
 from rankproof.model.kinds import KIND_OF_FILE
 from rankproof.model.own_files import is_users, own_names, remove_own, write_own
 from rankproof.model.plan import BASELINE, CONFIG_FILE, PLAN_FILE, RUNS, UNFINISHED, Plan, done_file
@@ -40,6 +42,25 @@ def require_own_folder(out: Path) -> None:
         raise UsageError(f"{out / PREVIOUS} is where a run keeps the one before, and is taken; choose another folder")
 
 
+def lock_folder(out: Path, otherwise: str) -> BaseFileLock:
+    """Unlike Snakemake's own lock, this one goes with a killed process."""
+    lock = FileLock(out / STATE / "lock")
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        raise UsageError(f"another run is using {out}; wait for it, or {otherwise}") from None
+    return lock
+
+
+def lacks_records(out: Path) -> bool:
+    """Whether someone has removed launches that the tables were made from. Then the tables cannot be made again."""
+    try:
+        launches = read_versioned(out / "manifest.json")["launches"]
+    except UsageError:
+        launches = []
+    return not ((out / RUNS).exists() and all(attempt_folders(out / note["folder"]) for note in launches))
+
+
 @dataclass(frozen=True)
 class EarlierRun:
     out: Path
@@ -60,8 +81,7 @@ class EarlierRun:
     def is_finished(self) -> bool:
         if not self.plan or (self.out / UNFINISHED).exists():
             return False
-        has_only_tables = not (self.out / RUNS).exists()
-        return has_only_tables or all(is_done(self.out, study) for study in self.plan.studies)
+        return lacks_records(self.out) or all(is_done(self.out, study) for study in self.plan.studies)
 
     def has_result_of(self, study: Study) -> bool:
         """One that failed in start-up has none, since the fault may be the site's."""
@@ -86,7 +106,7 @@ class EarlierRun:
         """
         assert self.plan
         out, previous = self.out, self.out / PREVIOUS
-        never_started = (out / RUNS).exists() and not any(map(self.has_result_of, self.plan.studies))
+        never_started = not (any(map(self.has_result_of, self.plan.studies)) or lacks_records(out))
         if never_started and (previous / PLAN_FILE).exists():
             return
         previous.mkdir(exist_ok=True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock
 
 from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
@@ -24,7 +24,14 @@ from rankproof.model.own_files import remove_own
 from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, RUNS, UNFINISHED, Plan
 from rankproof.model.study import Study
 from rankproof.model.withheld import Withheld
-from rankproof.pipeline.earlier_run import EarlierRun, copy_tables, is_done, is_whole_run, require_own_folder
+from rankproof.pipeline.earlier_run import (
+    EarlierRun,
+    copy_tables,
+    is_done,
+    is_whole_run,
+    lock_folder,
+    require_own_folder,
+)
 from rankproof.plan.config import Config
 from rankproof.plan.draft import draft_plan
 from rankproof.plan.request import Request
@@ -51,7 +58,7 @@ def open_run(request: Request) -> Run:
         require_own_folder(out)
         (out / STATE).mkdir(parents=True, exist_ok=True)
         require_disk_space(out)
-        lock = _lock(out)
+        lock = lock_folder(out, "choose another folder")
         earlier = EarlierRun.in_folder(out)
         site = Site(request.executor, out / STATE, withheld)
         draft = draft_plan(request, with_rank_counts(config, site.ranks_that_fit))
@@ -90,16 +97,6 @@ def _folder_for(request: Request, config: Config) -> Path:
     if not request.may_move:
         raise UsageError(f"{out} holds a whole run, which this would replace; choose another folder, such as {beside}")
     return beside
-
-
-def _lock(out: Path) -> BaseFileLock:
-    """Unlike Snakemake's own lock, this one goes with a killed process."""
-    lock = FileLock(out / STATE / "lock")
-    try:
-        lock.acquire(timeout=2)
-    except Timeout:
-        raise UsageError(f"another run is using {out}; wait for it, or choose another folder") from None
-    return lock
 
 
 def _admit_baseline(plan: Plan, config: Config) -> None:
