@@ -9,17 +9,32 @@ from rankproof.analysis.results import read_results
 from rankproof.model.config_text import dump_config
 from rankproof.model.errors import UsageError
 from rankproof.model.withheld import Withheld
+from rankproof.pipeline.results_folder import open_run
 from rankproof.plan.loader import load_config
+from rankproof.plan.request import Request
 from tests.formats.test_stored_results import unpack
 from tests.support import rankproof
 from tests.support.pipeline import run_stages, write_config
 
 SUITE = {"backends": "mpi", "ranks": 1, "collectives": "all_reduce", "counts": 16, "timing": 0, "iterations": 1}
 # It prints all that it was given and fails, so that its log is quoted.
-TELLS_ALL = """echo "$A_TOKEN $SITE $FI_vendor_token $*"; env | grep ^PLAIN; [ "$PLAIN" = "it's mine" ] && exit 3"""
-SECRETS = ("in-setup", "sesame", "inVariable123", "it's mine", "in-shell", "in-option", "in-word", "in-url")
+TELLS_ALL = (
+    """echo "$A_TOKEN $SITE $FI_vendor_token $*"; env | grep -E "^(PLAIN|READ)"; [ "$PLAIN" = "it's mine" ] && exit 3"""
+)
+SECRETS = (
+    "in-setup",
+    "sesame",
+    "inVariable123",
+    "it's mine",
+    "in-shell",
+    "in-option",
+    "in-word",
+    "in-url",
+    "in-file",
+    "in line",
+)
 PRIVATE = {
-    "setup": ["export A_TOKEN=in-setup", "true open sesame"],
+    "setup": ["export A_TOKEN=in-setup", "true open sesame", "export READ_KEY=$(cat key) READER='in line'"],
     "environments": {"e": {"SITE": "inVariable123", "PLAIN": "it's mine", "UCX_TLS": "self"}},
 }
 
@@ -30,6 +45,7 @@ def ran(tmp_path_factory):
     source = "int MPI_Allreduce() { return 0; } int MPI_Allreduce_c() { return 0; }"
     subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", home / "idle.so"], input=source, text=True, check=True)
     (home / "test.sh").write_text(TELLS_ALL)
+    (home / "key").write_text("in-file")
     command = "sh test.sh --password in-option API_KEY=in-word https://me:in-url@host/ -n=4"
     suites = [SUITE, {"name": "own", "command": command, "judge_by": "exit_status", "ranks": 1}]
     config = PRIVATE | {"soc": "host", "suites": suites}
@@ -43,7 +59,7 @@ def holding(folder, texts):
 
 def test_the_ranks_get_every_value_and_no_file_does(ran):
     assert list(ran.cases["cause"].str.contains("status 3")) == [False, True], ran.output
-    assert (ran.out / ran.suite("own")["log"][0]).read_text().count("<withheld:") == 7
+    assert (ran.out / ran.suite("own")["log"][0]).read_text().count("<withheld:") == 9
     assert holding(ran.out, SECRETS) == []
     assert not [secret for secret in SECRETS if secret in ran.output]
 
@@ -82,6 +98,20 @@ def test_without_the_original_the_shell_serves_and_the_rest_is_named(tmp_path, m
     with pytest.raises(UsageError) as refusal:
         load_config(path)
     assert str(refusal.value).split("\n")[1:-1] == ["  setup (set-up line 1 of 1)", "  environments.b.MODE"]
+
+
+def test_a_header_is_withheld_from_a_command():
+    suite = {"command": ["curl", "-H", "Authorization: Bearer sesame", "-H", "X-Api-Key: sesame", "Accept: text"]}
+    shown = Withheld().withhold({"suites": [suite]})["suites"][0]["command"]
+    assert "sesame" not in " ".join(shown) and shown[-1] == "Accept: text"
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"setup": "export A_TOKEN=sesame && false"}, {"mpi": {"site": {"env": "A_TOKEN=sesame"}}}]
+)
+def test_a_refusal_quotes_no_secret(tmp_path, wrong):
+    with pytest.raises(UsageError, match="A_TOKEN=<withheld"):
+        open_run(Request(tmp_path / "results", write_config(tmp_path, {"soc": "host", "suites": SUITE} | wrong)))
 
 
 def test_values_that_share_a_hash_stay_apart():

@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rankproof.model.plan import RUNS
-from rankproof.model.settings import SETTINGS_FILE, is_secret, stand_in
+from rankproof.model.settings import SETTINGS_FILE, STAND_IN, is_secret, may_show, stand_in
 from rankproof.model.withheld import SETUP, WORD, Withheld, holds_withheld
 
 _SHORTEST = 6  # a shorter text is as likely to be a benchmark's own
 _SHORTEST_UNNAMED = 12
 _NUMBER_OR_WORD = re.compile(r"[\d.,]+[KMG]?|[a-z]{,9}")
 _PART_OF_LINE = re.compile(r"""(?:(?<!\w)(\w+)=)?["']?([^\s"';=]+)""")
+_SET_IN_LINE = re.compile(r"""\b(\w+)=(["'])?((?(2)[^"']*|[^\s;]*))""")
+# As `env` and `set -x` print a variable. The name is unlike the `rkey=` of a library's own log.
+_PRINTED_VARIABLE = re.compile(rb"""\b(?=[a-z\d]*+[A-Z_])(\w++)=(["']?)([^\s"'\\]{6,}+)""")
 
 
 def scrub_logs(results: Path) -> None:
@@ -22,11 +25,23 @@ def scrub_logs(results: Path) -> None:
         return
     found = dict(_replacements(Withheld.of_run(results)))
     found |= {json.dumps(text)[1:-1]: marker for text, marker in found.items()}
+    files = (results / RUNS).glob("*/attempt-*/*")
+    logs = [path for path in files if path.suffix in (".log", ".jsonl") or path.name == SETTINGS_FILE]
+    found = dict(pair for path in logs if path.suffix == ".log" for pair in _printed_secrets(path)) | found
     longest_first = sorted((text for text in found if len(text) >= _SHORTEST), key=len, reverse=True)
     pairs = [(os.fsencode(text), found[text].encode()) for text in longest_first]
-    for path in (results / RUNS).glob("*/attempt-*/*") if pairs else ():
-        if (path.suffix in (".log", ".jsonl") or path.name == SETTINGS_FILE) and _holds_any(path, pairs):
+    for path in logs if pairs else ():
+        if _holds_any(path, pairs):
             _scrub(path, pairs)
+
+
+def _printed_secrets(log: Path) -> Iterator[tuple[str, str]]:
+    """A set-up line may have read them from a file or a vault, so that we know them only by their names."""
+    with log.open("rb") as file:
+        for found in (found for line in file if b"=" in line for found in _PRINTED_VARIABLE.finditer(line)):
+            name, quote, value = map(os.fsdecode, found.groups())
+            if is_secret(name, value) and _may_be_credential(name, value) and not STAND_IN.match(value):
+                yield f"{name}={quote}{value}", f"{name}={quote}{stand_in(name, value)}"
 
 
 def _replacements(withheld: Withheld) -> Iterator[tuple[str, str]]:
@@ -35,6 +50,9 @@ def _replacements(withheld: Withheld) -> Iterator[tuple[str, str]]:
             yield f"set-up failed: {value}", f"set-up failed: {marker}"
             parts = _PART_OF_LINE.findall(value)
             yield from ((part, marker) for variable, part in parts if _may_be_credential(variable, part))
+            for variable, _, given in _SET_IN_LINE.findall(value):
+                if len(given) >= _SHORTEST and not may_show(variable, given):
+                    yield f"{variable}={given}", f"{variable}={marker}"
             if " " in value:
                 yield value, marker
         elif len(value) >= _SHORTEST:

@@ -19,6 +19,7 @@ from rankproof.model.settings import ASSIGNED_NAME, STAND_IN, is_secret, may_sho
 SETUP, WORD = "set-up line", "word"  # in place of a variable's name
 
 _FILE = f"{STATE}/withheld.json"
+_OPTION_OR_HEADER = re.compile(r"""-[\w-]+|["']?[\w-]+:|Bearer""")
 
 AnyConfig = TypeVar("AnyConfig")  # a Config, or its values as a manifest holds them
 
@@ -74,7 +75,7 @@ class Withheld:
         for entry in entries_of(config):
             if entry.name == WORD:
                 before = entry.holder[entry.key - 1] if isinstance(entry.key, int) and entry.key else ""
-                entry.holder[entry.key] = self._without_secrets(entry.text, before)
+                entry.holder[entry.key] = self.without_secrets(entry.text, before)
             elif not may_show(entry.name, entry.text):
                 entry.holder[entry.key] = self._keep(entry.name, entry.text)
         return config
@@ -82,12 +83,16 @@ class Withheld:
     def reveal(self, text: str) -> str:
         return STAND_IN.sub(lambda found: self.values.get(found[0], ("", found[0]))[1], text)
 
-    def _without_secrets(self, word: str, before: str) -> str:
-        """A command stays legible, but for `TOKEN=x`, `--token x` and a login in a URL. A word may be a script."""
+    def without_secrets(self, word: str, before: str = "") -> str:
+        """A command stays legible, but for `TOKEN=x`, `--token x`, `Bearer x` and a login in a URL.
+
+        A word may be a script, or a message that quotes one.
+        """
         parts = re.split(r"(\s+)", word)
+        options = [before, *parts[::2]]
         for at in range(0, len(parts), 2):
-            part, option = parts[at], parts[at - 2] if at else before
-            is_option_value = re.fullmatch(r"-[\w-]+", option) and is_secret(option) and not part.startswith("-")
+            part, option = parts[at], options[at // 2]
+            is_option_value = _OPTION_OR_HEADER.fullmatch(option) and is_secret(option) and not part.startswith("-")
             starts = [found.end() for found in ASSIGNED_NAME.finditer(part) if is_secret(found[0])]
             start = 0 if is_option_value else min(starts, default=0 if is_secret("", part) else len(part))
             if (secret := part[start:]) and not re.search(r"\{\w+\}", secret):  # a launcher's {ranks} must stay

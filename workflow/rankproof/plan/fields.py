@@ -20,6 +20,7 @@ from pydantic import (
 
 from rankproof.model.backends import MAX_RANKS
 from rankproof.model.units import parse_size
+from rankproof.model.withheld import Withheld
 
 Item = TypeVar("Item")
 Refusal = Callable[[str, object, Iterable[str]], ValueError]
@@ -35,7 +36,7 @@ def shown(value: object) -> str:
         return "a mapping"
     if isinstance(value, list | tuple):
         return "a list"
-    return "nothing" if value is None else repr(str(value)[:80])
+    return "nothing" if value is None else repr(Withheld().without_secrets(str(value)[:80]))
 
 
 def _is_slip(typed: str, name: str) -> bool:

@@ -121,7 +121,7 @@ class Site:
             )
             answers = [json.loads(path.read_bytes()) for path in sorted(folder.glob(ANSWER_FILES))]
         if done.returncode or not answers:
-            said = (done.stdout + done.stderr).strip()[-2000:]
+            said = Withheld().without_secrets((done.stdout + done.stderr).strip())[-2000:]
             raise MissingToolError(f"could not look at the {'compute nodes' if reach else 'machine'}:\n{said}")
         for answer in answers:
             if "error" in answer:
