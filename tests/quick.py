@@ -8,7 +8,12 @@ import pytest
 from rankproof.toolchain.build import build
 
 # They start no process, and are slow all the same.
-_LEFT_OUT = ("tests/host/test_limits.py", "tests/report/test_files.py::test_a_run_where_everything_fails")
+_LEFT_OUT = (
+    "tests/ascend/test_simulated_kernels.py",
+    "tests/host/test_limits.py",
+    "tests/report/test_files.py::test_a_run_where_everything_fails",
+    "tests/training/test_trainer.py::test_umls",
+)
 
 
 def _skip(*_):
