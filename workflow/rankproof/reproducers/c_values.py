@@ -8,8 +8,8 @@ from rankproof.reproducers.generator import c_generator
 _COMBINE = {
     "sum": "a + b",
     "prod": "a * b",
-    "min": "a < b || a != a ? a : b",
-    "max": "a > b || a != a ? a : b",
+    "min": "a < b ? a : b",
+    "max": "a > b ? a : b",
     "band": "a & b",
     "bor": "a | b",
     "bxor": "a ^ b",
@@ -35,7 +35,8 @@ def functions(case: Case, recipe: Recipe, seed: int, from_bits: str = "") -> lis
     lines = [*c_generator(recipe, seed), "static T input(int rank, long i, int iteration) {"]
     lines += [*(f"  {line}" for line in value), "}", ""]
     if case.op:
-        lines.append(f"static T combine(T a, T b) {{ return {_COMBINE[case.op]}; }}")
+        keeps_nan = "a != a ? a : " if case.data == "special" else ""
+        lines.append(f"static T combine(T a, T b) {{ return {keeps_nan}{_COMBINE[case.op]}; }}")
     if recipe.rounds:
         square = "__real__(x) * __real__(x) + __imag__(x) * __imag__(x)"
         lines.append(f"static double squared(double _Complex x) {{ return {square}; }}")
