@@ -20,7 +20,7 @@ def unpack(version, folder):
     return folder / "results"
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def stored(request, tmp_path):
     return unpack(request.param, tmp_path)
 
@@ -53,8 +53,9 @@ def test_the_first_release_timed_isolated_calls_and_gave_mpi_every_thread(tmp_pa
     assert cases["case_id"][2] == "80dbf0f021c1"
 
 
-def test_version_2_has_a_hunt_and_a_screen(tmp_path):
-    folder = unpack(2, tmp_path)
+@pytest.mark.parametrize("version", [2, 3])
+def test_later_versions_have_a_hunt_and_a_screen(tmp_path, version):
+    folder = unpack(version, tmp_path)
     results = read_results(folder)
     assert results.findings[["collective", "confirmed"]].values.tolist() == [["send_recv", True]]
     assert (folder / results.findings["reproducer"][0]).is_file()
