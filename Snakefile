@@ -12,7 +12,7 @@ if not find_spec("rankproof"):
     sys.path.insert(0, f"{workflow.basedir}/workflow")
 
 from rankproof.model import plan as files
-from rankproof.model.folder import REPORTS, TABLES
+from rankproof.model.stored.folder import REPORTS, TABLES
 from rankproof.pipeline import resources as needs
 from rankproof.pipeline.snakefile import Pipeline
 

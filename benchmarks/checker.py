@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.support import LAST_RELEASE, build_in, out_folder, print_table, release, run_parts, target
-from rankproof.model.dtypes import ITEMSIZE
+from rankproof.model.calls.dtypes import ITEMSIZE
 from rankproof.native.abi import DTYPE_CODES, OP_CODES
 from rankproof.native.checker import Checker, Span, make_data
 from rankproof.programs.recipes import make_recipe

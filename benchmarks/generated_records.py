@@ -9,12 +9,13 @@ from enum import StrEnum
 from itertools import product
 from pathlib import Path
 
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.calls.dtypes import DTYPES
+from rankproof.model.calls.shares import pairing_rounds, partner
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
-from rankproof.model.records import (
+from rankproof.model.stored.records import (
     BEGIN_FILE,
     END_FILE,
     LAUNCH_FILE,
@@ -24,7 +25,6 @@ from rankproof.model.records import (
     log_file,
     records_file,
 )
-from rankproof.model.shares import pairing_rounds, partner
 from rankproof.model.work import Cases
 
 COLLECTIVES_RUN = ("all_gather", "all_reduce", "reduce_scatter", "broadcast", "all_to_all")

@@ -18,13 +18,13 @@ from typing import NamedTuple
 
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.calls.dtypes import DTYPES, OPS
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES, OPS
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
+from rankproof.model.common.units import format_size
 from rankproof.model.launch import Effort, Launch
 from rankproof.model.status import Status
-from rankproof.model.units import format_size
 from rankproof.model.work import Cases
 from rankproof.native.kernels import KernelComm, KernelLibrary
 from rankproof.toolchain.build import build

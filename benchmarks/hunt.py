@@ -22,7 +22,7 @@ from benchmarks.support import (
 from rankproof.analysis.results import Results, read_results
 from rankproof.analysis.rows import records
 from rankproof.evidence.journal import read_journal
-from rankproof.model.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
 from rankproof.model.work import Reproducing
 

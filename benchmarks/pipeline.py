@@ -11,10 +11,10 @@ from pathlib import Path
 
 from benchmarks.support import ROOT, environment_for, first_release, out_folder, print_table, run_parts, target
 from rankproof.analysis.results import read_results
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.calls.dtypes import DTYPES
 from rankproof.model.plan import PLAN_FILE, RUNS, Plan
-from rankproof.model.records import BEGIN_FILE, END_FILE
+from rankproof.model.stored.records import BEGIN_FILE, END_FILE
 
 RUN = [sys.executable, "-P", "-m", "rankproof", "run"]
 SMALL = {

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from rankproof.model.launch import Launch
-from rankproof.model.machine import raise_open_file_limit
-from rankproof.model.records import HALT_FILE, LAUNCH_FILE, Recorder, attempt_folder, log_file
+from rankproof.model.site.machine import raise_open_file_limit
+from rankproof.model.stored.records import HALT_FILE, LAUNCH_FILE, Recorder, attempt_folder, log_file
 
 
 def hung_rank(ranks: int) -> int:

@@ -30,7 +30,7 @@ from benchmarks.support import (
     target,
 )
 from rankproof.model.case import PACINGS
-from rankproof.model.units import format_size
+from rankproof.model.common.units import format_size
 
 SIZES = (8, 64, 1024, 4096, 32 * 1024, 256 * 1024, 1024**2, 4 * 1024**2)
 _IMB_ROW = re.compile(r"^ *(\d+) +\d+ +[\d.]+ +([\d.]+) +[\d.]+$", re.MULTILINE)  # bytes and t_max

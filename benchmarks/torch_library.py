@@ -8,7 +8,7 @@ import sys
 from itertools import groupby
 
 from benchmarks.support import hardware, out_folder, print_table, target
-from rankproof.model.units import format_size
+from rankproof.model.common.units import format_size
 from rankproof.toolchain.build import build
 
 

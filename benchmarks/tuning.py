@@ -11,8 +11,8 @@ import pandas as pd
 from benchmarks.support import hardware, out_folder, print_table, target
 from rankproof.analysis.results import Results, read_results
 from rankproof.analysis.rows import Row, records
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Outcome
-from rankproof.model.units import format_size
 from rankproof.report.text import percent
 from rankproof.studies.tuning.gains import against_default, slow_defaults
 

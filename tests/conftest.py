@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from hypothesis import settings
 
-from rankproof.model.machine import signal_when_orphaned
+from rankproof.model.site.machine import signal_when_orphaned
 from rankproof.quick_start import collect_rarely
 from tests.quick import Quick
 from tests.support import REPO, warm

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from rankproof.model.axes import LISTED_AXES
 from rankproof.model.backends import BACKENDS, MAX_RANKS
-from rankproof.model.units import format_size
+from rankproof.model.common.units import format_size
 from rankproof.plan import launches, loader, suite, training
 from rankproof.plan.config import SEARCHES, Config, Floor, MpiInstallation, VersusSettings
 from rankproof.plan.job import Inject, Job

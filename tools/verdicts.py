@@ -16,9 +16,9 @@ from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
-from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
-from rankproof.model.dtypes import OPS
-from rankproof.model.elements import ELEMENTS, EVERY_OP
+from rankproof.model.calls.collectives import COLLECTIVES, EVERY_COLLECTIVE
+from rankproof.model.calls.dtypes import OPS
+from rankproof.model.calls.elements import ELEMENTS, EVERY_OP
 
 ROOT = Path(__file__).resolve().parents[1]
 KEPT = Path(__file__).with_name("verdicts.txt")

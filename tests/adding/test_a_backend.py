@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rankproof.model.paths import CONFIGS, PACKAGE, ROOT
+from rankproof.model.common.paths import CONFIGS, PACKAGE, ROOT
 from tests.support import REPO
 from tests.support.pipeline import run_stages
 

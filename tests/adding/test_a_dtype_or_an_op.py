@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from rankproof.model.dtypes import DTYPE_TABLE, OPS
-from rankproof.model.elements import EVERY_OP
-from rankproof.model.paths import KERNELS
+from rankproof.model.calls.dtypes import DTYPE_TABLE, OPS
+from rankproof.model.calls.elements import EVERY_OP
+from rankproof.model.common.paths import KERNELS
 from rankproof.native import abi
 from rankproof.programs.recipes import Formula, Recipe
 from tests.support import finish, start

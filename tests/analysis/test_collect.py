@@ -15,7 +15,7 @@ from rankproof.evidence.task_results import read_evidence
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.plan import Plan
-from rankproof.model.records import Ending
+from rankproof.model.stored.records import Ending
 from rankproof.model.work import Cases, Command
 
 CASES = tuple(Case("mpi", "all_reduce", 2, count, op="sum") for count in (1, 2, 3))

@@ -4,7 +4,7 @@ import platform
 import shlex
 import shutil
 
-from rankproof.model.paths import KERNELS
+from rankproof.model.common.paths import KERNELS
 
 A2_CHIPS = """\tNPU ID          Chip ID         Chip Logic ID   Chip Name
 \t2               0               0               Ascend 910B4

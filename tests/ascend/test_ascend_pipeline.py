@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from rankproof.model.paths import KERNELS
+from rankproof.model.common.paths import KERNELS
 from tests.ascend.machines import A2_CHIPS
 from tests.ascend.ranks import A2, A5, ALGORITHMS
 from tests.support import rankproof

@@ -5,7 +5,7 @@ from importlib import metadata
 
 import pytest
 
-from rankproof.model.errors import MissingToolError, UsageError
+from rankproof.model.common.errors import MissingToolError, UsageError
 from rankproof.toolchain.ascend import AscendFamily, engine
 from rankproof.toolchain.build import library_path
 from rankproof.toolchain.socs import resolve

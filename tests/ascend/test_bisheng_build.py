@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from rankproof.model.errors import BuildError
+from rankproof.model.common.errors import BuildError
 from rankproof.toolchain.build import build
 from tests.ascend.machines import write_script
 from tests.ascend.ranks import A2, A5

@@ -11,8 +11,8 @@ from torch.distributed import distributed_c10d
 from rankproof.backends.base import Binding
 from rankproof.backends.torch import TorchCommunicator
 from rankproof.backends.torch_hccl import HcclBackend, why_hccl_refuses
+from rankproof.model.calls.collectives import COLLECTIVES
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
 from rankproof.programs.of_cases import operation_of
 from rankproof.toolchain.ascend import Cann
 from tests.ascend.ranks import A2, A3, A5

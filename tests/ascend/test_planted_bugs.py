@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from rankproof.model.paths import KERNELS
+from rankproof.model.common.paths import KERNELS
 from rankproof.native.kernels import KernelError, KernelTimeoutError
 from rankproof.toolchain import build
 from tests.ascend.ranks import A3, A5, ALGORITHMS, all_gather, wrong_bytes

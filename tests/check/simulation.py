@@ -5,7 +5,7 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
-from rankproof.model.dtypes import ITEMSIZE, is_float
+from rankproof.model.calls.dtypes import ITEMSIZE, is_float
 from rankproof.native.checker import Checker, Span, make_data
 from rankproof.programs.recipes import iterations_to_cover, make_recipe
 from rankproof.toolchain.build import build

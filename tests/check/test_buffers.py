@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from rankproof.model.dtypes import DATA_KINDS, DTYPES, ITEMSIZE, OPS
+from rankproof.model.calls.dtypes import DATA_KINDS, DTYPES, ITEMSIZE, OPS
 from rankproof.native.checker import Span, make_data
 from rankproof.native.kernels import KernelError
 from rankproof.programs.recipes import make_recipe

@@ -8,8 +8,8 @@ from functools import reduce
 import numpy as np
 import pytest
 
+from rankproof.model.calls.elements import ELEMENTS, EVERY_OP, MPI_DTYPES, has_op
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS, EVERY_OP, MPI_DTYPES, has_op
 from rankproof.native.checker import Span, make_data
 from rankproof.programs.recipes import Formula, make_recipe
 from rankproof.reproducers import c_values

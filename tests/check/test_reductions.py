@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankproof.model.dtypes import DATA_KINDS, DTYPES, OPS, is_float
+from rankproof.model.calls.dtypes import DATA_KINDS, DTYPES, OPS, is_float
 from rankproof.programs.recipes import make_recipe
 from tests.check.simulation import COMBINE, MOST_RANKS, REDUCED, World, cover, decode, encode, rounded
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from rankproof.model.errors import BuildError
-from rankproof.model.paths import CONFIGS, KERNELS
+from rankproof.model.common.errors import BuildError
+from rankproof.model.common.paths import CONFIGS, KERNELS
 from rankproof.toolchain.build import build
 from tests.cuda.machines import H100
 from tests.support.gpu_machine import SOC

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rankproof.model.errors import MissingToolError, UsageError
+from rankproof.model.common.errors import MissingToolError, UsageError
 from rankproof.toolchain.cuda import CudaFamily
 from rankproof.toolchain.socs import resolve
 from tests.cuda.machines import A100, H100, OTHER_H100, fake_toolkit

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy
 
 from benchmarks import gpu
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 from rankproof.toolchain.build import build
 from tests.cuda.machines import H100, run_suites
 from tests.support import REPO

@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from rankproof.model.dtypes import DTYPES, OPS, OTHER_DTYPES
-from rankproof.model.elements import ELEMENTS
+from rankproof.model.calls.dtypes import DTYPES, OPS, OTHER_DTYPES
+from rankproof.model.calls.elements import ELEMENTS
 from rankproof.native.checker import Checker, Span, make_data
 from rankproof.native.kernels import (
     KernelComm,

@@ -4,8 +4,8 @@ import pytest
 
 from rankproof.analysis.comparing.setups import require_same_hardware
 from rankproof.evidence.networks import Connections, first_network_error, read_connections
-from rankproof.model.errors import UsageError
-from rankproof.model.nccl import logging_variables
+from rankproof.model.common.errors import UsageError
+from rankproof.model.site.nccl import logging_variables
 from rankproof.worker.site.gpu import Gpu
 from rankproof.worker.site.node import share_of
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rankproof.model.paths import KERNELS
+from rankproof.model.common.paths import KERNELS
 from rankproof.native.kernels import KernelComm, KernelError, KernelLibrary
 from rankproof.toolchain.build import build
 from tests.support import require

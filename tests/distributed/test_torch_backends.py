@@ -4,8 +4,8 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES, OPS
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.calls.dtypes import DTYPES, OPS
 from tests.distributed.ranks import run_ranks
 from tests.support.pipeline import run_stages
 

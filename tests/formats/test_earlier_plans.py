@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
 from rankproof.model.case import Case
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.launch import Fault, Launch, Placement
 from rankproof.model.plan import Plan
 from rankproof.model.work import Cases, Command, Demo, Drawing, Reproducing, Screening, Training, Trying, Turns

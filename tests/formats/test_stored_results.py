@@ -7,8 +7,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from rankproof.analysis.results import read_results
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import FORMAT_VERSION
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import FORMAT_VERSION
 from rankproof.plan.loader import load_config
 from rankproof.training import load_checkpoint
 from tests.support import rankproof

@@ -5,7 +5,7 @@ from functools import reduce
 import pytest
 import torch
 
-from rankproof.model.dtypes import DTYPES, OPS
+from rankproof.model.calls.dtypes import DTYPES, OPS
 from rankproof.native.kernels import make_call
 from tests.host.ranks import VECTOR_UNITS, on_ranks, require_vector_unit
 

@@ -11,8 +11,8 @@ from rankproof.analysis.rows import records
 from rankproof.evidence.breakdowns import Breakdown
 from rankproof.evidence.journal import Attempt
 from rankproof.model.launch import Launch
-from rankproof.model.records import LAUNCHER_LOG, Ending
 from rankproof.model.status import Status
+from rankproof.model.stored.records import LAUNCHER_LOG, Ending
 from rankproof.model.work import Drawing, Probing, Trying
 from rankproof.plan.known_failures import KnownFailure
 from rankproof.studies.hunt.collecting import findings_of, merge_findings

@@ -2,14 +2,14 @@
 
 import pytest
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.elements import USER_OPS
+from rankproof.model.calls.shapes import TYPES
+from rankproof.model.calls.shares import shard_counts
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import USER_OPS
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.launch import Launch
-from rankproof.model.shapes import TYPES
-from rankproof.model.shares import shard_counts
 from rankproof.model.work import Drawing
 from rankproof.plan.loader import load_config
 from rankproof.programs.of_cases import operation_of

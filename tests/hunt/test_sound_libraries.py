@@ -5,10 +5,10 @@ import subprocess
 import pytest
 
 from rankproof.analysis.results import read_results
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.elements import EVERY_OP, MPI_DTYPES
+from rankproof.model.calls.legality import meaningful, why_undefined
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import EVERY_OP, MPI_DTYPES
-from rankproof.model.legality import meaningful, why_undefined
 from rankproof.reproducers import mpi_program
 from tests.support import site_mpi
 from tests.support.pipeline import run_stages

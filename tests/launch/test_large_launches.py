@@ -8,7 +8,7 @@ from rankproof.launch.growth import Growth
 from rankproof.launch.slurm import Allocation
 from rankproof.launch.starting import command_for
 from rankproof.model.case import Case
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 from rankproof.model.launch import Launch, Placement
 from rankproof.model.patience import Patience
 from rankproof.model.study import FixedList

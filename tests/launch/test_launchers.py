@@ -9,9 +9,9 @@ from rankproof.launch.environment import launcher_environment, recordable, with_
 from rankproof.launch.launchers import LAUNCHERS, Start
 from rankproof.launch.slurm import Allocation
 from rankproof.launch.starting import command_for
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 from rankproof.model.launch import Launch, Placement, Stack
-from rankproof.model.machine import usable_cores
+from rankproof.model.site.machine import usable_cores
 from tests.support.pipeline import run_stages
 
 JOB = Allocation("7", ("a", "b"))

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 from rankproof.analysis.results import read_results
 from rankproof.cli import main
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import Keeping
-from rankproof.model.withheld import holds_withheld
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import Keeping
+from rankproof.model.stored.withheld import holds_withheld
 from rankproof.pipeline.results_folder import open_run
 from rankproof.plan.request import Request
 from tests.support import rankproof

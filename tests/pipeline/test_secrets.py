@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from rankproof.analysis.results import read_results
-from rankproof.model.config_text import dump_config
-from rankproof.model.errors import UsageError
-from rankproof.model.withheld import Withheld
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.config_text import dump_config
+from rankproof.model.stored.withheld import Withheld
 from rankproof.pipeline.results_folder import open_run
 from rankproof.plan.loader import load_config
 from rankproof.plan.request import Request

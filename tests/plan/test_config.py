@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from rankproof.model.config_text import dump_config
-from rankproof.model.errors import UsageError
-from rankproof.model.paths import CONFIGS
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.paths import CONFIGS
+from rankproof.model.stored.config_text import dump_config
 from rankproof.plan.config import Config
 from rankproof.plan.loader import config_from_values, load_config
 from rankproof.plan.suite import Suite

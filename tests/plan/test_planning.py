@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.collectives import bandwidths
+from rankproof.model.calls.shares import pairing_rounds, partner
 from rankproof.model.case import Case
-from rankproof.model.collectives import bandwidths
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.plan import Plan
-from rankproof.model.shares import pairing_rounds, partner
 from rankproof.model.study import FixedList
 from rankproof.pipeline import resources
 from rankproof.plan.launches import make_plan

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rankproof.model.machine import usable_cores
+from rankproof.model.site.machine import usable_cores
 from rankproof.model.survey import Findings, Survey
 from rankproof.pipeline.results_folder import open_run
 from rankproof.plan.draft import draft_plan

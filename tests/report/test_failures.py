@@ -1,7 +1,7 @@
 import pytest
 
 from rankproof.analysis.judging.failures import group_changes, group_failures
-from rankproof.model.phrases import rank_phrase
+from rankproof.model.common.phrases import rank_phrase
 from tests.support.reports import SIZES, compared, fail, results_of, sweep
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
 from rankproof.model.case import Case
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.site.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.model.work import Cases
 from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.draft import draft_plan
@@ -23,7 +23,7 @@ from tests.support.pipeline import Running, run_stages
 SUITE = {"name": "s", "backends": "mpi", "ranks": 3, "sizes": 48, "timing": 0, "iterations": 2, "algorithms": "library"}
 # With no limits known beforehand, each library has to refuse by itself, which also shows that it was really forced.
 WITHOUT_LIMITS = (
-    "from rankproof.model.algorithms import _LIMITS as l; l.clear(); import tests.support.stages as s; s.main()"
+    "from rankproof.model.calls.algorithms import _LIMITS as l; l.clear(); import tests.support.stages as s; s.main()"
 )
 
 

@@ -11,14 +11,14 @@ import yaml
 
 from rankproof.analysis import tables
 from rankproof.analysis.judging.floors import apply_floors
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.elements import EVERY_OP, MPI_DTYPES
+from rankproof.model.calls.shapes import TYPES
 from rankproof.model.case import FORMS, Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import EVERY_OP, MPI_DTYPES
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_kinds import MPICH, OPEN_MPI
 from rankproof.model.plan import RUNS
-from rankproof.model.shapes import TYPES
+from rankproof.model.site.mpi_kinds import MPICH, OPEN_MPI
 from rankproof.pipeline.results_folder import open_run
 from rankproof.pipeline.stages import run_stage
 from rankproof.plan.draft import draft_plan

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from rankproof.analysis.results import read_results
 from rankproof.cli import main
-from rankproof.model.records import MAX_LOG_BYTES
+from rankproof.model.stored.records import MAX_LOG_BYTES
 from tests.signoff.logs import nccl_log, nccl_row, osu_log, sample
 
 

@@ -5,7 +5,7 @@ from rankproof.analysis.comparing.compare import compare, require_same_hardware
 from rankproof.analysis.judging.floors import apply_floors
 from rankproof.analysis.judging.verdict import decide
 from rankproof.analysis.rows import records
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.report.headline import timed_cases
 from tests.signoff.logs import imported, nccl_log, nccl_row, osu_log
 from tests.support.reports import fail, results_of, sweep

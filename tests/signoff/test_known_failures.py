@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from rankproof.analysis.comparing.compare import compare
 from rankproof.analysis.judging.known_failures import COLUMNS, mark_known, stale_entries
 from rankproof.analysis.judging.verdict import decide
-from rankproof.model.config_text import dump_config
+from rankproof.model.stored.config_text import dump_config
 from rankproof.plan.known_failures import KnownFailure
 from rankproof.plan.loader import load_config
 from rankproof.report import write_reports

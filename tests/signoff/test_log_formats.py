@@ -9,7 +9,7 @@ from rankproof.analysis.importing.cases import case_rows
 from rankproof.analysis.importing.reader import read_log
 from rankproof.analysis.judging.verdict import decide
 from rankproof.analysis.rows import records
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from tests.signoff.logs import (
     OLD_COLUMNS,
     hccl_log,

@@ -8,7 +8,7 @@ import pytest
 from rankproof.analysis.importing import import_logs
 from rankproof.analysis.judging.stragglers import link_times, slow_links, slow_ranks
 from rankproof.analysis.results import read_results, write_results
-from rankproof.model.machine import usable_cores
+from rankproof.model.site.machine import usable_cores
 from tests.signoff.logs import imb_log, imported
 from tests.support import FETCHED, require
 from tests.support.pipeline import run_stages

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rankproof.analysis.judging.stragglers import link_times, slow_links, slow_ranks
-from rankproof.model.shares import pairing_rounds, partner
+from rankproof.model.calls.shares import pairing_rounds, partner
 from tests.support.reports import rank_rows, results_of, sweep
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from rankproof.analysis.judging.verdict import decide
 from rankproof.analysis.tables import case_row
-from rankproof.model.paths import CONFIGS
+from rankproof.model.common.paths import CONFIGS
 from rankproof.plan.launches import make_plan
 from rankproof.plan.loader import load_config, parse_config
 from tests.support.reports import results_of

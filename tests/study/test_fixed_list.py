@@ -11,8 +11,8 @@ from rankproof.evidence.rank_history import RankHistory
 from rankproof.launch.fixed_list import remaining_work
 from rankproof.model.case import Case
 from rankproof.model.launch import Effort, Launch
-from rankproof.model.records import Ending
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Ending
 from rankproof.model.work import Cases
 
 AXES = product(["all_gather", "broadcast", "gather", "scatter"], ["float16", "float32", "int8"], [False, True])

@@ -11,8 +11,8 @@ from rankproof.evidence.journal import Attempt
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.evidence.task_results import Evidence
 from rankproof.model.launch import Launch
-from rankproof.model.loadout import Loadout
-from rankproof.model.records import Ending
+from rankproof.model.stored.loadout import Loadout
+from rankproof.model.stored.records import Ending
 from rankproof.worker.site.loadout import Process, loadout_of
 from tests.support import site_mpi
 from tests.support.mpi_program import build_program

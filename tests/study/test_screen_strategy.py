@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.status import Health
 from rankproof.plan.loader import load_config
 from tools.simulation.cluster import SimulatedCluster, host_names, not_good

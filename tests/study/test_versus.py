@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from rankproof.model.errors import UsageError
-from rankproof.model.machine import usable_cores
+from rankproof.model.common.errors import UsageError
+from rankproof.model.site.machine import usable_cores
 from rankproof.plan.draft import draft_plan
 from rankproof.plan.loader import config_from_values
 from rankproof.plan.request import Request

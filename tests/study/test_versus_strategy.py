@@ -13,8 +13,8 @@ from rankproof.evidence.journal import Attempt
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.case import Case
 from rankproof.model.launch import Effort, Launch
-from rankproof.model.records import Ending
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Ending
 from rankproof.model.work import Cases
 from rankproof.studies.versus.median_interval import median_interval
 from rankproof.studies.versus.paired_times import paired_times

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from rankproof.model.paths import KERNELS
+from rankproof.model.common.paths import KERNELS
 from rankproof.toolchain.build import build, library_path
 from rankproof.toolchain.cuda import CudaFamily
 from tests.support import FETCHED, REPO, require

@@ -5,8 +5,8 @@ from itertools import product
 from rankproof.analysis import tables
 from rankproof.analysis.results import Results, new_manifest
 from rankproof.analysis.tables import case_row, make_table
+from rankproof.model.calls.collectives import COLLECTIVES, bandwidths
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES, bandwidths
 
 SIZES = (1 << 10, 1 << 14, 1 << 18, 1 << 22)
 VERSUS = {"old": "ompi4", "new": "ompi5", "axis": "mpi", "resident": True, "why_not_resident": ""}

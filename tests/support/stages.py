@@ -11,8 +11,8 @@ import click
 from rankproof.cli import run_command
 from rankproof.cli.folder_options import folder_options
 from rankproof.launch.launchers import LAUNCHERS
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import withdraw_summaries
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import withdraw_summaries
 from rankproof.pipeline.results_folder import open_run
 from rankproof.pipeline.stages import conclude, run_stage
 from rankproof.pipeline.terminal import print_outcome

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.training import lines, read_graph
 from tests.support import SHARED, require
 

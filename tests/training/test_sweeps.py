@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from rankproof.model.config_text import dump_config
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.config_text import dump_config
 from rankproof.plan.loader import load_config
 from rankproof.training import get_trainer_hpo_config
 

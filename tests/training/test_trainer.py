@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.training import (
     MarginLoss,
     Tester,

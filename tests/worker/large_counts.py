@@ -8,8 +8,8 @@ from rankproof.backends.base import Context
 from rankproof.backends.mpi import MpiBackend
 from rankproof.backends.mpi_world import MpiWorld
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.collectives import COLLECTIVES
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.launch import Launch
 from rankproof.programs import mpi_calls
 from rankproof.worker.checking.runner import CaseRunner

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from rankproof.backends.base import BoundCall
+from rankproof.model.calls.collectives import COLLECTIVES, EVERY_COLLECTIVE
+from rankproof.model.calls.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.calls.shapes import TYPES
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
-from rankproof.model.legality import meaningful, why_lacking, why_undefined
-from rankproof.model.shapes import TYPES
 from rankproof.programs.of_cases import operation_of
 from rankproof.programs.placing import GUARD_BYTES, footprint
 from rankproof.worker.checking.barrier import BarrierCheck

@@ -3,8 +3,8 @@
 import pytest
 from ruamel.yaml import YAML
 
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES, OPS, is_float
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.calls.dtypes import DTYPES, OPS, is_float
 from tests.support import REPO
 from tests.support.pipeline import run_stages
 

@@ -6,11 +6,11 @@ from itertools import product
 
 import pytest
 
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.legality import meaningful, why_undefined
+from rankproof.model.calls.shapes import TYPES
+from rankproof.model.calls.topologies import TOPOLOGIES
 from rankproof.model.case import FORMS, Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.legality import meaningful, why_undefined
-from rankproof.model.shapes import TYPES
-from rankproof.model.topologies import TOPOLOGIES
 from rankproof.programs.mpi_calls import FREE_REQUEST, LARGE_COUNT, START, WAIT, Counts, Own
 from rankproof.programs.mpi_setup import freeing, made_by
 from rankproof.programs.of_cases import brief_program

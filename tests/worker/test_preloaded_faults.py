@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from rankproof.model.calls.conditions import CONDITIONS
 from rankproof.model.case import PACINGS
-from rankproof.model.conditions import CONDITIONS
 from tests.support import site_mpi
 from tests.support.pipeline import run_stages
 

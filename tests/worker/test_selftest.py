@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from rankproof.analysis.results import read_results
-from rankproof.model.faults import CONDITION_FAULTS
+from rankproof.model.calls.faults import CONDITION_FAULTS
 from rankproof.pipeline.selftest import PROBES, judge
 from tests.support import rankproof
 from tests.support.pipeline import Ran

@@ -14,8 +14,8 @@ from rankproof.backends.memory import host_array
 from rankproof.backends.threads import ThreadWorld
 from rankproof.launch.mpis import embedded_mpi
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.collectives import COLLECTIVES
 from rankproof.model.case import Case
-from rankproof.model.collectives import COLLECTIVES
 from rankproof.model.launch import Fault, Launch
 from rankproof.toolchain.build import build
 from rankproof.worker.checking.runner import CaseRunner

@@ -15,8 +15,8 @@ from rankproof.backends.threads import ThreadWorld
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
-from rankproof.model.records import Record, attempt_folder, records_file
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Record, attempt_folder, records_file
 from rankproof.worker.progress import Progress
 from rankproof.worker.rank import Rank, run_ranks
 

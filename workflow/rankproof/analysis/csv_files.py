@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis.tables import FLAG, TEXT, make_table
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 
 # A spreadsheet runs a cell that starts so. A leading quote stops that, and is itself quoted so as to be undone.
 _FORMULA = re.compile(r"(?=\s*[=+\-@]|['\t\r])(?!-\d+(?:\.\d+)?(?:e[+-]?\d+)?$)")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rankproof.analysis import tables
 from rankproof.model.case import Case
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.status import Doubt, Outcome
 
 _FILLED_IN = ["pacing", "thread_level", "form", "communicator", "displacements"]

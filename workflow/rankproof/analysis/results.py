@@ -15,9 +15,9 @@ from rankproof.analysis.csv_files import read_table, write_table
 from rankproof.analysis.rows import Positions, case_places
 from rankproof.analysis.stored_secrets import without_secrets
 from rankproof.analysis.tables import make_table
-from rankproof.model.folder import FORMAT_VERSION, read_versioned, write_text
 from rankproof.model.kinds import KIND_OF_TABLE, module_of
-from rankproof.model.withheld import Withheld
+from rankproof.model.stored.folder import FORMAT_VERSION, read_versioned, write_text
+from rankproof.model.stored.withheld import Withheld
 
 
 class Host(TypedDict):

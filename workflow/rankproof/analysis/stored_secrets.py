@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from rankproof.model.settings import shown
-from rankproof.model.withheld import Withheld
+from rankproof.model.stored.settings import shown
+from rankproof.model.stored.withheld import Withheld
 
 # Among the differences between two setups.
 _PRIVATE_ITEM = re.compile(

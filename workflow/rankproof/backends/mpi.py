@@ -14,9 +14,9 @@ from rankproof.backends.mpi_forcing import FirstCallsStrict, forcing
 from rankproof.backends.mpi_library import MpiError, has_datatype, has_function, predefined, word_of
 from rankproof.backends.mpi_objects import ProgramObjects
 from rankproof.backends.mpi_world import split
+from rankproof.model.calls.elements import ELEMENTS, OPTIONAL_IN_MPI
 from rankproof.model.case import THREAD_LEVELS, Case
-from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI
-from rankproof.model.machine import mapped_libraries
+from rankproof.model.site.machine import mapped_libraries
 from rankproof.native.executor import Executor
 from rankproof.programs.mpi_calls import MpiCall, Own, function_of, needs_large_counts, op_name
 from rankproof.programs.program import Program

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from mpi4py import MPI
 
 from rankproof.backends.mpi_library import MpiError
-from rankproof.model.algorithms import MPI_NAMES, TUNED_FIRST, Algorithm, control_variable
+from rankproof.model.calls.algorithms import MPI_NAMES, TUNED_FIRST, Algorithm, control_variable
 from rankproof.model.case import Case
-from rankproof.model.mpi_kinds import MPICH, OPEN_MPI
+from rankproof.model.site.mpi_kinds import MPICH, OPEN_MPI
 from rankproof.native.kernels import UnsupportedError
 from rankproof.native.mpi_algorithms import algorithms_of
 from rankproof.native.mpi_tools import MpiTools, listed_choices, mpi_tools

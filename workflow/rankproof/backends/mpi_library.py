@@ -6,7 +6,7 @@ from typing import Any
 
 from mpi4py import MPI
 
-from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI
+from rankproof.model.calls.elements import ELEMENTS, OPTIONAL_IN_MPI
 from rankproof.native.executor import function_address
 
 _ERROR_CLASSES = {

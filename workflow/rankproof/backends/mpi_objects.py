@@ -8,7 +8,7 @@ from typing import Any
 from mpi4py import MPI
 
 from rankproof.backends.mpi_library import function_named, predefined_word, raise_error
-from rankproof.model.elements import USER_OPS
+from rankproof.model.calls.elements import USER_OPS
 from rankproof.native.executor import Executor, NativeCall
 from rankproof.programs.mpi_calls import (
     FREE_REQUEST,

@@ -6,7 +6,7 @@ from pathlib import Path
 from mpi4py import MPI
 
 from rankproof.backends.tree import Link, TreeWorld
-from rankproof.model.machine import mapped_files
+from rankproof.model.site.machine import mapped_files
 
 
 def split(comm: MPI.Intracomm, members: Sequence[int]) -> MPI.Intracomm | None:

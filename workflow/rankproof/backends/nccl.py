@@ -5,7 +5,7 @@ import ctypes
 from rankproof.backends.cuda import CudaBackend
 from rankproof.backends.memory import Memory
 from rankproof.model.case import Case
-from rankproof.model.machine import mapped_libraries
+from rankproof.model.site.machine import mapped_libraries
 from rankproof.native.kernels import KernelComm
 
 _FIRST_WITH_FP8 = 90

@@ -14,9 +14,9 @@ from rankproof.backends.cuda import is_checked_on_device
 from rankproof.backends.memory import HostMemory, Memory
 from rankproof.backends.torch_calls import Calls, Traits, barrier_of, in_two_steps
 from rankproof.backends.torch_memory import DeviceTensorMemory
+from rankproof.model.calls.dtypes import DTYPES, OPS
 from rankproof.model.case import Case
-from rankproof.model.dtypes import DTYPES, OPS
-from rankproof.model.machine import mapped_libraries
+from rankproof.model.site.machine import mapped_libraries
 from rankproof.native.checker import BorrowingChecker
 
 _TIMEOUT = re.compile(r"timed out|timeout", re.IGNORECASE)

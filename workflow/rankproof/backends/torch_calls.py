@@ -12,7 +12,7 @@ from rankproof.backends.base import Binding
 from rankproof.backends.torch_memory import tensor_in
 from rankproof.distributed import all_gather, reduce_scatter
 from rankproof.distributed.reduce_methods import REDUCE_OPS
-from rankproof.model.elements import BITWISE_OPS
+from rankproof.model.calls.elements import BITWISE_OPS
 
 # torch 2.13 renamed these two, and warns about the old names.
 _ALL_GATHER = getattr(dist, "all_gather_single", dist.all_gather_into_tensor)

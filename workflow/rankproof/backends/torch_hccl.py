@@ -8,8 +8,8 @@ import torch
 
 from rankproof.backends.torch import TorchBackend
 from rankproof.backends.torch_calls import Traits
+from rankproof.model.calls.dtypes import is_float
 from rankproof.model.case import Case
-from rankproof.model.dtypes import is_float
 from rankproof.toolchain.ascend import Cann, find_cann, is_a5
 
 # uint8 is not among them, but torch_npu widens it for all_reduce and reduce.

@@ -8,9 +8,9 @@ import torch
 from rankproof.backends.torch import TorchBackend
 from rankproof.backends.torch_calls import Traits
 from rankproof.distributed import Options
+from rankproof.model.calls.dtypes import DTYPES, is_float
+from rankproof.model.calls.elements import TORCH_OPS
 from rankproof.model.case import Case
-from rankproof.model.dtypes import DTYPES, is_float
-from rankproof.model.elements import TORCH_OPS
 
 _COMPLEX = ("complex64", "complex128")
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rankproof import __version__
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.kinds import kinds_with, module_of
 from rankproof.quick_start import collect_rarely
 

@@ -11,10 +11,10 @@ from rankproof.evidence.journal import read_end
 from rankproof.launch.mpis import embedded_mpi
 from rankproof.launch.supervisor import Cancellation, run_attempts
 from rankproof.model.backends import BACKENDS, BackendSpec
+from rankproof.model.common.errors import UsageError
 from rankproof.model.demo import ALGORITHMS, COUNT, received_file, sent_by
-from rankproof.model.errors import UsageError
 from rankproof.model.launch import Effort, Launch, Stack
-from rankproof.model.records import LAUNCHER_LOG, Ending, log_tail
+from rankproof.model.stored.records import LAUNCHER_LOG, Ending, log_tail
 from rankproof.model.work import Demo
 from rankproof.toolchain.ascend import engine
 from rankproof.toolchain.build import build

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from rankproof.analysis.results import Results, write_results
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import SUMMARIES, withdraw_summaries
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import SUMMARIES, withdraw_summaries
 from rankproof.report import write_reports
 
 

@@ -15,9 +15,9 @@ from rich.text import Text
 from rankproof.launch.mpis import Mpi, embedded_mpi, site_mpi
 from rankproof.launch.slurm import current_allocation
 from rankproof.model.backends import BACKENDS, BackendSpec
-from rankproof.model.errors import MissingToolError
-from rankproof.model.machine import available_memory, usable_cores
-from rankproof.model.units import format_size
+from rankproof.model.common.errors import MissingToolError
+from rankproof.model.common.units import format_size
+from rankproof.model.site.machine import available_memory, usable_cores
 from rankproof.survey.probe import describe_backend
 from rankproof.toolchain.build import cache_folder, tool_path
 from rankproof.toolchain.family import Finding

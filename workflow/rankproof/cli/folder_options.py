@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from rankproof.model.folder import Keeping
+from rankproof.model.stored.folder import Keeping
 
 
 def folder_options(command: Callable[..., None]) -> Callable[..., None]:

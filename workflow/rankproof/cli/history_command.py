@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from rankproof.analysis.history.trend import History
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import SUMMARIES
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import SUMMARIES
 from rankproof.pipeline.terminal import print_answer, print_list
 from rankproof.report.history.files import FILES, is_history_folder, write_history
 from rankproof.report.text import one_line

@@ -10,7 +10,7 @@ from rankproof.analysis.importing import import_logs
 from rankproof.analysis.importing.printed import program_collective
 from rankproof.analysis.importing.secrets import copy_without_secrets
 from rankproof.cli.derived_folder import check_folder, write_folder
-from rankproof.model.collectives import COLLECTIVES
+from rankproof.model.calls.collectives import COLLECTIVES
 from rankproof.pipeline.terminal import print_summary
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from rankproof.model.errors import UsageError
-from rankproof.model.paths import CONFIGS
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.paths import CONFIGS
 
 _DEFAULT = "default"
 _TEMPLATES = {_DEFAULT if path.stem == "config" else path.stem: path for path in sorted(CONFIGS.glob("*.yaml"))}

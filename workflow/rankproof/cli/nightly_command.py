@@ -11,8 +11,8 @@ from rankproof.analysis.history.runs import MAX_FOLDERS, MAX_ROWS
 from rankproof.analysis.results import read_results
 from rankproof.cli.history_command import show_history
 from rankproof.cli.running import run_pipeline
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import write_text
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import write_text
 from rankproof.pipeline.driver import DEFAULT_ARGUMENTS, Snakemake
 from rankproof.pipeline.snakemake_arguments import read_snakemake_arguments
 from rankproof.pipeline.terminal import print_ruling

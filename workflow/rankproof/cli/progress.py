@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from rankproof.evidence.journal import read_journal
+from rankproof.model.common.phrases import counted
 from rankproof.model.kinds import kinds_with, module_of
-from rankproof.model.phrases import counted
 from rankproof.model.plan import RUNS
-from rankproof.model.records import WAITING_FILE, attempt_folders, records_file
+from rankproof.model.stored.records import WAITING_FILE, attempt_folders, records_file
 from rankproof.model.study import FixedList, Study
 from rankproof.model.work import Training
 from rankproof.pipeline.earlier_run import is_done

@@ -9,9 +9,9 @@ from rankproof import __version__
 from rankproof.analysis import first_release
 from rankproof.analysis.collecting.collect import collect
 from rankproof.analysis.results import Results, read_results, upgraded, write_results
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.plan import PLAN_FILE
-from rankproof.model.withheld import forget_withheld, holds_withheld
+from rankproof.model.stored.withheld import forget_withheld, holds_withheld
 from rankproof.pipeline.earlier_run import lacks_records, lock_folder
 from rankproof.pipeline.terminal import print_summary
 from rankproof.report import write_reports

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from rankproof.cli.progress import showing_progress
-from rankproof.model.folder import require_disk_space
 from rankproof.model.plan import ERRORS, done_file
-from rankproof.model.records import log_tail
+from rankproof.model.stored.folder import require_disk_space
+from rankproof.model.stored.records import log_tail
 from rankproof.pipeline.driver import LOG_FILE, Snakemake
 from rankproof.pipeline.earlier_run import is_done
 from rankproof.pipeline.results_folder import Run, open_run

@@ -8,10 +8,10 @@ import click
 
 from rankproof.analysis.results import read_results
 from rankproof.cli.progress import showing_progress
-from rankproof.model.config_text import dump_config
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import Keeping
+from rankproof.model.common.errors import UsageError
 from rankproof.model.plan import ERRORS, PLAN_FILE, Plan
+from rankproof.model.stored.config_text import dump_config
+from rankproof.model.stored.folder import Keeping
 from rankproof.pipeline.driver import Snakemake
 from rankproof.pipeline.results_folder import open_run
 from rankproof.pipeline.selftest import is_selftest, judge, selftest_config

@@ -10,7 +10,7 @@ from torch import Tensor
 from rankproof.distributed.flat import as_bytes, overlap
 from rankproof.distributed.gather_methods import Group, fastest_on_device, pad, peers_after, swap
 from rankproof.distributed.work import Transfer
-from rankproof.model.dtypes import OP_TABLE
+from rankproof.model.calls.dtypes import OP_TABLE
 
 Method = Callable[[Tensor, list[Tensor], Any, int, Group], Transfer]
 

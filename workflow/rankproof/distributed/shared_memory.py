@@ -10,7 +10,7 @@ from torch.distributed import ReduceOp
 
 from rankproof.distributed.flat import as_bytes, flat_input, flat_output, is_plain, overlap, plain, write_back
 from rankproof.distributed.reduce_methods import REDUCE_OPS, can_fold, fold, op_name
-from rankproof.model.layout import NO_PEER
+from rankproof.model.calls.layout import NO_PEER
 from rankproof.native import abi
 from rankproof.native.kernels import KernelComm, make_call
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from rankproof.evidence.last_words import complaint, last_words, one_line
 from rankproof.evidence.networks import first_network_error
 from rankproof.evidence.rank_history import RankHistory
+from rankproof.model.common.phrases import counted, listing, rank_phrase, ranks_on_hosts
 from rankproof.model.launch import Launch
-from rankproof.model.phrases import counted, listing, rank_phrase, ranks_on_hosts
-from rankproof.model.records import LAUNCHER_LOG, Ending, log_file, log_tail, nccl_log_file, shown_tail
 from rankproof.model.status import BROKEN, Status
+from rankproof.model.stored.records import LAUNCHER_LOG, Ending, log_file, log_tail, nccl_log_file, shown_tail
 
 # What a library says when the fault is another rank's.
 _LOST_PEER = re.compile(r"connection (closed|reset|refused)|broken pipe|\bpeer\b", re.IGNORECASE)

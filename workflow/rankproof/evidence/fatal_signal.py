@@ -4,7 +4,7 @@ import re
 import signal
 from pathlib import Path
 
-from rankproof.model.records import log_tail
+from rankproof.model.stored.records import log_tail
 
 # As MPICH, Intel MPI, Open MPI and torchrun report it. Shells and srun add 128 to the signal's number.
 _REPORT = re.compile(

@@ -12,7 +12,8 @@ from rankproof.evidence.rank_history import RankHistory, read_history
 from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.evidence.wrong_library import wrong_library
 from rankproof.model.launch import Launch
-from rankproof.model.records import (
+from rankproof.model.status import Status
+from rankproof.model.stored.records import (
     BEGIN_FILE,
     COVERED_FILE,
     END_FILE,
@@ -23,7 +24,6 @@ from rankproof.model.records import (
     nccl_log_file,
     position_file,
 )
-from rankproof.model.status import Status
 from rankproof.model.work import Cases, Command, Drawing, Trying
 
 Sink = Callable[[Path, RankHistory, list[Record]], None]

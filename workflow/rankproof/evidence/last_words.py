@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from rankproof.model.records import log_tail
+from rankproof.model.stored.records import log_tail
 
 _LONGEST = 300
 _READ_BYTES = 64 * 1024  # a backtrace can stand between the cause and the end of the log

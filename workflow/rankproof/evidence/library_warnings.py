@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.model.records import LAUNCHER_LOG, log_tail
+from rankproof.model.stored.records import LAUNCHER_LOG, log_tail
 
 _READ_BYTES = 64 * 1024  # from each end of a log
 _LONGEST = 400

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.model.records import log_tail
+from rankproof.model.stored.records import log_tail
 
 _READ_BYTES = 16 * 1024**2  # connections are made early, and a log with every call in it has no end
 _TAIL_BYTES, _LONGEST = 256 * 1024, 400

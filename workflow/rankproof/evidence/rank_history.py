@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rankproof.model.records import Record, records_file
 from rankproof.model.status import SEVERITY
+from rankproof.model.stored.records import Record, records_file
 
 Leave = TypeVar("Leave")
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from rankproof.evidence.breakdowns import Breakdown
 from rankproof.evidence.library_warnings import printed_warnings
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_kinds import reader_of
-from rankproof.model.records import LAUNCHER_LOG
-from rankproof.model.settings import SettingsReport
+from rankproof.model.site.mpi_kinds import reader_of
 from rankproof.model.status import Status
+from rankproof.model.stored.records import LAUNCHER_LOG
+from rankproof.model.stored.settings import SettingsReport
 
 CAUSE = "setting rejected"
 # Intel MPI keeps any text in MPI_T, and says only in print that it will not use it.

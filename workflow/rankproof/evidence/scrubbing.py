@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rankproof.model.plan import RUNS
-from rankproof.model.settings import SETTINGS_FILE, STAND_IN, is_secret, may_show, stand_in
-from rankproof.model.withheld import SETUP, WORD, Withheld, holds_withheld
+from rankproof.model.stored.settings import SETTINGS_FILE, STAND_IN, is_secret, may_show, stand_in
+from rankproof.model.stored.withheld import SETUP, WORD, Withheld, holds_withheld
 
 _SHORTEST = 6  # a shorter text is as likely to be a benchmark's own
 _SHORTEST_UNNAMED = 12

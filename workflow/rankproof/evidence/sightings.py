@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankproof.evidence.journal import Attempt
-from rankproof.model.records import log_file
 from rankproof.model.status import Status
+from rankproof.model.stored.records import log_file
 from rankproof.model.work import Drawing
 
 

@@ -10,8 +10,8 @@ from rankproof.evidence.journal import Attempt, Reader, read_end, read_journal
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
-from rankproof.model.records import LAUNCHER_LOG, Record, host_file
 from rankproof.model.status import Status, worst
+from rankproof.model.stored.records import LAUNCHER_LOG, Record, host_file
 
 
 @dataclass

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from rankproof.evidence.breakdowns import Breakdown
 from rankproof.evidence.rank_history import RankHistory
-from rankproof.model.phrases import ranks_on_hosts
-from rankproof.model.records import records_file
+from rankproof.model.common.phrases import ranks_on_hosts
 from rankproof.model.status import Status
+from rankproof.model.stored.records import records_file
 
 WRONG_LIBRARY = "wrong library"
 

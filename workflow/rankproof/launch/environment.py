@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
+from rankproof.model.common.paths import PACKAGE
 from rankproof.model.launch import Stack
-from rankproof.model.paths import PACKAGE
-from rankproof.model.settings import is_library_setting, shown
-from rankproof.model.withheld import NOTHING_WITHHELD, Withheld
+from rankproof.model.stored.settings import is_library_setting, shown
+from rankproof.model.stored.withheld import NOTHING_WITHHELD, Withheld
 
 # Left by a launcher around rankproof itself, they would pass for our ranks' own.
 _OUTER_RANK = re.compile(r"PMI_\w+|PMIX_(?!MCA)\w+|OMPI_COMM_\w+|(LOCAL_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)|PET_\w+")

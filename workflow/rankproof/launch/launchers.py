@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rankproof.launch.slurm import Allocation
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.site.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 from rankproof.quick_start import python_module
 
 

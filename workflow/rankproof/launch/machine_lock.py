@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
 
 
 def try_lock(host: str) -> socket.socket | None:

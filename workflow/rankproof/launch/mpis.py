@@ -8,8 +8,8 @@ import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.model.errors import MissingToolError
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.common.errors import MissingToolError
+from rankproof.model.site.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 
 _BANNERS = {"Intel(R)": INTEL_MPI, "Open MPI": OPEN_MPI, "OpenRTE": OPEN_MPI, "HYDRA": MPICH}
 _LIBRARY_FOLDERS = ("lib", "lib64", "lib/release", "lib/*-linux-gnu")

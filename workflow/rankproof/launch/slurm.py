@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from rankproof.launch.launchers import LAUNCHERS, Start
 from rankproof.launch.reproducing import building_first, program_command
 from rankproof.launch.slurm import Allocation
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
+from rankproof.model.common.paths import PACKAGE
 from rankproof.model.launch import Launch
-from rankproof.model.machine import usable_cores
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
-from rankproof.model.nccl import logging_variables
-from rankproof.model.paths import PACKAGE
-from rankproof.model.records import COMMAND_NCCL_LOG
-from rankproof.model.withheld import NOTHING_WITHHELD, Withheld
+from rankproof.model.site.machine import usable_cores
+from rankproof.model.site.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.site.nccl import logging_variables
+from rankproof.model.stored.records import COMMAND_NCCL_LOG
+from rankproof.model.stored.withheld import NOTHING_WITHHELD, Withheld
 from rankproof.model.work import Command, Demo, Reproducing, Work
 
 # An MPI that spins while it waits keeps the rank it waits for off the core.

@@ -14,12 +14,12 @@ from rankproof.launch.machine_lock import try_lock
 from rankproof.launch.slurm import current_allocation
 from rankproof.launch.starting import hosts_of
 from rankproof.launch.supervisor import Cancellation, run_attempts
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import require_disk_space, write_text
+from rankproof.model.common.errors import UsageError
 from rankproof.model.kinds import module_of
-from rankproof.model.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
+from rankproof.model.stored.folder import require_disk_space, write_text
+from rankproof.model.stored.records import DONE_FILE, LAUNCH_FILE, NEVER_STARTED, WAITING_FILE, attempt_folder
+from rankproof.model.stored.withheld import Withheld
 from rankproof.model.study import FixedList, Study
-from rankproof.model.withheld import Withheld
 
 _RETRY_S = 0.5
 

@@ -18,10 +18,10 @@ from rankproof.evidence.rank_history import read_history
 from rankproof.launch.growth import Growth
 from rankproof.launch.slurm import Allocation
 from rankproof.launch.starting import command_for
-from rankproof.model.folder import disk_is_full, write_text
 from rankproof.model.launch import Launch
-from rankproof.model.machine import adopt_orphans, raise_open_file_limit, signal_when_orphaned
-from rankproof.model.records import (
+from rankproof.model.site.machine import adopt_orphans, raise_open_file_limit, signal_when_orphaned
+from rankproof.model.stored.folder import disk_is_full, write_text
+from rankproof.model.stored.records import (
     BEGIN_FILE,
     END_FILE,
     HALT_FILE,
@@ -32,7 +32,7 @@ from rankproof.model.records import (
     records_file,
     request_halt,
 )
-from rankproof.model.withheld import NOTHING_WITHHELD, Withheld
+from rankproof.model.stored.withheld import NOTHING_WITHHELD, Withheld
 from rankproof.model.work import Reproducing
 
 _POLL_S = 0.25

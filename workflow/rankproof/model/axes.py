@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rankproof.model.backends import BackendSpec
+from rankproof.model.calls.collectives import Collective
+from rankproof.model.calls.elements import ELEMENTS, EVERY_OP
+from rankproof.model.calls.shapes import DISPLACEMENTS, TYPES
+from rankproof.model.calls.shares import PATTERNS
+from rankproof.model.calls.topologies import TOPOLOGIES
 from rankproof.model.case import COMMUNICATORS, EVERY_DATA_KIND, FORMS, PACINGS, THREAD_LEVELS, Case
-from rankproof.model.collectives import Collective
-from rankproof.model.elements import ELEMENTS, EVERY_OP
-from rankproof.model.shapes import DISPLACEMENTS, TYPES
-from rankproof.model.shares import PATTERNS
-from rankproof.model.topologies import TOPOLOGIES
 
 _FLAG = (False, True)
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+from rankproof.model.calls.collectives import COLLECTIVES, EVERY_COLLECTIVE
+from rankproof.model.calls.dtypes import DTYPES, OPS, OTHER_DTYPES
+from rankproof.model.calls.elements import EVERY_OP, MPI_DTYPES, TORCH_DTYPES, TORCH_OPS
 from rankproof.model.case import FORMS
-from rankproof.model.collectives import COLLECTIVES, EVERY_COLLECTIVE
-from rankproof.model.dtypes import DTYPES, OPS, OTHER_DTYPES
-from rankproof.model.elements import EVERY_OP, MPI_DTYPES, TORCH_DTYPES, TORCH_OPS
 
 MAX_RANKS = 16_384
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from rankproof.model.dtypes import DATA_KINDS
-from rankproof.model.elements import ELEMENTS
-from rankproof.model.hashing import hash_value
+from rankproof.model.calls.dtypes import DATA_KINDS
+from rankproof.model.calls.elements import ELEMENTS
+from rankproof.model.common.hashing import hash_value
 
 PACINGS = ("isolated", "back_to_back")
 THREAD_LEVELS = ("single", "funneled", "serialized", "multiple")

@@ -3,8 +3,8 @@
 import math
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.dtypes import OPS
 from rankproof.model.case import Case
-from rankproof.model.dtypes import OPS
 from rankproof.model.launch import Launch
 
 # Seconds per call and bytes per second, both with the checking, and several times slower than is usual.

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
-from rankproof.model.earlier_formats import upgrade_launch
-from rankproof.model.folder import FORMAT_VERSION, write_text
-from rankproof.model.json_form import decode, encode
 from rankproof.model.patience import Patience
+from rankproof.model.stored.earlier_formats import upgrade_launch
+from rankproof.model.stored.folder import FORMAT_VERSION, write_text
+from rankproof.model.stored.json_form import decode, encode
 from rankproof.model.work import Cases, Command, Demo, Reproducing, Turns, Work
 
 

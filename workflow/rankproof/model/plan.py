@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
 from rankproof.model.case import Case
-from rankproof.model.earlier_formats import upgrade_plan
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import FORMAT_VERSION, STATE, read_versioned, write_text
-from rankproof.model.json_form import decode, encode
+from rankproof.model.common.errors import UsageError
 from rankproof.model.kinds import modules
 from rankproof.model.launch import Launch
-from rankproof.model.records import DONE_FILE
+from rankproof.model.stored.earlier_formats import upgrade_plan
+from rankproof.model.stored.folder import FORMAT_VERSION, STATE, read_versioned, write_text
+from rankproof.model.stored.json_form import decode, encode
+from rankproof.model.stored.records import DONE_FILE
 from rankproof.model.study import FixedList, Sides, Study
 
 PLAN_FILE = "plan.json"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
+from rankproof.model.common.phrases import axis_phrase
 from rankproof.model.durations import launch_minutes
-from rankproof.model.json_form import Variant
 from rankproof.model.launch import Launch
-from rankproof.model.phrases import axis_phrase
+from rankproof.model.stored.json_form import Variant
 
 
 class Study(Variant):

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
 from rankproof.model.case import Case
-from rankproof.model.json_form import Variant
+from rankproof.model.stored.json_form import Variant
 
 CALLS_AT_ONCE = 3  # of a back-to-back case, in a hunt and in a reproducer
 

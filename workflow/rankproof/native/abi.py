@@ -2,8 +2,8 @@
 
 from ctypes import CFUNCTYPE, POINTER, Structure, c_double, c_int32, c_uint64, c_void_p
 
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPES, OPS, OTHER_DTYPES
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.calls.dtypes import DTYPES, OPS, OTHER_DTYPES
 
 ABI_VERSION = 1
 

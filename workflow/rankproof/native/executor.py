@@ -8,7 +8,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rankproof.model.shapes import Shape
+from rankproof.model.calls.shapes import Shape
 from rankproof.native.checker import Checker, Data, Functions
 
 PATTERN_BYTES = 509

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int32, c_uint64, c_void_p
 from pathlib import Path
 
-from rankproof.model.layout import NO_PEER
+from rankproof.model.calls.layout import NO_PEER
 from rankproof.native import abi
 
 

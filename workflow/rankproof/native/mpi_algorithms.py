@@ -6,8 +6,8 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from rankproof.model.algorithms import MPI_NAMES, Algorithm, control_variable
-from rankproof.model.mpi_kinds import INTEL_MPI
+from rankproof.model.calls.algorithms import MPI_NAMES, Algorithm, control_variable
+from rankproof.model.site.mpi_kinds import INTEL_MPI
 from rankproof.native.mpi_tools import MpiTools, UnreadableSettingError, listed_choices, mpi_tools
 
 

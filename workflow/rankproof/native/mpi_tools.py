@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.site.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 
 _THREAD_SINGLE = 0  # in both binary interfaces
 _TEXT_BYTES = 8192

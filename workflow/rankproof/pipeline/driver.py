@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Self
 
 from rankproof.launch.environment import own_variables, submitting_environment
-from rankproof.model.folder import STATE
-from rankproof.model.machine import signal_when_orphaned
-from rankproof.model.paths import PROFILES, SNAKEFILE
+from rankproof.model.common.paths import PROFILES, SNAKEFILE
 from rankproof.model.plan import PLAN_FILE, Plan, done_file
+from rankproof.model.site.machine import signal_when_orphaned
+from rankproof.model.stored.folder import STATE
 from rankproof.quick_start import python_module
 
 LOG_FILE = f"{STATE}/snakemake.log"

@@ -10,12 +10,12 @@ from typing import Any, Self
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import REPRODUCERS, STATE, SUMMARIES, TABLES, read_versioned
+from rankproof.model.common.errors import UsageError
 from rankproof.model.kinds import KIND_OF_FILE
-from rankproof.model.own_files import is_users, own_names, remove_own, write_own
 from rankproof.model.plan import BASELINE, CONFIG_FILE, PLAN_FILE, RUNS, UNFINISHED, Plan, done_file
-from rankproof.model.records import DONE_FILE, NEVER_STARTED, attempt_folders
+from rankproof.model.stored.folder import REPRODUCERS, STATE, SUMMARIES, TABLES, read_versioned
+from rankproof.model.stored.own_files import is_users, own_names, remove_own, write_own
+from rankproof.model.stored.records import DONE_FILE, NEVER_STARTED, attempt_folders
 from rankproof.model.study import Study
 
 PREVIOUS = "previous"

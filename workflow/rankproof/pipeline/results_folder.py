@@ -9,9 +9,11 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
-from rankproof.model.config_text import dump_config
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import (
+from rankproof.model.common.errors import UsageError
+from rankproof.model.kinds import KIND_OF_FILE
+from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, RUNS, UNFINISHED, Plan
+from rankproof.model.stored.config_text import dump_config
+from rankproof.model.stored.folder import (
     REPRODUCERS,
     STATE,
     Keeping,
@@ -19,11 +21,9 @@ from rankproof.model.folder import (
     withdraw_summaries,
     write_text,
 )
-from rankproof.model.kinds import KIND_OF_FILE
-from rankproof.model.own_files import remove_own
-from rankproof.model.plan import BASELINE, BUILT, CONFIG_FILE, ERRORS, PASSED, PLAN_FILE, RUNS, UNFINISHED, Plan
+from rankproof.model.stored.own_files import remove_own
+from rankproof.model.stored.withheld import Withheld
 from rankproof.model.study import Study
-from rankproof.model.withheld import Withheld
 from rankproof.pipeline.earlier_run import (
     EarlierRun,
     copy_tables,

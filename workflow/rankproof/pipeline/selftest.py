@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
-from rankproof.model.conditions import CONDITIONS
-from rankproof.model.faults import CASE_FAULTS, CONDITION_FAULTS
+from rankproof.model.calls.conditions import CONDITIONS
+from rankproof.model.calls.faults import CASE_FAULTS, CONDITION_FAULTS
 from rankproof.model.plan import Plan
 from rankproof.model.status import Status
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from rankproof.launch.environment import own_variables, with_variables
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import STATE, Keeping
+from rankproof.model.common.errors import UsageError
 from rankproof.model.launch import Launch
 from rankproof.model.plan import BUILT, PASSED, PLAN_FILE, Plan, done_file
+from rankproof.model.stored.folder import STATE, Keeping
+from rankproof.model.stored.withheld import forget_withheld
 from rankproof.model.study import Study
-from rankproof.model.withheld import forget_withheld
 from rankproof.pipeline import stages
 from rankproof.quick_start import python_module
 

@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Sequence
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 
 # Snakemake's options with which it only looks.
 _LOOKING = ("dryrun", "lint", "dag", "rulegraph", "filegraph", "list_rules", "list_target_rules", "summary", "unlock")

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rankproof.launch.environment import with_setup
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import read_versioned, withdraw_summaries, write_text
+from rankproof.model.common.errors import UsageError
 from rankproof.model.plan import ERRORS, PLAN_FILE, REFUSED, RUNS, UNFINISHED, Plan
 from rankproof.model.status import Ruling
-from rankproof.model.withheld import Withheld, forget_withheld
+from rankproof.model.stored.folder import read_versioned, withdraw_summaries, write_text
+from rankproof.model.stored.withheld import Withheld, forget_withheld
 from rankproof.quick_start import python_module
 
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from rankproof.model.algorithms import Algorithm, starting_variables
+from rankproof.model.calls.algorithms import Algorithm, starting_variables
+from rankproof.model.calls.legality import why_undefined
 from rankproof.model.case import Case
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.launch import Launch
-from rankproof.model.legality import why_undefined
 from rankproof.model.plan import Skipped
 from rankproof.model.work import Cases
 from rankproof.plan.fields import chooser, unknown

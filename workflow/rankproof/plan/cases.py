@@ -6,12 +6,12 @@ from typing import Any
 
 from rankproof.model.axes import AXES, CALL_AXES
 from rankproof.model.backends import BACKENDS, BackendSpec
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE, Collective
+from rankproof.model.calls.elements import ELEMENTS, has_op
+from rankproof.model.calls.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.calls.shares import pairing_rounds
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
-from rankproof.model.elements import ELEMENTS, has_op
 from rankproof.model.launch import Launch
-from rankproof.model.legality import meaningful, why_lacking, why_undefined
-from rankproof.model.shares import pairing_rounds
 from rankproof.plan.suite import All, Suite
 
 _NCCL_TESTS_SHARD_BYTES = 16  # it rounds each shard down to a multiple of this

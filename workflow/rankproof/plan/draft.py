@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.plan import Plan
 from rankproof.model.status import USUAL_REPEATS
 from rankproof.plan.config import Config

@@ -19,8 +19,8 @@ from pydantic import (
 )
 
 from rankproof.model.backends import MAX_RANKS
-from rankproof.model.units import parse_size
-from rankproof.model.withheld import Withheld
+from rankproof.model.common.units import parse_size
+from rankproof.model.stored.withheld import Withheld
 
 Item = TypeVar("Item")
 Refusal = Callable[[str, object, Iterable[str]], ValueError]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self, cast
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from rankproof.model.backends import BACKENDS, MAX_RANKS
-from rankproof.model.faults import CASE_FAULTS, TRAINING_FAULTS
+from rankproof.model.calls.faults import CASE_FAULTS, TRAINING_FAULTS
 from rankproof.model.launch import Fault
 from rankproof.plan.fields import (
     Listed,

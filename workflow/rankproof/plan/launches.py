@@ -6,7 +6,7 @@ from itertools import islice, product
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.case import Case
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.kinds import module_of
 from rankproof.model.launch import Effort, Launch, Placement, Stack
 from rankproof.model.plan import Plan, Skipped

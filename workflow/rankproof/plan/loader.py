@@ -10,9 +10,9 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from rankproof.model.errors import UsageError
-from rankproof.model.paths import CONFIGS
-from rankproof.model.withheld import Withheld
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.paths import CONFIGS
+from rankproof.model.stored.withheld import Withheld
 from rankproof.plan.config import JOB_KEYS, Config
 from rankproof.plan.problems import describe
 from rankproof.plan.restoring import restore_withheld

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import Keeping
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import Keeping
 from rankproof.plan.config import Config
 from rankproof.plan.fields import unknown
 from rankproof.plan.loader import DEFAULT_CONFIG, config_from_values, load_config, parse_config

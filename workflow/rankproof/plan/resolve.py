@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankproof import __version__
-from rankproof.model.algorithms import Algorithm, offered_by
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import MissingToolError, UsageError
-from rankproof.model.hashing import hash_value
-from rankproof.model.json_form import encode
+from rankproof.model.calls.algorithms import Algorithm, offered_by
+from rankproof.model.common.errors import MissingToolError, UsageError
+from rankproof.model.common.hashing import hash_value
+from rankproof.model.common.units import format_size
 from rankproof.model.kinds import modules
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_kinds import reader_of
 from rankproof.model.plan import Plan, Skipped
+from rankproof.model.site.mpi_kinds import reader_of
+from rankproof.model.stored.json_form import encode
 from rankproof.model.study import Sides
 from rankproof.model.survey import Answer, Findings, Survey
-from rankproof.model.units import format_size
 from rankproof.model.work import Cases
 from rankproof.plan.algorithms import require_offered, with_algorithms
 from rankproof.plan.config import SEARCHES, Config

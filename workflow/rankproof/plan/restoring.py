@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from rankproof.model.errors import UsageError
-from rankproof.model.settings import STAND_IN, stand_in
-from rankproof.model.withheld import SETUP, WORD, Entry, Withheld, entries_of
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.settings import STAND_IN, stand_in
+from rankproof.model.stored.withheld import SETUP, WORD, Entry, Withheld, entries_of
 from rankproof.plan.config import Config
 
 

@@ -6,8 +6,8 @@ A library's own name is here only if that very call, type or op is what we test.
 
 from collections.abc import Mapping
 
-from rankproof.model.dtypes import DTYPE_ALIASES, OP_ALIASES
-from rankproof.model.elements import BITWISE_OPS, ELEMENTS, LOGICAL_OPS, TORCH_DTYPES
+from rankproof.model.calls.dtypes import DTYPE_ALIASES, OP_ALIASES
+from rankproof.model.calls.elements import BITWISE_OPS, ELEMENTS, LOGICAL_OPS, TORCH_DTYPES
 from rankproof.programs.mpi_calls import FUNCTIONS, op_name
 
 _TORCH_MODULES = ("dist.", "torch.distributed.")

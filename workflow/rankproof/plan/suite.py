@@ -17,10 +17,10 @@ from pydantic import (
 
 from rankproof.model.axes import AXES, AXIS_COLUMNS, LISTED_AXES, Axis
 from rankproof.model.backends import BACKENDS, MAX_RANKS
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import ELEMENTS, EVERY_OP
-from rankproof.model.faults import CASE_FAULTS
-from rankproof.model.shares import PATTERNS
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.elements import ELEMENTS, EVERY_OP
+from rankproof.model.calls.faults import CASE_FAULTS
+from rankproof.model.calls.shares import PATTERNS
 from rankproof.plan.fields import (
     Listed,
     Name,

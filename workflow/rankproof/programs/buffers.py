@@ -1,15 +1,15 @@
 """What a call does to one rank's buffers: where its elements lie, and what each must hold before and after.
 
-`model.layout` says which elements go where. Here they get their places. Distances are in elements.
+`model.calls.layout` says which elements go where. Here they get their places. Distances are in elements.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.layout import NOBODY, REDUCED, Layout, Segment
+from rankproof.model.calls.shapes import PREDEFINED, STRIDED, Shape, shape_of
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.layout import NOBODY, REDUCED, Layout, Segment
-from rankproof.model.shapes import PREDEFINED, STRIDED, Shape, shape_of
 
 
 class Block(NamedTuple):

@@ -9,11 +9,11 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
+from rankproof.model.calls.elements import ELEMENTS, STRUCT, USER_OPS
+from rankproof.model.calls.layout import ring_peers
+from rankproof.model.calls.shapes import MOST_SPREAD, MOST_WASTE, PREDEFINED
+from rankproof.model.calls.topologies import MOST_NEIGHBOURS
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS, STRUCT, USER_OPS
-from rankproof.model.layout import ring_peers
-from rankproof.model.shapes import MOST_SPREAD, MOST_WASTE, PREDEFINED
-from rankproof.model.topologies import MOST_NEIGHBOURS
 from rankproof.programs.buffers import Block, Buffers
 
 _SEND, _RECV = "send send_count send_type", "recv recv_count recv_type"

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import accumulate
 
+from rankproof.model.calls.elements import ELEMENTS, STRUCT, USER_OPS
+from rankproof.model.calls.layout import Layout
+from rankproof.model.calls.shapes import PREDEFINED, Shape, shape_of
+from rankproof.model.calls.topologies import CARTESIAN, destinations, dimensions, edges_into
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS, STRUCT, USER_OPS
-from rankproof.model.layout import Layout
-from rankproof.model.shapes import PREDEFINED, Shape, shape_of
-from rankproof.model.topologies import CARTESIAN, destinations, dimensions, edges_into
 from rankproof.programs.mpi_calls import (
     DUPLICATE,
     NO_INFO,

@@ -6,8 +6,8 @@ from functools import cache
 from operator import attrgetter
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.layout import layout_of
 from rankproof.model.case import Case
-from rankproof.model.layout import layout_of
 from rankproof.model.work import CALLS_AT_ONCE
 from rankproof.programs.buffers import mpi_buffers, packed_buffers
 from rankproof.programs.mpi_calls import mpi_call

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from rankproof.model.calls.layout import Layout
+from rankproof.model.calls.shapes import MOST_OVERHANG, MOST_SPREAD, MOST_WASTE
+from rankproof.model.calls.topologies import MOST_NEIGHBOURS
 from rankproof.model.case import Case
-from rankproof.model.layout import Layout
-from rankproof.model.shapes import MOST_OVERHANG, MOST_SPREAD, MOST_WASTE
-from rankproof.model.topologies import MOST_NEIGHBOURS
 
 ALIGNMENT = GUARD_BYTES = 256
 

@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from rankproof.model.calls.layout import Layout
 from rankproof.model.case import Case
-from rankproof.model.layout import Layout
 from rankproof.programs.buffers import Buffers
 from rankproof.programs.mpi_calls import MpiCall
 from rankproof.programs.recipes import Recipe
@@ -50,7 +50,7 @@ class Step(NamedTuple):
 class Loop(NamedTuple):
     """Steps that are taken so many times, each time with new data."""
 
-    condition: str  # as `model.conditions` names it; empty for the ordinary calls
+    condition: str  # as `model.calls.conditions` names it; empty for the ordinary calls
     rounds: int
     recipe: Recipe
     operations: tuple[Operation, ...]

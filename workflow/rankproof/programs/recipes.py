@@ -5,8 +5,8 @@ from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
+from rankproof.model.calls.elements import ELEMENTS, EVERY_OP, LOGICAL_OPS, Element, Kind
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS, EVERY_OP, LOGICAL_OPS, Element, Kind
 
 _FEW_RANKS = 3  # of an op whose result tells nothing of more, such as `band`
 _MANY_RANKS, _MOST_JOINED = 64, 2**28  # where a rank would join more inputs' elements, only so many ranks give to each

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
-from rankproof.model.folder import REPORTS, write_text
 from rankproof.model.kinds import KIND_OF_FILE
-from rankproof.model.own_files import remove_own, write_own
+from rankproof.model.stored.folder import REPORTS, write_text
+from rankproof.model.stored.own_files import remove_own, write_own
 from rankproof.report.findings import gather_findings
 from rankproof.report.junit import junit_xml
 from rankproof.report.page import report_html

@@ -6,7 +6,7 @@ from rankproof.analysis.comparing.sides import Sides
 from rankproof.analysis.judging import floors
 from rankproof.analysis.judging.verdict import Verdict
 from rankproof.analysis.results import Results
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.model.status import BROKEN, Outcome, Status
 from rankproof.report.section import Section, Tone
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 from markupsafe import Markup
 
-from rankproof.model.paths import TEMPLATES
+from rankproof.model.common.paths import TEMPLATES
 
 _CHART_SCRIPTS = ("bokeh", "plots", "heat", "explorer")
 _BOKEH = "bokeh/server/static/js/bokeh.min.js"

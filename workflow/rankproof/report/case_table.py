@@ -11,7 +11,7 @@ from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, cells, label_rows, positions_by, records
 from rankproof.analysis.tables import KEY
 from rankproof.model.axes import AXES
-from rankproof.model.phrases import describe_axes, rank_phrase
+from rankproof.model.common.phrases import describe_axes, rank_phrase
 from rankproof.model.status import FAILING, Outcome
 from rankproof.report.labels import TIMER_MARKS, target_labels
 from rankproof.report.logs import logs_of

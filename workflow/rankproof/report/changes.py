@@ -8,7 +8,7 @@ import pandas as pd
 from rankproof.analysis.comparing.sides import Sides
 from rankproof.analysis.results import Manifest
 from rankproof.analysis.rows import Row, records
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.model.status import Doubt, Outcome
 from rankproof.report.charts import ALONG, Axis, Plot, Trace, View
 from rankproof.report.labels import full_labels, labels_within_target, target_labels

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, positions_by, records
-from rankproof.model.phrases import axis_phrase, counted, listing
+from rankproof.model.common.phrases import axis_phrase, counted, listing
 from rankproof.model.status import FAILING, Status, worst
 from rankproof.report.labels import target_labels
 

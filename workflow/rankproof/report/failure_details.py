@@ -13,9 +13,9 @@ from rankproof.analysis.judging.failures import FailureGroup
 from rankproof.analysis.judging.offered_entries import entry_for
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, case_places, cells, positions_by, records
-from rankproof.model.config_text import dump_config
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.model.status import BROKEN, FAILING, Outcome
+from rankproof.model.stored.config_text import dump_config
 from rankproof.report.changes import change_rows
 from rankproof.report.labels import full_labels, training_label
 from rankproof.report.logs import Logs, logs_of

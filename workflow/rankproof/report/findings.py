@@ -14,7 +14,7 @@ from rankproof.analysis.judging.known_failures import stale_entries
 from rankproof.analysis.judging.stragglers import Suspect, slow_links, slow_ranks
 from rankproof.analysis.judging.verdict import Verdict, decide
 from rankproof.analysis.results import Manifest, Results, WarningKind, timing_is_off
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.model.status import Outcome, Status
 from rankproof.report import answers
 from rankproof.report.answers import Answer

@@ -5,7 +5,7 @@ import pandas as pd
 from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Row, label_rows, records
 from rankproof.model.axes import AXES
-from rankproof.model.phrases import describe_axes
+from rankproof.model.common.phrases import describe_axes
 from rankproof.model.status import Status
 from rankproof.report.labels import SERIES_AXES, series_label
 

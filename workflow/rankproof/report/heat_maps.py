@@ -11,8 +11,8 @@ from rankproof.analysis.judging.stragglers import JOB, Suspect, link_times
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, case_places, label_rows, numbers_of, positions_by, positions_of, records
 from rankproof.analysis.tables import KEY
-from rankproof.model.phrases import describe_axes
-from rankproof.model.units import format_size
+from rankproof.model.common.phrases import describe_axes
+from rankproof.model.common.units import format_size
 from rankproof.report.charts import Axis, HeatMap, View, three_digits
 from rankproof.report.headline import VIEW_AXES
 from rankproof.report.labels import target_label

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from rankproof.analysis.judging.known_failures import expired_entries
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
-from rankproof.model.phrases import axis_phrase
+from rankproof.model.common.phrases import axis_phrase
 from rankproof.model.status import Ruling, Status
 from rankproof.report.findings import FAILING_OUTCOMES, Findings
 from rankproof.report.labels import case_labels, training_label

@@ -4,9 +4,9 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows
 from rankproof.model.axes import AXES
-from rankproof.model.phrases import describe_axes
+from rankproof.model.common.phrases import describe_axes
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Health, Outcome, Status
-from rankproof.model.units import format_size
 
 # A target is a backend, and what it ran on.
 TARGET_AXES = ("backend", "soc", "mpi", "environment", "simulated")

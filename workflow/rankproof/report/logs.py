@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from rankproof.model.records import LAUNCHER_LOG, shown_tail
+from rankproof.model.stored.records import LAUNCHER_LOG, shown_tail
 
 
 def log_link(log: str) -> str:

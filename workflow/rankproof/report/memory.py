@@ -5,7 +5,7 @@ import pandas as pd
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import label_rows, positions_by, records
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.report.charts import Axis, Plot, Trace, View
 from rankproof.report.labels import labels_within_target, target_labels
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from rankproof.analysis.judging.leaks import largest_leaks, leak_count
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
-from rankproof.model.config_text import dump_config
+from rankproof.model.stored.config_text import dump_config
 from rankproof.report import changes, coverage
 from rankproof.report.assets import page_assets
 from rankproof.report.case_table import case_table

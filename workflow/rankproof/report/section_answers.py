@@ -10,9 +10,9 @@ from rankproof.analysis.judging.stragglers import searched
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, numbers_of, records
 from rankproof.analysis.tables import KEY
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
+from rankproof.model.common.units import format_size
 from rankproof.model.status import FAILING, Status
-from rankproof.model.units import format_size
 from rankproof.report.answers import Answer
 from rankproof.report.findings import Findings
 from rankproof.report.labels import full_labels, target_labels

@@ -8,9 +8,9 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row, label_rows, records
 from rankproof.analysis.tables import KEY
-from rankproof.model.phrases import describe_axes
+from rankproof.model.common.phrases import describe_axes
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Outcome, Status
-from rankproof.model.units import format_size
 from rankproof.report.charts import ALONG, Axis, Palette, Plot, Trace, View
 from rankproof.report.headline import VIEW_AXES
 from rankproof.report.labels import target_labels

@@ -4,7 +4,7 @@ import json
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
-from rankproof.model.folder import FORMAT_VERSION
+from rankproof.model.stored.folder import FORMAT_VERSION
 from rankproof.report.changes import doubts
 from rankproof.report.findings import Findings, first_reasons, kept_studies
 from rankproof.report.headline import best_figures, timed_cases

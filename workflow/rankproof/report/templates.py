@@ -13,11 +13,11 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from rankproof import __version__
-from rankproof.model.hashing import hash_sources
-from rankproof.model.paths import PACKAGE, TEMPLATES
-from rankproof.model.phrases import counted, listing, rank_phrase
+from rankproof.model.common.hashing import hash_sources
+from rankproof.model.common.paths import PACKAGE, TEMPLATES
+from rankproof.model.common.phrases import counted, listing, rank_phrase
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Outcome, Status
-from rankproof.model.units import format_size
 from rankproof.report import text
 from rankproof.report.labels import SYMBOLS, TONES
 from rankproof.report.logs import log_link

@@ -6,7 +6,7 @@ from math import ceil
 import pandas as pd
 
 from rankproof.analysis.rows import Row, records
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.report.charts import Axis, Plot, Trace, View
 from rankproof.report.labels import training_label
 

@@ -1,7 +1,7 @@
 """A case's elements in C: how an input is made, and how two are combined, compared and printed."""
 
+from rankproof.model.calls.elements import ELEMENTS, Element, Kind
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS, Element, Kind
 from rankproof.programs.recipes import Recipe
 from rankproof.reproducers.generator import c_generator
 

@@ -5,7 +5,7 @@ from functools import cache
 from textwrap import fill
 from typing import NamedTuple
 
-from rankproof.model.paths import KERNELS
+from rankproof.model.common.paths import KERNELS
 from rankproof.programs.recipes import Formula, Recipe
 
 _FUNCTION = re.compile(r"RP_PORTABLE \w+ (\w+)\((.*?)\)(?: const)? \{(.*?)\}", re.DOTALL)

@@ -3,11 +3,11 @@
 import shlex
 from dataclasses import replace
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
-from rankproof.model.settings import may_show
 from rankproof.model.status import Status
+from rankproof.model.stored.settings import may_show
 from rankproof.model.work import Reproducing
 from rankproof.reproducers import mpi_program, nccl_program, torch_program
 

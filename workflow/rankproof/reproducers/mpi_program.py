@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from rankproof.model.calls.elements import ELEMENTS, OPTIONAL_IN_MPI, USER_OPS
+from rankproof.model.calls.shapes import Shape
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI, USER_OPS
-from rankproof.model.shapes import Shape
 from rankproof.model.work import Reproducing
 from rankproof.programs.mpi_calls import Own, function_of
 from rankproof.programs.mpi_setup import made_by

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from rankproof.model.calls.elements import ELEMENTS
+from rankproof.model.calls.layout import Layout, starts
 from rankproof.model.case import Case
-from rankproof.model.elements import ELEMENTS
-from rankproof.model.layout import Layout, starts
 from rankproof.model.work import Reproducing
 from rankproof.reproducers import c_values
 from rankproof.reproducers.c_blocks import block_tables

@@ -20,10 +20,10 @@ from typing import Any
 from rankproof.launch.environment import recordable
 from rankproof.launch.mpis import SHM, embedded_mpi, site_mpi
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import MissingToolError, UsageError
-from rankproof.model.folder import write_text
-from rankproof.model.libraries import file_signature, preloaded_libraries
-from rankproof.model.machine import usable_cores
+from rankproof.model.common.errors import MissingToolError, UsageError
+from rankproof.model.site.libraries import file_signature, preloaded_libraries
+from rankproof.model.site.machine import usable_cores
+from rankproof.model.stored.folder import write_text
 from rankproof.toolchain.build import library_path
 from rankproof.toolchain.hardware import describe_host
 from rankproof.toolchain.host import require_compiler

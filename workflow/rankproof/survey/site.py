@@ -17,10 +17,10 @@ from rankproof.launch.mpis import embedded_mpi
 from rankproof.launch.slurm import count_gpus, current_allocation
 from rankproof.launch.starting import require_nodes
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 from rankproof.model.launch import Launch, Placement
+from rankproof.model.stored.withheld import Withheld
 from rankproof.model.survey import Answer, Findings, Survey
-from rankproof.model.withheld import Withheld
 from rankproof.model.work import Command
 from rankproof.survey.probe import ANSWER_FILES, QUESTION_FILE
 from rankproof.toolchain.socs import FAMILIES

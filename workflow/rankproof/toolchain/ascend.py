@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import MissingToolError
-from rankproof.model.hashing import hash_sources
+from rankproof.model.common.errors import MissingToolError
+from rankproof.model.common.hashing import hash_sources
 from rankproof.toolchain.family import Family, Finding
 from rankproof.toolchain.host import require_compiler
 from rankproof.toolchain.probing import Finder, finding, found_details, require_all, tool_output

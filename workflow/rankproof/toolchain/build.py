@@ -9,9 +9,9 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
-from rankproof.model.errors import BuildError, MissingToolError
-from rankproof.model.hashing import hash_sources, hash_value
-from rankproof.model.paths import KERNELS
+from rankproof.model.common.errors import BuildError, MissingToolError
+from rankproof.model.common.hashing import hash_sources, hash_value
+from rankproof.model.common.paths import KERNELS
 from rankproof.toolchain.host import compiler_version, require_compiler
 from rankproof.toolchain.socs import resolve
 

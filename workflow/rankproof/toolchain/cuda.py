@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from rankproof.model.backends import BACKENDS, BackendSpec
-from rankproof.model.errors import MissingToolError
-from rankproof.model.gpus import SOCS, soc_of_product
+from rankproof.model.common.errors import MissingToolError
+from rankproof.model.site.gpus import SOCS, soc_of_product
 from rankproof.toolchain.family import Family, Finding
 from rankproof.toolchain.host import require_compiler
 from rankproof.toolchain.probing import Finder, finding, found_details, require_all, tool_output

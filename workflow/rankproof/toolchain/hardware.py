@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rankproof.model.machine import kilobyte_fields
+from rankproof.model.site.machine import kilobyte_fields
 from rankproof.toolchain.socs import FAMILIES
 
 

@@ -7,7 +7,7 @@ import subprocess
 from functools import cache
 from typing import ClassVar
 
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 from rankproof.toolchain.family import Family, Finding
 
 _GET_COMPILER = "no C++ compiler was found; install g++ or clang++, or name one in CXX"

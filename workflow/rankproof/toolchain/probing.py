@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
 
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 from rankproof.toolchain.family import Finding
 
 Finder = Callable[[], object]

@@ -1,6 +1,6 @@
 """The families of SoCs, and finding one by name."""
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.toolchain.ascend import AscendFamily
 from rankproof.toolchain.cuda import CudaFamily
 from rankproof.toolchain.family import Family

@@ -14,7 +14,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from rankproof.model.folder import write_text
+from rankproof.model.stored.folder import write_text
 from rankproof.training.checkpoints import RunFiles
 from rankproof.training.graph import Graph
 from rankproof.training.sampling import Batch, TripleLoader

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 
 FORMAT_VERSION = 1
 

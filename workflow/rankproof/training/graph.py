@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 
 # The columns of an array of triples.
 HEAD, RELATION, TAIL = 0, 1, 2

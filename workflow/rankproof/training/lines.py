@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from rankproof.model.errors import UsageError
-from rankproof.model.units import format_size
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.units import format_size
 
 MAX_FILE_BYTES = 256 << 20
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.training.graph import SPLITS, Graph
 from rankproof.training.lines import DataError, Line, quote, read_lines
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.training import openke
 from rankproof.training.graph import Graph, split_triples
 from rankproof.training.lines import quote

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any
 
-from rankproof.model.errors import MissingToolError, UsageError
+from rankproof.model.common.errors import MissingToolError, UsageError
 
 EPOCHS = 1000
 LR = 0.01

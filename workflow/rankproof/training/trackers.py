@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rankproof.model.folder import write_text
+from rankproof.model.stored.folder import write_text
 
 Record = dict[str, float]  # `epoch`, and what was measured then
 

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_map_only
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.training import settings
 from rankproof.training.checkpoints import RunFiles, decode, save_checkpoint
 from rankproof.training.sampling import TripleLoader

@@ -9,7 +9,7 @@ from itertools import chain, dropwhile
 from operator import not_
 from pathlib import Path
 
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.training.lines import DataError, Line, quote, read_lines
 
 Triple = tuple[str, str, str]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
-from rankproof.model.machine import raise_open_file_limit
-from rankproof.model.nccl import logging_variables
-from rankproof.model.records import BEGIN_FILE, LAUNCH_FILE, nccl_log_file
+from rankproof.model.site.machine import raise_open_file_limit
+from rankproof.model.site.nccl import logging_variables
+from rankproof.model.stored.records import BEGIN_FILE, LAUNCH_FILE, nccl_log_file
 from rankproof.worker.launcher_rank import rank_from_launcher
 from rankproof.worker.monitor import monitor
 from rankproof.worker.progress import Progress

@@ -19,9 +19,9 @@ from typing import NamedTuple
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
-from rankproof.model.machine import signal_when_orphaned
-from rankproof.model.records import LAUNCH_FILE, Recorder
-from rankproof.model.settings import SettingsReport
+from rankproof.model.site.machine import signal_when_orphaned
+from rankproof.model.stored.records import LAUNCH_FILE, Recorder
+from rankproof.model.stored.settings import SettingsReport
 from rankproof.worker.launcher_rank import rank_from_launcher
 from rankproof.worker.site.loadout import Process, loadout_of
 from rankproof.worker.site.named_library import alone_in_its_world, without_mpi, wrong_for_a_command

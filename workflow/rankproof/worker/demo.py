@@ -10,7 +10,7 @@ import numpy as np
 
 from rankproof.backends.mpi_start import start_mpi
 from rankproof.model.demo import ALGORITHMS, COUNT, received_file, sent_by
-from rankproof.model.machine import usable_cores
+from rankproof.model.site.machine import usable_cores
 from rankproof.native.kernels import KernelComm, KernelLibrary, make_call
 
 _TIMEOUT_S = 30.0

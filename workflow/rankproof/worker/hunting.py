@@ -11,10 +11,10 @@ from pathlib import Path
 
 from rankproof.backends.base import World
 from rankproof.model.case import Case
-from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
-from rankproof.model.records import COVERED_FILE, SKIPPED_FILE, Record, position_file
 from rankproof.model.status import Status
+from rankproof.model.stored.folder import write_text
+from rankproof.model.stored.records import COVERED_FILE, SKIPPED_FILE, Record, position_file
 from rankproof.model.work import Drawing, Trying
 from rankproof.studies.hunt.coverage import covered_values
 from rankproof.studies.hunt.drawing import Drawer

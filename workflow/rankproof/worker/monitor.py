@@ -13,8 +13,8 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from rankproof.model.machine import signal_when_orphaned
-from rankproof.model.records import HALT_FILE, Recorder, log_file, shown_end
+from rankproof.model.site.machine import signal_when_orphaned
+from rankproof.model.stored.records import HALT_FILE, Recorder, log_file, shown_end
 from rankproof.worker.progress import Progress
 
 _DUMP_SIGNAL = signal.SIGRTMIN + 3  # SIGUSR1 and SIGUSR2 belong to MPI launchers and schedulers

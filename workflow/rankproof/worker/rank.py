@@ -13,9 +13,9 @@ from rankproof.backends.adapters import adapter_of
 from rankproof.backends.base import Backend, Context, World
 from rankproof.backends.threads import ThreadWorld
 from rankproof.model.backends import BACKENDS
-from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
-from rankproof.model.records import Record, Recorder, host_file, request_halt
+from rankproof.model.stored.folder import write_text
+from rankproof.model.stored.records import Record, Recorder, host_file, request_halt
 from rankproof.model.work import Drawing, Probing, Training, Trying, Turns
 from rankproof.toolchain.hardware import describe_host
 from rankproof.worker.checking.runner import CaseRunner

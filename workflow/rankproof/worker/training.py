@@ -11,10 +11,10 @@ import torch._dynamo
 
 from rankproof.backends.base import Context
 from rankproof.backends.torch_world import select_device
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.launch import Fault, Launch
-from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Record
 from rankproof.model.work import Training
 from rankproof.training.audit import Audit, AuditedTester, AuditedTrainer
 from rankproof.training.graph import generate_graph

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from rankproof.backends.base import World
 from rankproof.model.case import Case
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.records import END_FILE, Record
 from rankproof.model.status import SEVERITY, Status
+from rankproof.model.stored.records import END_FILE, Record
 from rankproof.model.work import Turns
 from rankproof.worker.checking.runner import CaseRunner
 from rankproof.worker.progress import Progress

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from rankproof.model.algorithms import offered_by
+from rankproof.model.calls.algorithms import offered_by
 from rankproof.model.plan import Plan
 from rankproof.model.status import Status
 

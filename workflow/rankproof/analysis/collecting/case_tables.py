@@ -16,12 +16,12 @@ from rankproof.evidence.journal import Attempt
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.evidence.task_results import Evidence, TaskResult, evidence_of, read_evidence
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.collectives import bandwidths
 from rankproof.model.case import Case
-from rankproof.model.collectives import bandwidths
 from rankproof.model.launch import Launch
 from rankproof.model.plan import Skipped
-from rankproof.model.records import log_file
 from rankproof.model.status import BROKEN, FAILING, SEVERITY, Status
+from rankproof.model.stored.records import log_file
 
 
 class _Said:

@@ -23,13 +23,13 @@ from rankproof.evidence.journal import read_end
 from rankproof.evidence.scrubbing import scrub_logs
 from rankproof.evidence.task_results import Evidence, evidence_of, read_evidence
 from rankproof.model.backends import BACKENDS
-from rankproof.model.folder import REPRODUCERS
 from rankproof.model.kinds import modules
-from rankproof.model.own_files import remove_own
 from rankproof.model.plan import BASELINE, ERRORS, PLAN_FILE, RUNS, Plan
-from rankproof.model.records import attempt_folders
-from rankproof.model.settings import shown
 from rankproof.model.status import FAILING
+from rankproof.model.stored.folder import REPRODUCERS
+from rankproof.model.stored.own_files import remove_own
+from rankproof.model.stored.records import attempt_folders
+from rankproof.model.stored.settings import shown
 from rankproof.model.study import Study
 from rankproof.model.work import Command, Training
 

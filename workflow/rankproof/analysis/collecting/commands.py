@@ -19,12 +19,12 @@ from rankproof.evidence.last_words import last_words
 from rankproof.evidence.networks import first_network_error, read_connections
 from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.evidence.task_results import Evidence
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
+from rankproof.model.common.units import format_size
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
-from rankproof.model.records import BEGIN_FILE, LAUNCHER_LOG, MAX_LOG_BYTES, Ending
 from rankproof.model.status import BROKEN, Status
-from rankproof.model.units import format_size
+from rankproof.model.stored.records import BEGIN_FILE, LAUNCHER_LOG, MAX_LOG_BYTES, Ending
 from rankproof.model.work import Command
 
 _BY_EXIT_STATUS = "judged by exit status only"

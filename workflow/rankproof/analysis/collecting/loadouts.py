@@ -9,9 +9,9 @@ from rankproof.analysis.collecting.settings import run_warning
 from rankproof.analysis.results import LoadoutNote, RunWarning
 from rankproof.evidence.journal import Attempt
 from rankproof.evidence.task_results import Evidence
+from rankproof.model.common.phrases import counted, ranks_on_hosts
 from rankproof.model.launch import Launch
-from rankproof.model.loadout import Deviation, Loadout, loadout_file
-from rankproof.model.phrases import counted, ranks_on_hosts
+from rankproof.model.stored.loadout import Deviation, Loadout, loadout_file
 
 _MOST_KINDS = 8  # of differing ranks in a launch, in the manifest; the rest are only in the launch's folder
 _MOST_DEVIATIONS = 3  # in a warning

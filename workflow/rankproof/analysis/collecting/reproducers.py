@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from rankproof.analysis.rows import records
-from rankproof.model.algorithms import offered_by
-from rankproof.model.folder import REPRODUCERS
-from rankproof.model.own_files import write_own
+from rankproof.model.calls.algorithms import offered_by
 from rankproof.model.plan import Plan
 from rankproof.model.status import BROKEN
+from rankproof.model.stored.folder import REPRODUCERS
+from rankproof.model.stored.own_files import write_own
 from rankproof.model.work import Reproducing
 from rankproof.reproducers.launches import reproducing
 

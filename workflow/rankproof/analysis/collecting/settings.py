@@ -7,10 +7,10 @@ from rankproof.analysis.results import RunWarning, WarningKind
 from rankproof.evidence.library_warnings import printed_warnings
 from rankproof.evidence.rejected_settings import rejected_settings
 from rankproof.model.launch import Launch
-from rankproof.model.mpi_kinds import reader_of
 from rankproof.model.plan import RUNS, Plan
-from rankproof.model.records import LAUNCHER_LOG, attempt_folders
-from rankproof.model.settings import SETTINGS_FILE, SettingsReport
+from rankproof.model.site.mpi_kinds import reader_of
+from rankproof.model.stored.records import LAUNCHER_LOG, attempt_folders
+from rankproof.model.stored.settings import SETTINGS_FILE, SettingsReport
 
 _MOST_PRINTED = 10  # distinct messages in a run
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rankproof.analysis.collecting.leaves import STATUSES, Leaves
 from rankproof.analysis.rows import Positions, Row
+from rankproof.model.calls.conditions import CONDITIONS
 from rankproof.model.case import Case
-from rankproof.model.conditions import CONDITIONS
-from rankproof.model.phrases import rank_phrase
+from rankproof.model.common.phrases import rank_phrase
 from rankproof.model.status import SEVERITY, Status
 
 _DISAGREE, _STRAY_WRITE = "ranks disagree", "out-of-bounds write"

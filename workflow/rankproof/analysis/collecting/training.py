@@ -9,9 +9,9 @@ import pandas as pd
 
 from rankproof.analysis.rows import Row
 from rankproof.analysis.tables import CURVES, TRAINING, make_table
-from rankproof.model.hashing import hash_value
-from rankproof.model.records import Record
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Record
 from rankproof.model.work import Training
 
 if TYPE_CHECKING:

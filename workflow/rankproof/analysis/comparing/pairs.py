@@ -11,8 +11,8 @@ from rankproof.analysis.importing.repeats import fold_runs
 from rankproof.analysis.results import Results, timing_is_off
 from rankproof.analysis.rows import Positions
 from rankproof.model.axes import CALL_AXES
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
 
 _AXES = ["bytes", *(field.name for field in fields(Case) if field.name != "count")]
 _NEVER_PRINTED = ["soc", "mpi", "environment", "buffers", "data", "pacing", "thread_level", "communicator"]

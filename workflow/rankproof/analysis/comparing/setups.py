@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 
 from rankproof.analysis.results import Difference, Host, Manifest
-from rankproof.model.errors import UsageError
-from rankproof.model.gpus import SOCS, soc_of_product
-from rankproof.model.units import format_size
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.units import format_size
+from rankproof.model.site.gpus import SOCS, soc_of_product
 
 _UNKNOWN = "unknown"
 _PLACES = ("baseline", "withheld_from")  # where a file lies is no part of a setup

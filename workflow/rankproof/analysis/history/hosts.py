@@ -11,9 +11,9 @@ import pandas as pd
 from rankproof.analysis import tables
 from rankproof.analysis.csv_files import read_table
 from rankproof.analysis.rows import Row, records
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import read_versioned
+from rankproof.model.common.errors import UsageError
 from rankproof.model.status import BROKEN, UNHEALTHY
+from rankproof.model.stored.folder import read_versioned
 
 _LEAST_RUNS = 2
 _NODE_COLUMNS = dict.fromkeys(("host", "verdict", "evidence"), tables.TEXT)

@@ -19,8 +19,8 @@ from rankproof.analysis.importing.log_files import distinct_names
 from rankproof.analysis.results import Manifest, read_cases, untimed_suites
 from rankproof.analysis.stored_secrets import without_secrets
 from rankproof.model.axes import AXES
-from rankproof.model.errors import UsageError
-from rankproof.model.folder import STATE, read_versioned
+from rankproof.model.common.errors import UsageError
+from rankproof.model.stored.folder import STATE, read_versioned
 
 MAX_FOLDERS = 2000
 MAX_ROWS = 5_000_000

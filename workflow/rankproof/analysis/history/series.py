@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rankproof.analysis.comparing.noise import Floats
 from rankproof.analysis.comparing.timers import METHOD
 from rankproof.analysis.history.runs import MAX_ROWS, Archive
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 from rankproof.model.status import BROKEN, Status
 
 _MAX_CELLS = 4 * MAX_ROWS

@@ -9,8 +9,8 @@ from typing import Any
 
 from rankproof.analysis.importing.printed import Cause, Row, Run, Table
 from rankproof.analysis.importing.unread import describe_unread
-from rankproof.model.collectives import COLLECTIVES, bandwidths
-from rankproof.model.hashing import hash_value
+from rankproof.model.calls.collectives import COLLECTIVES, bandwidths
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.status import UNREAD_LINES, Status
 
 Cells = dict[str, Any]

@@ -8,12 +8,12 @@ from rankproof.analysis import tables
 from rankproof.analysis.importing.cases import Cells, case_rows, sample_rows, supply
 from rankproof.analysis.importing.printed import Cause, program_collective, quote
 from rankproof.analysis.importing.reader import UnknownLogError, read_log
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.errors import UsageError
-from rankproof.model.hashing import hash_value
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.records import log_tail
 from rankproof.model.status import Status
+from rankproof.model.stored.records import log_tail
 from rankproof.model.work import Command
 
 _UNKNOWN = "the output is of no benchmark that rankproof reads; for your own test, set `judge_by: exit_status`"

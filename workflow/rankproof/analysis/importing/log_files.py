@@ -12,7 +12,7 @@ from rankproof.analysis.importing.printed import Run
 from rankproof.analysis.importing.reader import MAX_ROWS, read_log
 from rankproof.analysis.importing.unread import describe_unread
 from rankproof.analysis.results import Host, Manifest, Results, new_manifest
-from rankproof.model.errors import UsageError
+from rankproof.model.common.errors import UsageError
 
 
 class Imported(NamedTuple):

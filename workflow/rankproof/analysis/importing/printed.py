@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from rankproof.analysis.importing.secrets import without_secrets
-from rankproof.model.collectives import COLLECTIVES
-from rankproof.model.dtypes import DTYPE_ALIASES
+from rankproof.model.calls.collectives import COLLECTIVES
+from rankproof.model.calls.dtypes import DTYPE_ALIASES
 from rankproof.model.status import Status
 
 NUMBER = r"\d{1,20}(?:\.\d+)?(?:e[+-]\d\d)?"

@@ -8,11 +8,11 @@ from pathlib import Path
 from rankproof.analysis.importing.formats import FORMATS
 from rankproof.analysis.importing.printed import NO_ROW, Format, Run, Table, quote
 from rankproof.analysis.importing.unread import looks_like_data, unread_lines
-from rankproof.model.errors import UsageError
-from rankproof.model.phrases import listing
-from rankproof.model.records import MAX_LOG_BYTES
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.phrases import listing
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Status
-from rankproof.model.units import format_size
+from rankproof.model.stored.records import MAX_LOG_BYTES
 
 MAX_RUNS = 10_000
 MAX_ROWS = 100_000

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from rankproof.model.settings import is_secret, may_show, stand_in
+from rankproof.model.stored.settings import is_secret, may_show, stand_in
 
 # nccl-tests writes its whole environment into its JSON, which may be cut off anywhere.
 _JSON_ENVIRONMENT = re.compile(r'("env":\s*\[(?:\s*"(?:[^"\\]|\\.)*+"?\s*,?)*+)')

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from rankproof.analysis.importing.printed import quote
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 
 _GAP = r"[\s|]+"
 _FIGURE = r"-?(?:\d+(?:,\d\d\d)*[.,]\d+(?:e[+-]\d+)?|\d+e[+-]\d+|nan|inf)(?![^\s|])"

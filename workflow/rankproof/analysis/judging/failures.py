@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Positions, Row, cells, label_rows, positions_by
 from rankproof.model.axes import AXES
-from rankproof.model.phrases import axis_phrase, counted, listing, rank_phrase
+from rankproof.model.common.phrases import axis_phrase, counted, listing, rank_phrase
+from rankproof.model.common.units import format_size
 from rankproof.model.status import FAILING, SEVERITY, Outcome, Status
-from rankproof.model.units import format_size
 
 _CULPRITS_TOLD_APART = 4  # with more, the fault does not follow a rank
 _PEERS = ["suite", "backend", "collective"]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rankproof.analysis.results import Results
 from rankproof.model.axes import AXES, AXIS_COLUMNS
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.model.status import BROKEN, Status
 
 Entry = dict[str, Any]

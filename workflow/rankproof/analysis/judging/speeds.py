@@ -10,7 +10,7 @@ from rankproof.analysis.comparing.sides import sides_of
 from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.results import Results
 from rankproof.analysis.tables import KEY
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.model.status import DEFAULT_THRESHOLD, MOST_REPEATS, USUAL_REPEATS, Doubt, Outcome
 
 _FAILING = {Outcome.REGRESSED: "regressed", Outcome.NEW_FAILURE: "newly failing", Outcome.MISSING: "missing"}

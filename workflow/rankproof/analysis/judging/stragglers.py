@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Positions, Row, numbers_of, positions_of, records
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.phrases import counted
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.common.phrases import counted
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Status
-from rankproof.model.units import format_size
 
 JOB = ["suite", "backend", "ranks", "mpi", "environment"]
 _LOPSIDED = [name for name, collective in EVERY_COLLECTIVE.items() if collective.rooted or collective.uneven]

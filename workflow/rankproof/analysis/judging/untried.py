@@ -11,11 +11,11 @@ from rankproof.analysis.judging.judged import Judged
 from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.results import Results
 from rankproof.model.axes import AXIS_COLUMNS
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import ELEMENTS
-from rankproof.model.phrases import listing
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.elements import ELEMENTS
+from rankproof.model.common.phrases import listing
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Status
-from rankproof.model.units import format_size
 
 Suite = dict[str, Any]  # as the resolved config has it
 

@@ -12,7 +12,7 @@ from rankproof.analysis.judging.speeds import Compared, judge_comparison
 from rankproof.analysis.judging.untried import untried
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import records
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.model.status import FAILING, UNREAD_LINES, Ruling, Status
 
 _MOST_REMEDIES = 3

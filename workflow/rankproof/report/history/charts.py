@@ -10,9 +10,9 @@ from rankproof.analysis.history.steps import Step
 from rankproof.analysis.history.trend import History
 from rankproof.analysis.rows import Row, label_rows, positions_by, records
 from rankproof.model.axes import AXES
-from rankproof.model.phrases import describe_axes
+from rankproof.model.common.phrases import describe_axes
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Outcome
-from rankproof.model.units import format_size
 from rankproof.report.charts import Axis, Plot, Trace, View, three_digits
 from rankproof.report.labels import TARGET_AXES, target_labels
 from rankproof.report.text import percent

@@ -13,8 +13,8 @@ from rankproof.analysis.history.runs import Run
 from rankproof.analysis.history.trend import History
 from rankproof.analysis.rows import Row, records
 from rankproof.analysis.tables import REAL, TEXT, WHOLE, make_table
-from rankproof.model.folder import write_text
 from rankproof.model.status import Ruling
+from rankproof.model.stored.folder import write_text
 from rankproof.report.assets import page_assets
 from rankproof.report.history.charts import TrendCharts
 from rankproof.report.history.findings import Findings

@@ -7,7 +7,7 @@ from rankproof.analysis.history.failures import Failing
 from rankproof.analysis.history.steps import SHORTEST_LEVEL
 from rankproof.analysis.history.trend import Event, History, SetupChange
 from rankproof.analysis.rows import cells
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.report.answers import Answer, joined
 from rankproof.report.labels import full_labels, target_labels
 from rankproof.report.section import Tone

@@ -13,11 +13,11 @@ from rankproof.analysis.rows import Row
 from rankproof.analysis.tables import case_row, make_table
 from rankproof.evidence.journal import Attempt, read_end
 from rankproof.model.backends import BACKENDS
-from rankproof.model.hashing import hash_value
-from rankproof.model.phrases import counted
+from rankproof.model.common.hashing import hash_value
+from rankproof.model.common.phrases import counted
 from rankproof.model.plan import done_file
-from rankproof.model.records import LAUNCHER_LOG, log_tail
 from rankproof.model.status import SEVERITY
+from rankproof.model.stored.records import LAUNCHER_LOG, log_tail
 from rankproof.model.work import Drawing, Reproducing
 from rankproof.studies.hunt.coverage import COUNTED_AXES
 from rankproof.studies.hunt.extent import Extent, as_cell

@@ -6,9 +6,9 @@ from pydantic import Field, model_validator
 
 from rankproof.model.axes import CALL_AXES
 from rankproof.model.backends import BACKENDS
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.elements import ELEMENTS, EVERY_OP
-from rankproof.model.shares import PATTERNS
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.elements import ELEMENTS, EVERY_OP
+from rankproof.model.calls.shares import PATTERNS
 from rankproof.plan.fields import Seconds
 from rankproof.plan.suite import ALGORITHMS, LIBRARY, Suite
 

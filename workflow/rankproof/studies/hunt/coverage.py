@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from rankproof.model.axes import AXES, CALL_AXES
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
 
 _COUNTED = (AXES["dtype"], AXES["op"], AXES["shares"], *CALL_AXES)
 COUNTED_AXES = ("collective", "ranks", *(axis.name for axis in _COUNTED), "bytes", "algorithm")

@@ -5,17 +5,17 @@ from itertools import accumulate
 from random import Random
 from typing import Any
 
-from rankproof.model.algorithms import Algorithm
 from rankproof.model.axes import AXES
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.algorithms import Algorithm
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE, Collective
+from rankproof.model.calls.elements import ELEMENTS, OPTIONAL_IN_MPI, USER_OPS, Kind, has_op
+from rankproof.model.calls.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.calls.shapes import COLUMN
+from rankproof.model.calls.shares import unit_of_types
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
-from rankproof.model.elements import ELEMENTS, OPTIONAL_IN_MPI, USER_OPS, Kind, has_op
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.launch import Launch
-from rankproof.model.legality import meaningful, why_lacking, why_undefined
-from rankproof.model.shapes import COLUMN
-from rankproof.model.shares import unit_of_types
 from rankproof.model.work import Drawing
 from rankproof.studies.hunt.features import features, likenesses
 

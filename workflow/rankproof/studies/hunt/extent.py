@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.shares import shard_counts
 from rankproof.model.case import Case
-from rankproof.model.phrases import axis_phrase, counted
-from rankproof.model.shares import shard_counts
-from rankproof.model.units import format_size
+from rankproof.model.common.phrases import axis_phrase, counted
+from rankproof.model.common.units import format_size
 from rankproof.studies.hunt.features import EMPTY, FEWEST_RANKS, GRADES, features, is_large
 from rankproof.studies.hunt.variants import LARGER, SMALLER, Variants, with_values
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from rankproof.model.axes import AXES, CALL_AXES
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.shares import shard_counts, unit_of
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.shares import shard_counts, unit_of
 
 # The order in which a fault's needs are told. It is part of every `finding_id`, so later axes come after these.
 _FIRST: tuple[str, ...] = (

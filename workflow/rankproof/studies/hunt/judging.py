@@ -8,7 +8,7 @@ from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.judging.untried import as_cell
 from rankproof.analysis.results import Results
 from rankproof.model.axes import AXIS_COLUMNS, CALL_AXES
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.studies.hunt.tables import hunt_notes
 
 _COUNTED_BY_A_HUNT = {"collectives", "dtypes", "ops", *(axis.key for axis in CALL_AXES if axis.default is not False)}

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from rankproof.evidence.journal import Attempt
 from rankproof.evidence.sightings import Sighting, sighting_in, sighting_of
+from rankproof.model.calls.dtypes import DTYPES, OPS
 from rankproof.model.case import Case
-from rankproof.model.dtypes import DTYPES, OPS
 from rankproof.model.status import Status
 from rankproof.model.work import Drawing, Probing, Reproducing, Trying
 from rankproof.studies.hunt.features import fault_of, features, is_large, likenesses

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from rankproof.model.algorithms import offered_by
 from rankproof.model.axes import AXES, CALL_AXES, Axis
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import UsageError
-from rankproof.model.hashing import hash_value
+from rankproof.model.calls.algorithms import offered_by
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.launch import Effort, Launch
 from rankproof.model.work import Drawing
 from rankproof.plan.algorithms import asked_algorithms, require_offered

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import islice
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
 from rankproof.model.case import Case
 from rankproof.model.status import Status
 from rankproof.model.work import Drawing

@@ -1,7 +1,7 @@
 """A line now and then about a hunt under way."""
 
 from rankproof.evidence.journal import Attempt
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.studies.hunt.leads import read_leads
 from rankproof.studies.hunt.study import Hunt
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
-from rankproof.model.config_text import dump_config
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
+from rankproof.model.common.units import format_size
 from rankproof.model.status import Status
-from rankproof.model.units import format_size
+from rankproof.model.stored.config_text import dump_config
 from rankproof.report.labels import case_labels, target_label
 from rankproof.report.section import Line, Section
 from rankproof.report.test_cases import EXPECTED_FAILURE, TestCase, where_to_look

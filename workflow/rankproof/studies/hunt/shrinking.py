@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from rankproof.model.calls.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.calls.shares import unit_of
 from rankproof.model.case import Case
-from rankproof.model.legality import meaningful, why_lacking, why_undefined
-from rankproof.model.shares import unit_of
 from rankproof.studies.hunt.features import (
     EMPTY,
     FEWEST_RANKS,

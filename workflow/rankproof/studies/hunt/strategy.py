@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankproof.evidence.journal import Attempt, Strategy
-from rankproof.model.algorithms import Algorithm, starting_variables
+from rankproof.model.calls.algorithms import Algorithm, starting_variables
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
 from rankproof.model.status import Status

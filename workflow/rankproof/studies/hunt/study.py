@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 
 import humanize
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
+from rankproof.model.common.phrases import axis_phrase
 from rankproof.model.durations import hang_seconds
 from rankproof.model.launch import Launch
-from rankproof.model.phrases import axis_phrase
 from rankproof.model.study import Study, stack_name
 
 MOST_TRIES = 25  # launches that shrink one failure

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.calls.shares import unit_of
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.legality import meaningful, why_lacking, why_undefined
-from rankproof.model.shares import unit_of
 from rankproof.studies.hunt.drawing import LARGEST_BYTES
 from rankproof.studies.hunt.features import GRADES, features, grade, is_large, shows_in_any_collective, small_count
 from rankproof.studies.hunt.shrinking import changed, shares_fit

@@ -11,10 +11,10 @@ from rankproof.analysis.results import Results, set_study_notes
 from rankproof.analysis.rows import Row
 from rankproof.analysis.tables import make_table
 from rankproof.evidence.journal import Attempt
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.model.plan import RUNS
-from rankproof.model.records import DONE_FILE
 from rankproof.model.status import UNHEALTHY, Health
+from rankproof.model.stored.records import DONE_FILE
 from rankproof.studies.screen.blame import Blame, gravest
 from rankproof.studies.screen.journal import read_cluster, read_meetings
 from rankproof.studies.screen.meetings import Meeting

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rankproof.evidence.journal import Attempt
-from rankproof.model.records import CLUSTER_FILE, LAUNCHER_LOG, log_file
 from rankproof.model.status import BROKEN, Health, Status
+from rankproof.model.stored.records import CLUSTER_FILE, LAUNCHER_LOG, log_file
 from rankproof.model.work import Screening
 from rankproof.studies.screen.meetings import Cluster, Meeting
 

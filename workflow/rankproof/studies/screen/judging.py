@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rankproof.analysis.judging.judged import Judged
 from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.results import Results
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.model.status import UNHEALTHY, Health
 from rankproof.studies.screen.tables import Incident, screen_notes
 

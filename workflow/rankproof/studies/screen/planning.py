@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rankproof.model.axes import AXIS_COLUMNS
-from rankproof.model.errors import UsageError
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.errors import UsageError
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.plan import Plan
 from rankproof.model.work import Screening

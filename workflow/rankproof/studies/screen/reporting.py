@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rankproof.analysis.results import Results
 from rankproof.analysis.rows import Row, records
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.model.status import UNHEALTHY, Health, Status
 from rankproof.report.section import Line, Section, Tone
 from rankproof.report.test_cases import TestCase

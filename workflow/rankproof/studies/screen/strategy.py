@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rankproof.evidence.journal import Attempt, Strategy
 from rankproof.launch.slurm import current_allocation, leaf_switches
-from rankproof.model.folder import write_text
 from rankproof.model.launch import Launch
-from rankproof.model.records import CLUSTER_FILE
+from rankproof.model.stored.folder import write_text
+from rankproof.model.stored.records import CLUSTER_FILE
 from rankproof.model.work import Screening
 from rankproof.studies.screen.journal import read_meetings
 from rankproof.studies.screen.meetings import Cluster

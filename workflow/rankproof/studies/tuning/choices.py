@@ -10,8 +10,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from rankproof.analysis.rows import Row, records
-from rankproof.model.algorithms import Algorithm
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.calls.algorithms import Algorithm
+from rankproof.model.site.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
 
 _ONE_BUFFER = ("all_reduce", "broadcast", "reduce")  # whose message size can mean only one thing
 # To look up a rule for these, Open MPI reads the send count and type even where MPI ignores them: in place, or off the

@@ -9,12 +9,12 @@ from rankproof.analysis.collecting.collector import Collector
 from rankproof.analysis.results import Results, set_study_notes
 from rankproof.analysis.tables import case_row
 from rankproof.evidence.journal import Attempt
-from rankproof.model.config_text import dump_config
-from rankproof.model.hashing import hash_value
-from rankproof.model.own_files import remove_own, write_own
-from rankproof.model.phrases import describe_axes
+from rankproof.model.common.hashing import hash_value
+from rankproof.model.common.phrases import describe_axes
+from rankproof.model.common.units import format_size
 from rankproof.model.plan import done_file
-from rankproof.model.units import format_size
+from rankproof.model.stored.config_text import dump_config
+from rankproof.model.stored.own_files import remove_own, write_own
 from rankproof.studies.tuning.notes import FailedCheck, TuningNote, WithheldAlgorithm
 from rankproof.studies.tuning.search import Failure
 from rankproof.studies.tuning.strategy import Tuner

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.launch import Effort
 from rankproof.model.work import Cases
 from rankproof.plan.resolve import Resolving

@@ -11,14 +11,14 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE, Collective
+from rankproof.model.calls.elements import EVERY_OP, MPI_DTYPES, USER_OPS, has_op
+from rankproof.model.calls.legality import meaningful, why_lacking, why_undefined
+from rankproof.model.calls.shapes import DISPLACEMENTS, PREDEFINED, TYPES
+from rankproof.model.calls.shares import PATTERNS, unit_of
 from rankproof.model.case import COMMUNICATORS, FORMS, Case
-from rankproof.model.collectives import EVERY_COLLECTIVE, Collective
-from rankproof.model.elements import EVERY_OP, MPI_DTYPES, USER_OPS, has_op
 from rankproof.model.launch import Launch
-from rankproof.model.legality import meaningful, why_lacking, why_undefined
-from rankproof.model.shapes import DISPLACEMENTS, PREDEFINED, TYPES
-from rankproof.model.shares import PATTERNS, unit_of
 from rankproof.studies.tuning.choices import Choice
 
 _Call = dict[str, Any]  # a case's axes, without its size

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rankproof.analysis.collecting.algorithms import UNCONFIRMED
 from rankproof.analysis.results import Manifest, Results, study_notes, untimed_suites
 from rankproof.analysis.rows import Row, records
-from rankproof.model.phrases import counted, listing
+from rankproof.model.common.phrases import counted, listing
 from rankproof.report.labels import full_labels
 from rankproof.report.section import MOST_ROWS, Line, Section
 from rankproof.report.text import one_line

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.model.algorithms import Algorithm
+from rankproof.model.calls.algorithms import Algorithm
+from rankproof.model.calls.elements import OPTIONAL_IN_MPI
 from rankproof.model.case import Case
-from rankproof.model.elements import OPTIONAL_IN_MPI
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.studies.tuning.choices import Choice
 from rankproof.studies.tuning.reach import reaches
 

@@ -7,8 +7,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from rankproof.model.algorithms import DYNAMIC_RULES, TUNED_FIRST
-from rankproof.model.mpi_kinds import INTEL_MPI, OPEN_MPI
+from rankproof.model.calls.algorithms import DYNAMIC_RULES, TUNED_FIRST
+from rankproof.model.site.mpi_kinds import INTEL_MPI, OPEN_MPI
 from rankproof.studies.tuning.choices import ANY_RANKS, Choice
 
 RULES_VARIABLE = "OMPI_MCA_coll_tuned_dynamic_rules_filename"

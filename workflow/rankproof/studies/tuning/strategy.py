@@ -10,11 +10,11 @@ from rankproof.analysis.rows import records
 from rankproof.evidence.journal import Attempt, Strategy
 from rankproof.evidence.sightings import sighting_of
 from rankproof.model.case import Case
-from rankproof.model.folder import write_text
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
 from rankproof.model.launch import Launch
 from rankproof.model.plan import RUNS
-from rankproof.model.records import LAUNCHER_LOG, SKIPPED_FILE
+from rankproof.model.stored.folder import write_text
+from rankproof.model.stored.records import LAUNCHER_LOG, SKIPPED_FILE
 from rankproof.model.work import Trying
 from rankproof.studies.tuning.choices import Choice, choose
 from rankproof.studies.tuning.gains import against_default

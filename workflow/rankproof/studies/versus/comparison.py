@@ -12,7 +12,7 @@ from rankproof.analysis.results import Manifest, Results
 from rankproof.analysis.results import Versus as VersusNote
 from rankproof.analysis.rows import Row, records
 from rankproof.model.axes import AXES
-from rankproof.model.phrases import counted
+from rankproof.model.common.phrases import counted
 from rankproof.model.plan import RUNS, Plan
 from rankproof.model.status import Doubt, Outcome
 from rankproof.model.study import Sides

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from statistics import fmean, median
 
 from rankproof.evidence.journal import Attempt
-from rankproof.model.records import Ending
 from rankproof.model.status import Outcome, Status
+from rankproof.model.stored.records import Ending
 from rankproof.model.work import Turns
 from rankproof.studies.versus.median_interval import median_interval
 from rankproof.studies.versus.study import Versus

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
 from rankproof.plan.resolve import Resolving
 from rankproof.plan.sides import facing_launches
 from rankproof.studies.versus.study import Versus

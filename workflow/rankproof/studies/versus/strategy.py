@@ -10,8 +10,8 @@ from rankproof.evidence.journal import Attempt, Strategy, read_journal
 from rankproof.evidence.rank_history import RankHistory
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
-from rankproof.model.records import Record, attempt_folder
 from rankproof.model.status import Outcome, Status
+from rankproof.model.stored.records import Record, attempt_folder
 from rankproof.model.work import Turns
 from rankproof.studies.versus.paired_times import paired_times, pairs_of, turns_of
 from rankproof.studies.versus.study import Versus

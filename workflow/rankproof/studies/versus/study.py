@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
+from rankproof.model.common.phrases import axis_phrase
 from rankproof.model.durations import launch_minutes
 from rankproof.model.launch import Launch
-from rankproof.model.phrases import axis_phrase
 from rankproof.model.study import Study, stack_name
 
 

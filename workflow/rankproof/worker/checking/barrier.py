@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from rankproof.backends.base import World
-from rankproof.model.records import Record
+from rankproof.model.stored.records import Record
 
 _SHORTEST_DELAY_S = 0.005
 _CLOCK_RATE_MARGIN = 0.95

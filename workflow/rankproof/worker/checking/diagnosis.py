@@ -6,8 +6,8 @@ from itertools import accumulate
 import numpy as np
 
 from rankproof.backends.base import Binding, average
-from rankproof.model.layout import starts
-from rankproof.model.records import Record
+from rankproof.model.calls.layout import starts
+from rankproof.model.stored.records import Record
 from rankproof.native.checker import Checker, Span, make_data
 from rankproof.native.executor import SHOWN_ELEMENTS, Damage, DamageKind
 from rankproof.programs.buffers import Block, Buffer

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 
 from rankproof.backends.base import Binding, BoundCall
-from rankproof.model.faults import CONDITION_FAULTS
+from rankproof.model.calls.faults import CONDITION_FAULTS
+from rankproof.model.calls.layout import NO_PEER
 from rankproof.model.launch import Fault
-from rankproof.model.layout import NO_PEER
 from rankproof.programs.buffers import Block
 from rankproof.worker.checking.values import COMBINERS, neutral, numpy_type
 from rankproof.worker.progress import Progress

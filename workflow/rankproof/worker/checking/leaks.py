@@ -5,7 +5,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from rankproof.model.units import format_size
+from rankproof.model.common.units import format_size
 
 STAGES = 3  # in a row, through which a leak must grow
 POOLS_FULL_CALLS = 1000  # what still grows after so many calls is no pool

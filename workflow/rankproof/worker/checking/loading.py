@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rankproof.backends.base import Binding, BoundCall
 from rankproof.backends.memory import Memory
-from rankproof.model.conditions import CONDITIONS
+from rankproof.model.calls.conditions import CONDITIONS
 from rankproof.native.executor import Call, Executor, NativeCall, State, calling_back, packed_steps
 from rankproof.programs.buffers import Buffer
 from rankproof.programs.placing import GUARD_BYTES, Footprint

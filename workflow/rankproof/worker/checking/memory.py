@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from rankproof.backends.base import Backend
-from rankproof.model.machine import kilobyte_fields
-from rankproof.model.units import format_size
+from rankproof.model.common.units import format_size
+from rankproof.model.site.machine import kilobyte_fields
 
 Reading = dict[str, int]  # bytes in use, by "host" and "device"
 

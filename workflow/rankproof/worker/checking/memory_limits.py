@@ -4,8 +4,8 @@ import resource
 
 from rankproof.backends.base import Backend, World
 from rankproof.model.case import Case
-from rankproof.model.machine import available_memory, kilobyte_fields
-from rankproof.model.units import format_size
+from rankproof.model.common.units import format_size
+from rankproof.model.site.machine import available_memory, kilobyte_fields
 from rankproof.worker.site.node import Node
 
 

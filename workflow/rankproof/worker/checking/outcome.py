@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from rankproof.model.calls.conditions import CONDITIONS
 from rankproof.model.case import Case
-from rankproof.model.conditions import CONDITIONS
-from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Record
 from rankproof.native.executor import DamageKind
 
 Alarm = Callable[[str, Record], None]  # told a case's id and its failure, at once for each new cause

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from rankproof.backends.base import Backend, Communicator, World
 from rankproof.model.case import Case
 from rankproof.model.launch import Launch
-from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Record
 from rankproof.native.kernels import UnsupportedError
 from rankproof.programs.of_cases import brief_program, suite_program, timing_program
 from rankproof.programs.placing import ALIGNMENT

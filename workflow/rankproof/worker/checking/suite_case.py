@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from rankproof.backends.memory import HostMemory, Memory
+from rankproof.model.calls.layout import NO_PEER
 from rankproof.model.launch import Effort
-from rankproof.model.layout import NO_PEER
-from rankproof.model.records import Record
 from rankproof.model.status import Status
+from rankproof.model.stored.records import Record
 from rankproof.programs.program import AT_GUARD_PAGES, Loop
 from rankproof.worker.checking.case_run import CaseRun, NoRoomError
 from rankproof.worker.checking.leaks import Leak, LeakWatch

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from rankproof.model.records import Record
+from rankproof.model.stored.records import Record
 from rankproof.worker.checking.case_run import CaseRun
 from rankproof.worker.checking.loading import LoadedLoop
 

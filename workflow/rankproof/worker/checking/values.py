@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from rankproof.model.elements import ELEMENTS
+from rankproof.model.calls.elements import ELEMENTS
 
 Combiner = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

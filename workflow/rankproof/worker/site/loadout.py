@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rankproof.model.libraries import file_signature
-from rankproof.model.loadout import Loadout
-from rankproof.model.settings import is_library_setting, shown
+from rankproof.model.site.libraries import file_signature
+from rankproof.model.stored.loadout import Loadout
+from rankproof.model.stored.settings import is_library_setting, shown
 from rankproof.worker.site.open_mpi_settings import LAUNCHER_FRAMEWORKS
 from rankproof.worker.site.settings_files import read_settings, settings_files
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from rankproof.model.launch import Launch
-from rankproof.model.libraries import content_hash
-from rankproof.model.mpi_kinds import OPEN_MPI
+from rankproof.model.site.libraries import content_hash
+from rankproof.model.site.mpi_kinds import OPEN_MPI
 from rankproof.worker.site.loadout import Process
 
 _DEVICE_LIBRARIES = ("libnccl.", "librccl.", "libhccl.")

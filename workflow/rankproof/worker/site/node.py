@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rankproof.backends.base import World
 from rankproof.model.backends import BackendSpec
-from rankproof.model.machine import cpu_quota
+from rankproof.model.site.machine import cpu_quota
 from rankproof.worker.site.gpu import Gpu, gpu_of
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from rankproof.model.settings import SettingsReport
+from rankproof.model.stored.settings import SettingsReport
 from rankproof.native.mpi_tools import ControlVariable, MpiTools
 
 _PREFIX = "OMPI_MCA_"

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from rankproof.model.backends import BACKENDS
 from rankproof.model.launch import Launch
-from rankproof.model.machine import opened_libraries
-from rankproof.model.mpi_kinds import INTEL_MPI, OPEN_MPI, PREFIXES, reader_of
-from rankproof.model.settings import STAND_IN, SettingsReport
+from rankproof.model.site.machine import opened_libraries
+from rankproof.model.site.mpi_kinds import INTEL_MPI, OPEN_MPI, PREFIXES, reader_of
+from rankproof.model.stored.settings import STAND_IN, SettingsReport
 from rankproof.native.mpi_tools import MpiTools, UnreadableSettingError, listed_choices, mpi_tools
 from rankproof.worker.site import open_mpi_settings
 

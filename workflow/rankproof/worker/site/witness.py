@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rankproof.model.backends import BACKENDS
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 from rankproof.model.launch import Launch
-from rankproof.model.libraries import preloaded_libraries
-from rankproof.model.machine import opened_libraries
-from rankproof.model.records import Recorder, request_halt
+from rankproof.model.site.libraries import preloaded_libraries
+from rankproof.model.site.machine import opened_libraries
+from rankproof.model.stored.records import Recorder, request_halt
 from rankproof.worker.site.loadout import Process, loadout_of
 from rankproof.worker.site.named_library import link_advice, wrong_for_a_rank
 

@@ -3,7 +3,7 @@
 import re
 
 from rankproof.analysis.importing.printed import Format, Row, Run, Table, first_match, quote
-from rankproof.model.phrases import rank_phrase
+from rankproof.model.common.phrases import rank_phrase
 from rankproof.model.status import Status
 
 _TITLE = re.compile(r"--- Demo \d+: (.*?) ---")

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from rankproof.model.folder import STATE
 from rankproof.model.kinds import KINDS
-from rankproof.model.settings import ASSIGNED_NAME, STAND_IN, is_secret, may_show, stand_in
+from rankproof.model.stored.folder import STATE
+from rankproof.model.stored.settings import ASSIGNED_NAME, STAND_IN, is_secret, may_show, stand_in
 
 SETUP, WORD = "set-up line", "word"  # in place of a variable's name
 

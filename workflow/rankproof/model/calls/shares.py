@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise
 from math import lcm
 from random import Random
 
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.shapes import shape_of
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.shapes import shape_of
 
 
 def _random_weights(ranks: int) -> list[int]:

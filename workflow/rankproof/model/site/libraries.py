@@ -7,7 +7,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from rankproof.model.errors import MissingToolError
+from rankproof.model.common.errors import MissingToolError
 
 
 @cache

@@ -6,7 +6,7 @@ Our kernels know only those of `dtypes.py`. Sizes are those of 64-bit Linux.
 from enum import Enum
 from typing import NamedTuple
 
-from rankproof.model.dtypes import DTYPE_TABLE, DTYPES, OPS
+from rankproof.model.calls.dtypes import DTYPE_TABLE, DTYPES, OPS
 
 
 class Kind(Enum):

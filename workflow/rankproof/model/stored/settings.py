@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from rankproof.model.folder import write_text
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
+from rankproof.model.stored.folder import write_text
 
 SETTINGS_FILE = "settings.json"  # in an attempt's folder
 STAND_IN = re.compile(r"<withheld:[0-9a-f]{4}\+*>")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+from rankproof.model.calls.shares import partner, shard_counts
+from rankproof.model.calls.topologies import destinations, edges_into
 from rankproof.model.case import Case
-from rankproof.model.shares import partner, shard_counts
-from rankproof.model.topologies import destinations, edges_into
 
 REDUCED = -1
 NOBODY = -2  # the source of a block that a missing neighbour leaves alone

@@ -6,12 +6,12 @@ from typing import Any
 
 from rankproof.model.axes import AXES, Axis
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.collectives import EVERY_COLLECTIVE
+from rankproof.model.calls.dtypes import DTYPES
+from rankproof.model.calls.elements import ELEMENTS, USER_OPS, Kind, has_op
+from rankproof.model.calls.shapes import COLUMN, PREDEFINED
+from rankproof.model.calls.shares import unit_of
 from rankproof.model.case import Case
-from rankproof.model.collectives import EVERY_COLLECTIVE
-from rankproof.model.dtypes import DTYPES
-from rankproof.model.elements import ELEMENTS, USER_OPS, Kind, has_op
-from rankproof.model.shapes import COLUMN, PREDEFINED
-from rankproof.model.shares import unit_of
 
 _UNUSED = {
     name: {axis.name: axis.default for axis in AXES.values() if not axis.applies(collective)}

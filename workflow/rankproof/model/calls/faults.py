@@ -1,6 +1,6 @@
 """The faults that `inject` can plant, to try the pipeline itself."""
 
-from rankproof.model.conditions import CONDITIONS
+from rankproof.model.calls.conditions import CONDITIONS
 
 CONDITION_FAULTS = {f"only_{condition}": condition for condition in CONDITIONS}
 

@@ -7,8 +7,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from rankproof.model.folder import write_text
-from rankproof.model.hashing import hash_sources
+from rankproof.model.common.hashing import hash_sources
+from rankproof.model.stored.folder import write_text
 
 _LEDGER = ".written.json"
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from rankproof.model.hashing import hash_value
+from rankproof.model.common.hashing import hash_value
 
 
 class Deviation(NamedTuple):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from rankproof.model.backends import BACKENDS
+from rankproof.model.calls.elements import USER_OPS
+from rankproof.model.calls.shares import shard_counts, unit_of
 from rankproof.model.case import Case
-from rankproof.model.elements import USER_OPS
-from rankproof.model.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
-from rankproof.model.nccl import NCCL, NCCL_ALGORITHMS, forcing_variables
-from rankproof.model.shares import shard_counts, unit_of
+from rankproof.model.site.mpi_kinds import INTEL_MPI, MPICH, OPEN_MPI
+from rankproof.model.site.nccl import NCCL, NCCL_ALGORITHMS, forcing_variables
 
 # Each collective as the libraries' settings spell it.
 MPI_NAMES = {
