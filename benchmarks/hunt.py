@@ -100,9 +100,13 @@ def _print_findings(results: Results, minutes: float) -> None:
 
 
 def speed(_seconds: float) -> None:
-    """Without barriers, whose check keeps a rank back on purpose."""
-    collectives = [name for name in EVERY_COLLECTIVE if name != "barrier"]
+    """Without barriers, whose check keeps a rank back on purpose.
+
+    And without the calls that meet MPICH's own faults: following those up takes minutes, and is not what is measured.
+    """
+    collectives = [name for name in EVERY_COLLECTIVE if name not in ("barrier", "send_recv")]
     settings = {"ranks": 2, "time": 10, "algorithms": "auto", "sizes": [16, 64, 256, 1024], "collectives": collectives}
+    settings["send_types"] = ["predefined", "contiguous", "vector", "reversed", "column"]
     notes = [
         hunt(f"speed-{name}", settings, root=root)[0].manifest["hunts"][0]
         for name, root in (("now", ROOT), ("last", release(LAST_RELEASE)))
