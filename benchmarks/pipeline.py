@@ -1,4 +1,4 @@
-"""From the command to the verdict, in turn with the first release: `python -m benchmarks.pipeline`."""
+"""From the command to the verdict, in turn with the last release: `python -m benchmarks.pipeline`."""
 
 import compileall
 import json
@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.support import ROOT, environment_for, first_release, out_folder, print_table, run_parts, target
+from benchmarks.support import LAST_RELEASE, ROOT, environment_for, out_folder, print_table, release, run_parts, target
 from rankproof.analysis.results import read_results
 from rankproof.model.calls.collectives import COLLECTIVES
 from rankproof.model.calls.dtypes import DTYPES
@@ -55,30 +55,33 @@ def config_file(name: str, config: dict) -> Path:
     return file
 
 
-def in_turn(name: str, turns: int, wanted: float, *options: object) -> list[Path]:
-    """Returns the results folders of the first release and of the checkout."""
-    roots = [first_release(), ROOT]
-    folders = [out_folder("pipeline") / f"{name}-{side}" for side in ("first", "now")]
+def in_turn(name: str, turns: int, most_s: float, *options: object) -> list[Path]:
+    """Returns the results folders of the last release and of the checkout."""
+    roots = [release(LAST_RELEASE), ROOT]
+    folders = [out_folder("pipeline") / f"{name}-{side}" for side in ("last", "now")]
     times = [
         [seconds(*RUN, "--fresh", "--out", out, *options, root=root) for root, out in zip(roots, folders, strict=True)]
         for _ in range(turns)
     ]
-    old_cases, new_cases = (set(read_results(folder).cases["case_id"]) for folder in folders)
-    if old_cases != new_cases:
-        sys.exit(f"the two releases ran different cases: {old_cases ^ new_cases}")
+    old_calls, new_calls = (read_results(folder).cases.set_index("case_id")["iterations"] for folder in folders)
+    if differing := set(old_calls.index) ^ set(new_calls.index):
+        sys.exit(f"the two releases ran different cases: {differing}")
     old, new = map(statistics.median, zip(*times, strict=True))
-    row = [f"{old:.1f} s", f"{new:.1f} s", f"{old / new:.2f}x as fast; {target(f'{wanted}x', old / new >= wanted)}"]
-    print_table(f"The {name} run, of {len(new_cases)} cases: medians of {turns}", ["First release", "Now", ""], [row])
+    rows = [
+        ["seconds", f"{old:.1f}", f"{new:.1f}", target(f"at most {most_s}", new <= most_s)],
+        ["calls checked", old_calls.sum(), new_calls.sum(), target("no fewer", new_calls.sum() >= old_calls.sum())],
+    ]
+    print_table(f"The {name} run, of {len(new_calls)} cases: medians of {turns}", ["", LAST_RELEASE, "Now", ""], rows)
     return folders
 
 
 def default() -> None:
-    folders = in_turn("default", 3, 2.5)
+    folders = in_turn("default", 3, 20)
     old, new = map(launch_seconds, folders)
     rows = [(name, f"{old[name]:.1f}", f"{new[name]:.1f}") for name in new]
-    print_table("Its launches, in seconds", ["", "First release", "Now"], rows)
-    idle = seconds(*RUN, "--out", folders[1])
-    print(f"\nA rerun with nothing to do: {idle:.1f} s; {target('at most 5 s', idle <= 5)}")
+    print_table("Its launches, in seconds", ["", LAST_RELEASE, "Now"], rows)
+    idle = seconds(*RUN, "--continue", "--out", folders[1])
+    print(f"\nWith --continue, and nothing to launch: {idle:.1f} s; {target('at most 5 s', idle <= 5)}")
 
 
 def launch_seconds(out: Path) -> dict[str, float]:
@@ -90,7 +93,7 @@ def launch_seconds(out: Path) -> dict[str, float]:
 
 
 def small() -> None:
-    in_turn("small", 9, 2, "--config", config_file("small", SMALL))
+    in_turn("small", 9, 2.5, "--config", config_file("small", SMALL))
 
 
 def planning() -> None:
@@ -105,7 +108,7 @@ def warm_up() -> None:
     """Each release builds its kernels and compiles its Python, as after an install."""
     shutil.rmtree(out_folder("pipeline"))
     config = config_file("warm-up", {"suites": {"backends": "host", "collectives": "all_reduce", "sizes": 64}})
-    for number, root in enumerate((first_release(), ROOT)):
+    for number, root in enumerate((release(LAST_RELEASE), ROOT)):
         compileall.compile_dir(root / "workflow", quiet=1)
         seconds(*RUN, "--out", out_folder("pipeline") / f"warm-up-{number}", "--config", config, root=root)
 
