@@ -104,7 +104,8 @@ def test_a_damaged_folder_is_mended_not_believed(first, moved):
 
 
 def test_a_partial_run_says_so_and_loses_no_config(first, tmp_path):
-    again = run_stages(tmp_path, CONFIG | {"baseline": first.out}, "--suite", "odd", env=ENVIRONMENT)
+    config = CONFIG | {"baseline": first.out, "suites": [suite | {"repeats": 1} for suite in CONFIG["suites"]]}
+    again = run_stages(tmp_path, config, "--suite", "odd", env=ENVIRONMENT)
     assert (again.code, again.summary["only"], set(again.cases["suite"])) == (0, ["suite odd"], {"odd"})
     assert "Only suite odd" in again.output and "Only suite odd" in (again.out / "summary.md").read_text()
     assert "sweep" in (again.out / "resolved-config.yaml").read_text()

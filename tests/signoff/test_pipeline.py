@@ -19,7 +19,7 @@ IMB = INTEL / "bin/IMB-MPI1"
 DELAY = {"fault": "delay", "delay_ms": 120}
 GRAIN_US = 100_000  # below the planted delay, and far above what a busy machine adds to a rank's best times
 HOST = {"backends": ["host"], "ranks": [4], "sizes": [64, 256, "1K"], "iterations": 2, "timing": 0}
-SHELL = {"ranks": [1], "mpi": ["embedded"]}
+SHELL = {"ranks": [1], "mpi": ["embedded"], "repeats": 1}
 SUITES = [
     HOST | {"name": "clean"},
     HOST | {"name": "late", "collectives": ["all_gather"], "inject": DELAY | {"rank": 2}},
@@ -32,7 +32,12 @@ SUITES = [
 ]
 IMB_SUITES = [
     {"name": "imb", "ranks": [2], "repeats": 2, "command": f"{IMB} -msglog 6:7 -iter 5 Allgather Allreduce Barrier"},
-    {"name": "alone", "ranks": [2], "command": f"env -u PMI_FD -u PMI_RANK -u PMI_SIZE {IMB} -msglog 6:6 Bcast"},
+    {
+        "name": "alone",
+        "ranks": [2],
+        "repeats": 1,
+        "command": f"env -u PMI_FD -u PMI_RANK -u PMI_SIZE {IMB} -msglog 6:6 Bcast",
+    },
 ]
 INTEL_MPI = {
     "launcher": INTEL / "bin/mpiexec",
