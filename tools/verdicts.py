@@ -1,6 +1,7 @@
 """Holds the checker to its kept verdicts on real libraries: `python -m tools.verdicts [--keep] [LIBRARY...]`.
 
 Run it after a change to what ranks do. It takes a few minutes, and exits with status 1 if a verdict has changed.
+A fault that damages the heap may go between FAIL and CRASH from run to run; read such a case's reason.
 `verdicts.txt` has each suite's count of cases that pass, and every other case. Its libraries are those that
 `.ci/fetch-mpis` and `requirements.txt` pin.
 """

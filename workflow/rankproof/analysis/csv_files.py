@@ -33,6 +33,7 @@ def _write_many(cells: pd.DataFrame, path: Path) -> None:
     import duckdb
 
     with duckdb.connect(config=_DUCKDB) as database:
+        database.execute("SET enable_progress_bar = false")
         database.register("cells", cells)
         try:
             database.execute(r"COPY cells TO ? (FORMAT csv, NEW_LINE '\r\n')", [str(path.absolute())])
