@@ -19,7 +19,7 @@ from rankproof.plan.training import LAUNCH_BACKENDS, TrainingJob
 
 MAX_CASES = 100_000
 MAX_LAUNCHES = 5_000
-MAX_RECORDS = 10_000_000  # collecting takes 0.3 GiB and 4 s per million
+MAX_RECORDS = 10_000_000  # collecting takes 0.3 GiB and 14 s per million
 
 
 def make_plan(config: Config, socs: Mapping[str, list[str]]) -> Plan:
