@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from rankproof.model.axes import AXES
+from rankproof.model.axes import AXES, cell_of
 from rankproof.model.case import Case
 
 TEXT, WHOLE, REAL, FLAG = "str", "Int64", "float64", "bool"
@@ -163,10 +163,9 @@ def _blank(kind: Any) -> Any:
 
 def case_row(case: Case) -> dict[str, Any]:
     """A case's axes as the cells of cases.csv."""
-    shares = case.shares if isinstance(case.shares, str) else " ".join(map(str, case.shares))
     return vars(case) | {
         "case_id": case.case_id,
         "bytes": case.bytes,
-        "group": " ".join(map(str, case.group)),
-        "shares": shares,
+        "group": cell_of(case.group),
+        "shares": cell_of(case.shares),
     }

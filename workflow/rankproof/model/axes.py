@@ -236,3 +236,8 @@ CALL_AXES = [axis for axis in LISTED_AXES if not axis.is_per_launch]
 # Each key of a suite that lists values for its cases, with the column of cases.csv that it decides.
 AXIS_COLUMNS = {"backends": "backend", "collectives": "collective", "sizes": "bytes", "counts": "bytes"}
 AXIS_COLUMNS |= {axis.key: axis.name for axis in _ROWS if axis.key}
+
+
+def cell_of(value: Any) -> Any:
+    """As the tables have it: a group, or counts, separated by spaces."""
+    return " ".join(map(str, value)) if isinstance(value, list | tuple) else value

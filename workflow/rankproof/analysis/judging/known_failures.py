@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rankproof.analysis.results import Results
-from rankproof.model.axes import AXES, AXIS_COLUMNS
+from rankproof.model.axes import AXES, AXIS_COLUMNS, cell_of
 from rankproof.model.common.phrases import counted
 from rankproof.model.status import BROKEN, Status
 
@@ -103,9 +103,7 @@ def causes_of(failures: pd.DataFrame) -> list[set[str]]:
 
 
 def _cell(key: str, value: Any) -> Any:
-    if isinstance(value, list):
-        return " ".join(map(str, value))
-    return "" if value == _EMPTY_CELLS.get(COLUMNS[key]) else value
+    return "" if value == _EMPTY_CELLS.get(COLUMNS[key]) else cell_of(value)
 
 
 def config_value(column: str, cell: Any) -> Any:

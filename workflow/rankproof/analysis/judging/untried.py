@@ -10,7 +10,7 @@ import pandas as pd
 from rankproof.analysis.judging.judged import Judged
 from rankproof.analysis.judging.questions import Question
 from rankproof.analysis.results import Results
-from rankproof.model.axes import AXIS_COLUMNS
+from rankproof.model.axes import AXIS_COLUMNS, cell_of
 from rankproof.model.calls.collectives import EVERY_COLLECTIVE
 from rankproof.model.calls.elements import ELEMENTS
 from rankproof.model.common.phrases import listing
@@ -107,9 +107,7 @@ def _squeeze(name: str) -> str:
 
 
 def as_cell(value: Any) -> Any:
-    if isinstance(value, list):
-        return " ".join(map(str, value))
-    return "" if value == "predefined" else value
+    return "" if value == "predefined" else cell_of(value)
 
 
 def _shown(key: str, value: Any) -> str:

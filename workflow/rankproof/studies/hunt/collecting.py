@@ -12,6 +12,7 @@ from rankproof.analysis.results import Results, set_study_notes
 from rankproof.analysis.rows import Row
 from rankproof.analysis.tables import case_row, make_table
 from rankproof.evidence.journal import Attempt, read_end
+from rankproof.model.axes import cell_of
 from rankproof.model.backends import BACKENDS
 from rankproof.model.common.hashing import hash_value
 from rankproof.model.common.phrases import counted
@@ -20,7 +21,7 @@ from rankproof.model.status import SEVERITY
 from rankproof.model.stored.records import LAUNCHER_LOG, log_tail
 from rankproof.model.work import Drawing, Reproducing
 from rankproof.studies.hunt.coverage import COUNTED_AXES
-from rankproof.studies.hunt.extent import Extent, as_cell
+from rankproof.studies.hunt.extent import Extent
 from rankproof.studies.hunt.features import GRADES
 from rankproof.studies.hunt.leads import Lead, read_leads
 from rankproof.studies.hunt.reach import extent_of
@@ -129,7 +130,7 @@ def _reach(study: Hunt, leads: list[Lead]) -> Row:
     causes = set().union(*map(_causes, leads), *(leads[0].alike[case].causes for case in others))
     least = [extent.least_bytes or 0, *(case.bytes for case in shrunk)]
     stored = {
-        "shown_with": {axis: list(dict.fromkeys(map(as_cell, values))) for axis, values in shown.items()},
+        "shown_with": {axis: list(dict.fromkeys(map(cell_of, values))) for axis, values in shown.items()},
         "limiting": limiting,
         "min_size": min(least) or None,
         "max_size": extent.most_bytes and max(extent.most_bytes, *(case.bytes for case in (*shrunk, *others))),

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from rankproof.model.axes import cell_of
 from rankproof.model.backends import BACKENDS
 from rankproof.model.calls.shares import shard_counts
 from rankproof.model.case import Case
@@ -87,10 +88,5 @@ class Extent:
         return _phrase(axis, failing) if len(failing) <= max(2, len(passing)) else f"not {_phrase(axis, passing)}"
 
 
-def as_cell(value: Any) -> Any:
-    """As the tables have it."""
-    return " ".join(map(str, value)) if isinstance(value, tuple) else value
-
-
 def _phrase(axis: str, values: list[Any]) -> str:
-    return axis_phrase(axis, list(map(as_cell, values))).replace(" and ", " or ")
+    return axis_phrase(axis, list(map(cell_of, values))).replace(" and ", " or ")
